@@ -1,0 +1,47 @@
+import { closestString } from "@std/text/closest-string";
+
+/** A refusal that the caller can act on. Its message ends in what to do. */
+export class SpoolboxError extends Error {
+  /** Always `SpoolboxError`. */
+  override readonly name = "SpoolboxError";
+  /** A stable word for programs, such as `usage` or `stale_token`. */
+  readonly code: string;
+  /** 2 for a wrong call or configuration, 1 for anything else that needs a person. */
+  readonly exitStatus: 1 | 2;
+
+  /** Makes one; most are wrong calls. */
+  constructor(code: string, message: string, exitStatus: 1 | 2 = 2) {
+    super(message);
+    this.code = code;
+    this.exitStatus = exitStatus;
+  }
+}
+
+export function usageError(message: string): SpoolboxError {
+  return new SpoolboxError("usage", message);
+}
+
+/** The errno name of a failed system call; null for anything else, which is a refusal or a bug. */
+export function errnoOf(error: unknown): string | null {
+  const code = error instanceof Error && "code" in error ? error.code : null;
+  return typeof code === "string" && /^E[A-Z0-9]+$/.test(code) ? code : null;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Runs `action`, giving null if it fails with that errno. */
+export function unless<T>(errno: string, action: () => T): T | null {
+  try {
+    return action();
+  } catch (error) {
+    if (errnoOf(error) === errno) return null;
+    throw error;
+  }
+}
+
+/** " Did you mean X?", or nothing if there is nothing to suggest. */
+export function suggestion(word: string, candidates: readonly string[]): string {
+  return candidates.length === 0 ? "" : ` Did you mean ${closestString(word, candidates)}?`;
+}

@@ -1,0 +1,80 @@
+/** Every limit and default, in one place. */
+
+export const KiB = 1024;
+export const MiB = 1024 * KiB;
+export const GiB = 1024 * MiB;
+
+/** What a read of the spool accepts. */
+export interface ReadLimits {
+  maxLineBytes: number;
+  maxDepth: number;
+  maxValues: number;
+  /** One read takes this much, or one longer line. */
+  maxReadBytes: number;
+  maxReadLines: number;
+  maxFileBytes: number;
+  maxFiles: number;
+  maxDirectoryEntries: number;
+}
+
+export const DEFAULT_READ_LIMITS: ReadLimits = {
+  maxLineBytes: 16 * MiB,
+  maxDepth: 512,
+  maxValues: Infinity,
+  maxReadBytes: 4 * MiB,
+  maxReadLines: 65_536,
+  maxFileBytes: Infinity,
+  maxFiles: 16_384,
+  maxDirectoryEntries: 262_144,
+};
+
+export const STRICT_READ_LIMITS: ReadLimits = {
+  maxLineBytes: 64 * KiB,
+  maxDepth: 32,
+  maxValues: 4096,
+  maxReadBytes: 2 * MiB,
+  maxReadLines: 5000,
+  maxFileBytes: 64 * MiB,
+  maxFiles: 1024,
+  maxDirectoryEntries: 16_384,
+};
+
+// The spool.
+export const FINGERPRINT_BYTES = KiB;
+export const MAX_BAD_LINES_PER_READ = 5000;
+export const MAX_SURVEY_TRIES = 3;
+export const MAX_DIRECTORY_DEPTH = 32;
+export const MAX_ID_BYTES = 512;
+/** A write this soon after the last one may leave the mtime as it was. */
+export const MTIME_GRAIN_MS = 20;
+/** A file untouched for this long is taken to have no writer, where we cannot see. */
+export const QUIET_FILE_SECONDS = 300;
+
+// Claims and locks.
+export const DEFAULT_TTL_SECONDS = 300;
+export const TORN_CLAIM_SECONDS = 30;
+export const STUCK_CLAIM_TTLS = 3;
+export const LOCK_WAIT_MS = 10_000;
+
+// Sending.
+export const DEFAULT_TIMEOUT_SECONDS = 30;
+export const MAX_CONCURRENCY = 1024;
+export const WINDOW_SYNCS = 20;
+export const MAX_WINDOW_MS = 250;
+export const MIN_BACKOFF_SECONDS = 2;
+export const MAX_BACKOFF_SECONDS = 15 * 60;
+export const MAX_RETRY_AFTER_SECONDS = 3600;
+export const NO_REUSE_SECONDS = 3600;
+export const MAX_REJECTIONS_IN_A_ROW = 10;
+export const UNKNOWNS_BEFORE_PASSING_OVER = 5;
+
+// What is kept.
+export const MAX_DETAIL_BYTES = 2 * KiB;
+export const MAX_PARKED_BYTES = GiB;
+export const RECEIPT_SECONDS = 7 * 24 * 3600;
+export const RECEIPT_IDS = 1_000_000;
+export const AUDIT_FILE_BYTES = MiB;
+
+// What is shown.
+export const PARKED_NAMED_PER_PASS = 5;
+export const DEFAULT_PAGE_BYTES = 16 * KiB;

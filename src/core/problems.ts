@@ -1,0 +1,131 @@
+import { errnoOf, messageOf, SpoolboxError } from "./errors.ts";
+
+/** Why a file of the spool, or a part of it, is not being read. */
+export type FileReason =
+  | "symlink"
+  | "not_regular"
+  | "foreign_owner"
+  | "writable_by_others"
+  | "unreadable"
+  | "not_utf8"
+  | "not_json_lines"
+  | "file_too_large"
+  | "too_many_files"
+  | "read_error"
+  | "ambiguous"
+  | "no_match"
+  | "gap";
+
+/** Why a record is parked. */
+export type ParkReason =
+  | "invalid"
+  | "too_complex"
+  | "line_too_large"
+  | "schema"
+  | "conflict"
+  | "rejected"
+  | "unknown"
+  | "exhausted"
+  | "expired"
+  | "lost"
+  | "corrupt"
+  | "unauthorized"
+  | "unattachable"
+  | "files_unsupported";
+
+/** What is wrong with a route, its state or its destination. */
+export type RouteReason =
+  | "unavailable"
+  | "misconfigured"
+  | "rejecting"
+  | "damaged"
+  | "disk_full"
+  | "io_error"
+  | "lock_timeout"
+  | "stuck_claim"
+  | "parked"
+  | "parked_full"
+  | "lag";
+
+/** Something that a person should know. */
+export interface Problem {
+  /** The file, or the destination, that it is about. */
+  path: string;
+  /** A stable word for programs. */
+  reason: FileReason | ParkReason | RouteReason;
+  /** The cause, then the remedy. */
+  message: string;
+}
+
+const DISCARD = "Append a mended record, then `spoolbox resolve --as discarded` this one.";
+const RETRY = "Mend the cause, then `spoolbox resolve --as retry`, or `--as discarded`.";
+const ASK = "Ask the destination, then `spoolbox resolve --as delivered` or `--as retry`.";
+
+export const PARK_REMEDIES: Record<ParkReason, string> = {
+  invalid: DISCARD,
+  too_complex: DISCARD,
+  line_too_large: DISCARD,
+  schema: DISCARD,
+  conflict: "Use `spoolbox resolve --as retry --new-key` to send it too, or `--as discarded`.",
+  rejected: RETRY,
+  unknown: ASK,
+  exhausted: ASK,
+  expired: "Use `spoolbox resolve --as retry` to send it all the same, or `--as discarded`.",
+  lost: "Append it again if it never arrived, then `spoolbox resolve --as discarded` this one.",
+  corrupt: "Send it again with its files, then `spoolbox resolve --as discarded` this one.",
+  unauthorized: "Grant the directory with `spoolbox scope`, then `spoolbox resolve --as retry`.",
+  unattachable: RETRY,
+  files_unsupported: "Drain to HTTP or a command, after `spoolbox resolve --as retry`.",
+};
+
+export const REMEDIES: Record<Problem["reason"], string> = {
+  ...PARK_REMEDIES,
+  symlink: "Put the file itself in the spool, or drain the directory that it is in.",
+  not_regular: "Move it out of the spool.",
+  foreign_owner: "Change its owner with chown, or run as its owner.",
+  writable_by_others: "Run `chmod go-w` on it, or name its group in --trust-group.",
+  unreadable: "Make it readable, or move it out of the spool.",
+  not_utf8: "Save it as UTF-8, for example with `iconv -f UTF-16 -t UTF-8`.",
+  not_json_lines: "Put one record on each line, for example with `jq -c .` or `jq -c '.[]'`.",
+  file_too_large: "Rotate files sooner, or run without --strict.",
+  too_many_files: "Move other files out of the spool, or use --delete-finished.",
+  read_error: "The next pass tries again; if it lasts, check the disk.",
+  ambiguous: "Move all but one of those copies out of the spool.",
+  no_match: "Name them *.jsonl or *.ndjson, or pass --include with a pattern that fits.",
+  gap: "Drain more often, or keep rotated files for longer.",
+  unavailable: "A later pass will try again.",
+  misconfigured: "Mend the destination or its options; --ignore-backoff then tries at once.",
+  rejecting: "See why with `spoolbox inspect --parked`.",
+  damaged: "Run `spoolbox recover --accept-damage`.",
+  disk_full: "Make room; the next pass goes on from here.",
+  io_error: "Check the disk and the permissions; the next pass goes on from here.",
+  lock_timeout: "Continue or end the stopped spoolbox process that holds it.",
+  stuck_claim: "End its owner, or use `spoolbox release --claim INSTANCE`.",
+  parked: "See them with `spoolbox inspect --parked`, then use `spoolbox resolve`.",
+  parked_full: "Use `spoolbox resolve` on the parked records.",
+  lag: "Check that drains are running, and that the destination is up.",
+};
+
+export function problem(path: string, reason: Problem["reason"], cause: string): Problem {
+  return { path, reason, message: `${cause}. ${REMEDIES[reason]}` };
+}
+
+/** A problem that stops the work in hand. A pass reports it; other calls let it through. */
+export class ProblemError extends SpoolboxError {
+  readonly problem: Problem;
+
+  constructor(path: string, reason: Problem["reason"], cause: string) {
+    const found = problem(path, reason, cause);
+    super(reason, `${path}: ${found.message}`, 1);
+    this.problem = found;
+  }
+}
+
+/** Turns an expected failure of work on `path` into a problem, and throws anything else again. */
+export function problemFrom(error: unknown, path: string): Problem {
+  if (error instanceof ProblemError) return error.problem;
+  const errno = errnoOf(error);
+  if (errno === null) throw error;
+  const full = errno === "ENOSPC" || errno === "EDQUOT";
+  return problem(path, full ? "disk_full" : "io_error", messageOf(error));
+}

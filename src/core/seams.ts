@@ -1,0 +1,168 @@
+/**
+ * Everything the core needs from outside. `src/host` answers with the operating system; the
+ * simulator answers with a fake one.
+ *
+ * A failing call throws an `Error` whose `code` is the errno name, such as `ENOSPC`.
+ */
+
+/** What `lstat` or `fstat` says. */
+export interface Stat {
+  /** The type of the entry. */
+  kind: "file" | "directory" | "symlink" | "other";
+  /** Survives a rename and a reboot: the inode, with the birth time where there is one. */
+  id: string;
+  /** The device that holds it, which may change at a reboot. */
+  device: number;
+  /** Length in bytes. */
+  size: number;
+  /** Last write, in whole milliseconds since the epoch. */
+  mtimeMs: number;
+  /** Creation, or null where the file system does not say. */
+  birthMs: number | null;
+  /** Owner. */
+  uid: number;
+  /** Group. */
+  gid: number;
+  /** Permission bits, the sticky bit included. */
+  mode: number;
+  /** Number of hard links. */
+  links: number;
+}
+
+/** An open file or directory. Reads and writes may be short. */
+export interface OpenFile {
+  /** `fstat`. */
+  stat(): Stat;
+  /** `pread`; 0 at the end. */
+  read(into: Uint8Array, position: number): number;
+  /** `pwrite` of `bytes[start, end)`; at the end of the file when `position` is null. */
+  write(bytes: Uint8Array, start: number, end: number, position: number | null): number;
+  /** `ftruncate`. */
+  truncate(size: number): void;
+  /** Makes a file's bytes, or a directory's entries, survive a power cut. */
+  sync(): void;
+  /** A path to `name` in this very directory, whatever has been renamed since it was opened. */
+  pathBelow(name: string): string;
+  /** Releases the descriptor. */
+  close(): void;
+}
+
+/**
+ * No mode follows a symlink in the last component or blocks on a FIFO. `create` empties or makes
+ * the file, `append` makes it if need be, and new files are private to the user.
+ */
+export type OpenMode = "read" | "update" | "create" | "append";
+
+/** An exclusive lock that ends with its process. */
+export interface Lock {
+  /** Gives it up. */
+  release(): void;
+}
+
+/** The file system. */
+export interface Files {
+  /** `lstat`; null if there is nothing. */
+  stat(path: string): Stat | null;
+  /** The absolute path with no symlink in it. */
+  realPath(path: string): string;
+  /** The entries of a directory that may be huge, lazily. */
+  list(path: string): AsyncIterable<{ name: string; kind: Stat["kind"] }>;
+  /** The names in one of our own directories. */
+  names(path: string): string[];
+  /** The whole of one of our own files. */
+  readAll(path: string): Uint8Array;
+  /** Opens a file, or with `read` a directory. */
+  open(path: string, mode: OpenMode): OpenFile;
+  /** Replaces `to` atomically. */
+  rename(from: string, to: string): void;
+  /** Removes a file or an empty directory. */
+  remove(path: string): void;
+  /** Makes one directory, mode 0700. */
+  makeDirectory(path: string): void;
+  /** `chmod`. */
+  setMode(path: string, mode: number): void;
+  /** `flock` on an existing file or directory; null if someone holds it. */
+  tryLock(path: string): Lock | null;
+  /** Inflates a gzip stream; throws if it is cut short or corrupt. */
+  gunzip(chunks: Iterable<Uint8Array>): AsyncIterable<Uint8Array>;
+}
+
+/** What can be told about a pid. */
+export interface Probe {
+  /** A zombie is dead; a process that we may not look at is unknown. */
+  state: "alive" | "dead" | "unknown";
+  /** When it started, counted from boot; null if that cannot be told. */
+  startUsec: bigint | null;
+}
+
+/** The process table. */
+export interface Processes {
+  /** This process. */
+  pid: number;
+  /** Differs after each boot; null if that cannot be told. */
+  bootId(): string | null;
+  /** The pid namespace that `probe` sees; null if that cannot be told. */
+  namespace(): string | null;
+  /** Liveness and birth of one process. */
+  probe(pid: number): Probe;
+  /** Whether any process of this group still runs. */
+  groupRuns(group: number): boolean;
+  /** The files that visible processes have open, by `Stat.id`; null if that cannot be told. */
+  openFiles(): Map<string, "read" | "write"> | null;
+}
+
+/** Accounts. */
+export interface Users {
+  /** The user that we run as. */
+  uid: number;
+  /** That user, in words, for the audit log. */
+  describe(): string;
+  /** Whether the group is this user's own, with nobody else in it. */
+  isPrivateGroup(uid: number, gid: number): boolean;
+  /** The id of a group given by name or number; null if there is none. */
+  groupId(name: string): number | null;
+}
+
+/** Time. */
+export interface Clock {
+  /** Milliseconds since the epoch. May step either way. */
+  nowMs(): number;
+  /** Milliseconds that never step. */
+  monotonicMs(): number;
+  /** Waits, and lets signals and timers run. */
+  sleep(ms: number): Promise<void>;
+}
+
+/** Randomness. */
+export interface Random {
+  /** That many unguessable bytes, in hex. */
+  hex(bytes: number): string;
+}
+
+/** Digests. SHA-256 results are in hex. */
+export interface Hash {
+  /** Of bytes, or of text as UTF-8. */
+  sha256(data: Uint8Array | string): string;
+  /** The same, for a pass that may turn out idle: it must cost nothing to load. */
+  sha256Async(text: string): Promise<string>;
+  /** The same, of data that comes in pieces. */
+  sha256Stream(): { update(bytes: Uint8Array): void; digest(): string };
+  /** CRC-32, continued from `previous`. */
+  crc32(bytes: Uint8Array, previous: number): number;
+}
+
+/** All the seams but the destination. */
+export interface Seams {
+  /** The file system. */
+  files: Files;
+  /** The process table. */
+  processes: Processes;
+  /** Accounts. */
+  users: Users;
+  /** Time. */
+  clock: Clock;
+  /** Randomness. */
+  random: Random;
+  /** Digests. */
+  hash: Hash;
+}

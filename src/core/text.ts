@@ -1,0 +1,33 @@
+/** Bytes to text and back. */
+
+export const NEWLINE = 0x0a;
+
+const encoder = new TextEncoder();
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+
+export function encode(text: string): Uint8Array<ArrayBuffer> {
+  return encoder.encode(text);
+}
+
+export function decode(bytes: Uint8Array): string {
+  return decoder.decode(bytes);
+}
+
+/** The nearest start of a character at or before `at`. */
+export function characterStart(bytes: Uint8Array, at: number): number {
+  let start = at;
+  while (start > 0 && start > at - 3 && (bytes[start]! & 0xc0) === 0x80) start--;
+  return start;
+}
+
+/** The longest start of `text` that takes at most `maxBytes`. */
+export function clip(text: string, maxBytes: number): string {
+  const bytes = encode(text.slice(0, maxBytes + 1));
+  return bytes.length <= maxBytes
+    ? text
+    : decode(bytes.subarray(0, characterStart(bytes, maxBytes)));
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
