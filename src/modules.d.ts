@@ -27,6 +27,7 @@ declare module "@std/cli/parse-args" {
 
 declare module "@std/encoding/base64" {
   export function encodeBase64(data: ArrayBuffer | Uint8Array | string): string;
+  export function decodeBase64(base64: string): Uint8Array<ArrayBuffer>;
 }
 
 declare module "@std/encoding/hex" {

@@ -61,6 +61,8 @@ export const DEFAULT_TIMEOUT_SECONDS = 30;
 export const MAX_CONCURRENCY = 1024;
 export const WINDOW_SYNCS = 20;
 export const MAX_WINDOW_MS = 250;
+/** Signal handlers run only when the event loop turns, so busy work pauses this often. */
+export const BREATH_MS = 200;
 export const MIN_BACKOFF_SECONDS = 2;
 export const MAX_BACKOFF_SECONDS = 15 * 60;
 export const MAX_RETRY_AFTER_SECONDS = 3600;
@@ -74,6 +76,13 @@ export const MAX_PARKED_BYTES = GiB;
 export const RECEIPT_SECONDS = 7 * 24 * 3600;
 export const RECEIPT_IDS = 1_000_000;
 export const AUDIT_FILE_BYTES = MiB;
+
+// Attached files, and what `send` writes.
+export const MAX_REQUEST_BYTES = 256 * MiB;
+export const MAX_REQUEST_FILES = 1024;
+export const MAX_BUNDLE_STORE_BYTES = GiB;
+export const COPY_CHUNK_BYTES = 256 * KiB;
+export const SEND_FILE_BYTES = 16 * MiB;
 
 // What is shown.
 export const PARKED_NAMED_PER_PASS = 5;

@@ -42,6 +42,7 @@ export type RouteReason =
   | "disk_full"
   | "io_error"
   | "lock_timeout"
+  | "bundles_full"
   | "stuck_claim"
   | "parked"
   | "parked_full"
@@ -100,6 +101,7 @@ export const REMEDIES: Record<Problem["reason"], string> = {
   disk_full: "Make room; the next pass goes on from here.",
   io_error: "Check the disk and the permissions; the next pass goes on from here.",
   lock_timeout: "Continue or end the stopped spoolbox process that holds it.",
+  bundles_full: "Drain or resolve the records that have files attached, then try again.",
   stuck_claim: "End its owner, or use `spoolbox release --claim INSTANCE`.",
   parked: "See them with `spoolbox inspect --parked`, then use `spoolbox resolve`.",
   parked_full: "Use `spoolbox resolve` on the parked records.",

@@ -83,7 +83,7 @@ export interface Files {
   setMode(path: string, mode: number): void;
   /** `flock` on an existing file or directory; null if someone holds it. */
   tryLock(path: string): Lock | null;
-  /** Inflates a gzip stream; throws if it is cut short or corrupt. */
+  /** Inflates a gzip whose pieces share a buffer; throws if it is cut short or corrupt. */
   gunzip(chunks: Iterable<Uint8Array>): AsyncIterable<Uint8Array>;
 }
 

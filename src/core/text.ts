@@ -28,6 +28,19 @@ export function clip(text: string, maxBytes: number): string {
     : decode(bytes.subarray(0, characterStart(bytes, maxBytes)));
 }
 
+/** Writes as `\uXXXX` whatever could move a terminal's cursor or reorder its text. */
+export function escapeControls(text: string): string {
+  return text.replace(
+    /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu,
+    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** JSON that is as safe to print as it is to parse. */
+export function toJson(value: unknown): string {
+  return escapeControls(JSON.stringify(value));
+}
+
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -1,0 +1,95 @@
+/** The seam through which records leave. */
+
+/** What became of a request. Only `unavailable` and `misconfigured` say that it did not arrive. */
+export type Outcome =
+  | { kind: "delivered" }
+  | Refusal
+  | { kind: "rejected"; detail: string; tooLarge?: boolean | undefined }
+  | { kind: "unknown"; detail: string; onReusedConnection?: boolean | undefined };
+
+/** The destination provably took nothing, so the records go on waiting. */
+export interface Refusal {
+  /** `misconfigured` needs a person; `unavailable` only needs time. */
+  kind: "unavailable" | "misconfigured";
+  /** The cause, free of secrets. */
+  detail: string;
+  /** Replaces the usual back-off. */
+  retryAfterSeconds?: number | undefined;
+}
+
+export const DELIVERED: Outcome = { kind: "delivered" };
+
+/** A file attached to a record. */
+export interface Attachment {
+  /** A relative path, which says nothing of where it came from. */
+  path: string;
+  /** Its length in bytes. */
+  size: number;
+  /** Its SHA-256, in hex. */
+  sha256: string;
+  /** Its bytes, in pieces that share a buffer: each is good until the next. */
+  chunks(): Iterable<Uint8Array>;
+}
+
+/** One or more records, to be sent as one. */
+export interface Request {
+  /** The idempotency key, the same on every attempt. */
+  readonly key: string;
+  /** The records, each ended by a newline. Good only until the outcome is given. */
+  readonly body: Uint8Array;
+  /** How many records. */
+  readonly count: number;
+  /** 1, plus the earlier attempts that may have arrived. */
+  readonly attempt: number;
+  /** The scope that the records were read from. */
+  readonly scope: string | null;
+  /** A request with files has one record. */
+  readonly files: readonly Attachment[];
+  /** From 0, below the concurrency. A lane has one request at a time. */
+  readonly lane: number;
+  /** The key of one of the records. */
+  keyOf(index: number): string;
+  /** Writes the files out, and gives the directory. It is removed once the outcome is in. */
+  writeFiles(): string;
+  /** Records a process group that sends on our behalf, before it is given the records. */
+  startedCommand(group: number): void;
+}
+
+/** Where in a file a request is about to be appended. */
+export interface FilePosition {
+  /** The file. */
+  path: string;
+  /** Its `Stat.id`. */
+  id: string;
+  /** Its size. */
+  offset: number;
+  /** Its mtime. */
+  mtimeMs: number;
+  /** A checksum of the bytes just before the offset. */
+  before: number;
+}
+
+/** Where records go. It never sends a request twice by itself. */
+export interface Destination {
+  /** Tells it from any other. It may hold secrets, so only a salted hash is kept. */
+  readonly identity: string;
+  /** What to call it in state and messages. Holds no secret. */
+  readonly label: string;
+  /** Records in a request when `batch` is not given; 1 by default. */
+  readonly defaultBatch?: number;
+  /** Whether it takes attached files. */
+  readonly carriesFiles?: boolean;
+  /**
+   * Gets a lane ready, sending nothing. Gives null if it is ready now; after a promise it is
+   * asked again. With `reuse` false, no connection may carry a second request.
+   */
+  prepare?(lane: number, reuse: boolean): Promise<Refusal | null> | null;
+  /** For a file: where the next request will go. This is synced before it is sent. */
+  position?(): FilePosition;
+  /** Sends once. */
+  send(request: Request): Outcome | Promise<Outcome>;
+  /** Whether it has a receipt for this key. Only true turns unknown into delivered. */
+  reconcile?(key: string): Promise<boolean>;
+  /** Called when the pass ends. */
+  close?(): void | Promise<void>;
+}

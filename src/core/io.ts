@@ -1,0 +1,128 @@
+/** Whole reads, whole writes and durable writes, on top of the `Files` seam. */
+import { dirname } from "@std/path";
+import { unless } from "./errors.ts";
+import { LOCK_WAIT_MS } from "./limits.ts";
+import { ProblemError } from "./problems.ts";
+import type { Files, Lock, OpenFile, OpenMode, Seams } from "./seams.ts";
+
+export const TEMPORARY = ".tmp";
+
+export function withFile<T>(
+  files: Files,
+  path: string,
+  mode: OpenMode,
+  use: (file: OpenFile) => T,
+): T {
+  const file = files.open(path, mode);
+  try {
+    return use(file);
+  } finally {
+    file.close();
+  }
+}
+
+/** Fills `into` unless the file ends first, and returns the filled part. */
+export function readFully(file: OpenFile, into: Uint8Array, position: number): Uint8Array {
+  let filled = 0;
+  while (filled < into.length) {
+    const count = file.read(into.subarray(filled), position + filled);
+    if (count === 0) break;
+    filled += count;
+  }
+  return into.subarray(0, filled);
+}
+
+/** The file in pieces. Each is a view of `buffer`, good until the next. */
+export function* chunksOf(file: OpenFile, buffer: Uint8Array, from = 0): Generator<Uint8Array> {
+  for (let position = from;;) {
+    const chunk = readFully(file, buffer, position);
+    if (chunk.length === 0) return;
+    position += chunk.length;
+    yield chunk;
+  }
+}
+
+/** Writes the first `length` of `bytes` at `position`, or at the end if that is null. */
+export function writeFully(
+  file: OpenFile,
+  bytes: Uint8Array,
+  position: number | null,
+  length: number = bytes.length,
+): void {
+  for (let done = 0; done < length;) {
+    done += file.write(bytes, done, length, position === null ? null : position + done);
+  }
+}
+
+/** Syncs a directory's entries, or a file that someone else wrote. */
+export function syncPath(files: Files, path: string): void {
+  withFile(files, path, "read", (file) => file.sync());
+}
+
+/** Writes and syncs a file that nothing refers to yet. Its directory is the caller's to sync. */
+export function writeSynced(files: Files, path: string, parts: Iterable<Uint8Array>): void {
+  try {
+    withFile(files, path, "create", (file) => {
+      for (const part of parts) writeFully(file, part, null);
+      file.sync();
+    });
+  } catch (error) {
+    // On a full disk, half a file would use up the room that the remedy needs.
+    removeIfThere(files, path);
+    throw error;
+  }
+}
+
+/** Replaces a file so that any crash leaves the old one or the new one. */
+export function writeDurably(files: Files, path: string, parts: Iterable<Uint8Array>): void {
+  writeSynced(files, path + TEMPORARY, parts);
+  files.rename(path + TEMPORARY, path);
+  syncPath(files, dirname(path));
+}
+
+export function removeIfThere(files: Files, path: string): void {
+  unless("ENOENT", () => files.remove(path));
+}
+
+export function removeTree(files: Files, path: string): void {
+  if (files.stat(path)?.kind === "directory") {
+    for (const name of files.names(path)) removeTree(files, `${path}/${name}`);
+  }
+  removeIfThere(files, path);
+}
+
+/** Makes a directory, and any above it, so that it survives a power cut. */
+export function ensureDirectory(files: Files, path: string): void {
+  if (files.stat(dirname(path)) === null) ensureDirectory(files, dirname(path));
+  unless("EEXIST", () => files.makeDirectory(path));
+  // Even if it was there: its maker may have been killed before this line.
+  syncPath(files, dirname(path));
+}
+
+/** Polls for a lock; null if it is still held after `waitMs`. */
+export async function waitForLock(
+  { files, clock }: Seams,
+  path: string,
+  waitMs: number,
+): Promise<Lock | null> {
+  const deadline = clock.monotonicMs() + waitMs;
+  for (let pauseMs = 1;; pauseMs = Math.min(pauseMs * 2, 16)) {
+    const lock = files.tryLock(path);
+    if (lock || clock.monotonicMs() >= deadline) return lock;
+    await clock.sleep(pauseMs);
+  }
+}
+
+export async function withLock<T>(
+  seams: Seams,
+  path: string,
+  action: () => T | Promise<T>,
+): Promise<T> {
+  const lock = await waitForLock(seams, path, LOCK_WAIT_MS);
+  if (!lock) throw new ProblemError(path, "lock_timeout", `Held for over ${LOCK_WAIT_MS / 1000} s`);
+  try {
+    return await action();
+  } finally {
+    lock.release();
+  }
+}

@@ -1,0 +1,93 @@
+import { KiB } from "./limits.ts";
+import { NEWLINE } from "./text.ts";
+
+/** Records end to end, each followed by a newline, so that any range is a request's body. */
+export interface Lines {
+  body: Uint8Array;
+  /** `starts[i]` is where record `i` begins; one more element holds the length. */
+  starts: ArrayLike<number>;
+}
+
+/** Records `from` up to `to`, with their newlines. */
+export function linesBetween({ body, starts }: Lines, from: number, to: number): Uint8Array {
+  return body.subarray(starts[from], starts[to]);
+}
+
+/** One record, without its newline. */
+export function lineAt({ body, starts }: Lines, index: number): Uint8Array {
+  return body.subarray(starts[index], starts[index + 1]! - 1);
+}
+
+export function indexLines(body: Uint8Array): Lines {
+  const starts = [0];
+  for (let at = 0; (at = body.indexOf(NEWLINE, at) + 1) > 0;) starts.push(at);
+  return { body, starts };
+}
+
+/** Builds `Lines`. A run of clean lines is copied in one go, when it ends. */
+export class LinesBuffer {
+  #body = new Uint8Array(0);
+  #starts = new Uint32Array(KiB);
+  #count = 0;
+  #source: Uint8Array | null = null;
+  #runStart = 0;
+  #runEnd = 0;
+  readonly #expectedBytes: number;
+
+  constructor(expectedBytes = 64 * KiB) {
+    this.#expectedBytes = expectedBytes;
+  }
+
+  get count(): number {
+    return this.#count;
+  }
+
+  get bytes(): number {
+    return this.#starts[this.#count]!;
+  }
+
+  /** Adds `source[start, end)`. The source must stay as it is until `flush`. */
+  add(source: Uint8Array, start = 0, end: number = source.length): void {
+    if (source !== this.#source || start !== this.#runEnd + 1 || source[start - 1] !== NEWLINE) {
+      this.flush();
+      this.#source = source;
+      this.#runStart = start;
+    }
+    this.#runEnd = end;
+    if (this.#count + 1 === this.#starts.length) {
+      const larger = new Uint32Array(this.#starts.length * 4);
+      larger.set(this.#starts);
+      this.#starts = larger;
+    }
+    this.#starts[this.#count + 1] = this.bytes + end - start + 1;
+    this.#count++;
+  }
+
+  flush(): void {
+    if (this.#source === null) return;
+    const run = this.#source.subarray(this.#runStart, this.#runEnd);
+    const at = this.bytes - run.length - 1;
+    if (this.bytes > this.#body.length) {
+      const larger = new Uint8Array(Math.max(Math.ceil(this.bytes * 1.5), this.#expectedBytes));
+      larger.set(this.#body.subarray(0, at));
+      this.#body = larger;
+    }
+    this.#body.set(run, at);
+    this.#body[this.bytes - 1] = NEWLINE;
+    this.#source = null;
+  }
+
+  /** A view, good until `clear`. */
+  lines(): Lines {
+    this.flush();
+    return {
+      body: this.#body.subarray(0, this.bytes),
+      starts: this.#starts.subarray(0, this.#count + 1),
+    };
+  }
+
+  clear(): void {
+    this.#source = null;
+    this.#count = 0;
+  }
+}

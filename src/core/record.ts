@@ -1,0 +1,81 @@
+/** What is known about a record besides its bytes. */
+import { decodeBase64, encodeBase64 } from "@std/encoding/base64";
+import * as z from "zod/mini";
+import { PARK_REMEDIES, type ParkReason } from "./problems.ts";
+import { Count } from "./state/sealed.ts";
+import { decode, encode } from "./text.ts";
+
+/** Most records have no note: their key comes from their place in the batch. */
+export interface Note {
+  /** Its key, if not that one. */
+  key?: string | undefined;
+  /** The key is an id that someone chose, so it deduplicates. */
+  isId?: true | undefined;
+  /** The scope that it was read from. */
+  scope?: string | undefined;
+  /** The SHA-256 of its attached files' manifest. */
+  bundle?: string | undefined;
+  /** Paths that it names, which are not in a bundle yet. */
+  attach?: string[] | undefined;
+}
+
+/** A line that is set aside. */
+export interface SetAside extends Note {
+  /** Why. */
+  reason: ParkReason;
+  /** The cause, or the destination's answer. */
+  detail: string;
+  /** The file that a bad line came from, below the spool. */
+  file?: string | undefined;
+  /** Where in that file. */
+  offset?: number | undefined;
+  /** Its text, if it is UTF-8. */
+  body?: string | undefined;
+  /** Its bytes, if it is not. */
+  base64?: string | undefined;
+  /** Only a part of its bytes, or none, is kept here; the file has the rest. */
+  partial?: true | undefined;
+  /** The key of the request that it shared with others, if that may have arrived. */
+  request?: string | undefined;
+}
+
+const text = z.optional(z.string());
+const flag = z.optional(z.literal(true));
+const noteShape = {
+  key: text,
+  isId: flag,
+  scope: text,
+  bundle: text,
+  attach: z.optional(z.array(z.string())),
+};
+
+export const PARK_REASONS = Object.keys(PARK_REMEDIES) as ParkReason[];
+export const ParkReasonSchema: z.ZodMiniType<ParkReason> = z.enum(PARK_REASONS);
+export const NoteSchema: z.ZodMiniType<Note> = z.object(noteShape);
+export const setAsideShape = {
+  ...noteShape,
+  reason: ParkReasonSchema,
+  detail: z.string(),
+  file: text,
+  offset: z.optional(Count),
+  body: text,
+  base64: text,
+  partial: flag,
+  request: text,
+};
+export const SetAsideSchema: z.ZodMiniType<SetAside> = z.object(setAsideShape);
+
+/** Keeps bytes exactly, in a form that JSON can hold. */
+export function keepBytes(bytes: Uint8Array): Pick<SetAside, "body" | "base64"> {
+  const body = decode(bytes);
+  return body.includes("\ufffd") ? { base64: encodeBase64(bytes) } : { body };
+}
+
+export function keptBytes({ body, base64 }: SetAside): Uint8Array {
+  return base64 === undefined ? encode(body ?? "") : decodeBase64(base64);
+}
+
+/** In a scope, a key starts with the scope's name. */
+export function scopedKey(scope: string | null | undefined, key: string): string {
+  return scope ? `${scope}:${key}` : key;
+}

@@ -1,0 +1,23 @@
+import { FINGERPRINT_BYTES } from "../limits.ts";
+import { NEWLINE } from "../text.ts";
+import { type Cursor, type CursorEntry, START } from "./cursor.ts";
+import { Examiner } from "./examiner.ts";
+import type { Spool } from "./spool.ts";
+import { surveySpool } from "./survey.ts";
+
+/** A cursor past every line that has been ended. */
+export async function cursorAtEnd(spool: Spool): Promise<Cursor> {
+  const survey = await surveySpool(spool, START);
+  const examiner = new Examiner(spool);
+  const files: CursorEntry[] = [];
+  for (const { file, entry } of survey.tracked) {
+    const length = Math.min(entry.size, 64 * FINGERPRINT_BYTES);
+    const tail = await examiner.bytesAt(file, entry.size - length, length) ?? new Uint8Array();
+    const lastLine = tail.lastIndexOf(NEWLINE) + 1;
+    const skipping = lastLine === 0 && length < entry.size ? true : undefined;
+    const offset = skipping ? entry.size : entry.size - length + lastLine;
+    const print = offset > 0 && await examiner.print(file, offset);
+    files.push(print ? { ...entry, offset, print, skipping } : entry);
+  }
+  return { files, turn: null, directory: survey.directory };
+}

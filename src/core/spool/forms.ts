@@ -1,0 +1,48 @@
+/** Tells a file that is not JSON Lines at all from a file with a bad line in it. */
+import { isOpener, type JsonScanner } from "../json/scanner.ts";
+import { NEWLINE } from "../text.ts";
+
+export interface WrongForm {
+  reason: "not_utf8" | "not_json_lines";
+  cause: string;
+}
+
+export const PRETTY_PRINTED: WrongForm = {
+  reason: "not_json_lines",
+  cause: "It holds JSON that is spread over several lines",
+};
+
+/** Whether the bad line at `start` is text in another encoding. */
+export function wrongEncoding(bytes: Uint8Array, start: number): WrongForm | null {
+  const lead = String.fromCharCode(...bytes.subarray(start, start + 16));
+  if (/^(\xff\xfe|\xfe\xff)?\0{0,3}[[{\s](\0|\0{3})[^\0]\0/.test(lead)) {
+    return { reason: "not_utf8", cause: "It is UTF-16 or UTF-32, as PowerShell's > writes" };
+  }
+  return lead.startsWith("\x1f\x8b\b")
+    ? { reason: "not_json_lines", cause: "It is a gzip, so its name must end in .gz" }
+    : null;
+}
+
+/** Whether the value that ends at `valueEnd` is followed by another on the same line. */
+export function runTogether(
+  scanner: JsonScanner,
+  bytes: Uint8Array,
+  valueEnd: number,
+): WrongForm | null {
+  const next = scanner.skipSpace(bytes, valueEnd);
+  if (!isOpener(bytes[next])) return null;
+  const cause = bytes.subarray(valueEnd, next).includes(0x0d)
+    ? "Its lines end in CR alone"
+    : "It has no newline between its records";
+  return { reason: "not_json_lines", cause };
+}
+
+/**
+ * Whether valid JSON that is cut off is a document, and not half a record. Half a record can
+ * swallow one whole record after it, but never two.
+ */
+export function startsDocument(unfinished: Uint8Array, firstLineBytes: number): boolean {
+  const second = unfinished.indexOf(NEWLINE, firstLineBytes + 1);
+  const next = unfinished[firstLineBytes + 1];
+  return next !== undefined && !isOpener(next) || second >= 0 && second < unfinished.length - 1;
+}

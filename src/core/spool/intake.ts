@@ -1,0 +1,158 @@
+/** Collects what one capped read finds. */
+import { MAX_BAD_LINES_PER_READ, type ReadLimits } from "../limits.ts";
+import { type Lines, LinesBuffer } from "../lines_buffer.ts";
+import { keepBytes, type Note, type SetAside } from "../record.ts";
+import type { Admission } from "./admission.ts";
+import type { BadLine, LineSink } from "./lines.ts";
+import type { SpoolFile } from "./listing.ts";
+import { scopeOfFile } from "./names.ts";
+
+/** A stretch of a file that went into a read. */
+export interface Source {
+  file: string;
+  id: string;
+  from: number;
+  to: number;
+  /** How many records of the read came before it. */
+  first: number;
+  /** Its records are at least this old, in seconds since the epoch. */
+  writtenAt: number;
+}
+
+export interface Read {
+  lines: Lines;
+  count: number;
+  /** By record; shorter than `count` if the last ones have none. */
+  notes: (Note | null)[];
+  badLines: SetAside[];
+  sources: Source[];
+  nulBytes: number;
+}
+
+export class Intake implements LineSink {
+  /** Counts what is skipped too. */
+  bytesLeft = 0;
+  /** True once a line of the present file has been parked without all its bytes. */
+  refersToFile = false;
+
+  readonly #limits: ReadLimits;
+  readonly #admission: Admission;
+  readonly #buffer: LinesBuffer;
+  #read: Omit<Read, "lines" | "count"> = { notes: [], badLines: [], sources: [], nulBytes: 0 };
+  #linesLeft = 0;
+  #from = { name: "", isSendFile: false, scope: null as string | null };
+  #isPlain = true;
+  /** Adding this to a place in the chunk gives its offset in the file. */
+  #shift = 0;
+  #budgetEnd = 0;
+
+  constructor(limits: ReadLimits, admission: Admission) {
+    this.#limits = limits;
+    this.#admission = admission;
+    this.#buffer = new LinesBuffer(limits.maxReadBytes + 1);
+  }
+
+  get linesLeft(): number {
+    return this.#read.badLines.length < MAX_BAD_LINES_PER_READ ? this.#linesLeft : 0;
+  }
+
+  get isFull(): boolean {
+    return this.linesLeft <= 0 || this.bytesLeft <= 0;
+  }
+
+  get isEmpty(): boolean {
+    return this.#read.sources.length === 0;
+  }
+
+  /** Starts a read. The lines of the last one are overwritten. */
+  begin(maxRecords: number): void {
+    this.#buffer.clear();
+    this.#read = { notes: [], badLines: [], sources: [], nulBytes: 0 };
+    this.#linesLeft = Math.min(maxRecords, this.#limits.maxReadLines);
+    this.bytesLeft = this.#limits.maxReadBytes;
+  }
+
+  /** Runs `frame` on a chunk whose byte `start` is at `offset` in the file. */
+  take<T extends { end: number }>(
+    file: SpoolFile,
+    offset: number,
+    start: number,
+    frame: () => T,
+  ): T {
+    this.#from = {
+      name: file.name,
+      isSendFile: file.role === "send",
+      scope: scopeOfFile(file.name),
+    };
+    this.#isPlain = this.#admission.isPlain && !this.#from.isSendFile && this.#from.scope === null;
+    this.#shift = offset - start;
+    this.#budgetEnd = start + this.bytesLeft;
+    this.refersToFile = false;
+    const first = this.#buffer.count;
+    const framed = frame();
+    this.#buffer.flush();
+
+    const to = framed.end + this.#shift;
+    const last = this.#read.sources.at(-1);
+    this.bytesLeft -= to - offset;
+    if (last?.file === file.name) last.to = to;
+    else if (to > offset) {
+      const writtenAt = file.stat.mtimeMs / 1000;
+      this.#read.sources.push({
+        file: file.name,
+        id: file.stat.id,
+        from: offset,
+        to,
+        first,
+        writtenAt,
+      });
+    }
+    return framed;
+  }
+
+  finish(): Read {
+    return { ...this.#read, lines: this.#buffer.lines(), count: this.#buffer.count };
+  }
+
+  record(bytes: Uint8Array, start: number, end: number): boolean {
+    if (this.#isPlain) {
+      this.#buffer.add(bytes, start, end);
+    } else {
+      const admitted = this.#admission.admit(bytes.subarray(start, end), this.#from);
+      if ("reason" in admitted) {
+        const { line, reason, detail } = admitted;
+        return this.#setAside({ reason, detail, ...keepBytes(line) }, start, end);
+      }
+      const { notes } = this.#read;
+      while (admitted.note && notes.length < this.#buffer.count) notes.push(null);
+      if (admitted.note) notes.push(admitted.note);
+      if (admitted.line.length === end - start) this.#buffer.add(bytes, start, end);
+      else this.#buffer.add(admitted.line);
+    }
+    return --this.#linesLeft > 0 && end < this.#budgetEnd;
+  }
+
+  badLine({ reason, detail, bytes, whole }: BadLine, start: number): boolean {
+    const hidden = this.#admission.hidesBadLines;
+    const partial = hidden || !whole ? true : undefined;
+    if (partial) this.refersToFile = true;
+    const kept = hidden ? {} : keepBytes(bytes);
+    return this.#setAside({ reason, detail, partial, ...kept }, start, start + bytes.length);
+  }
+
+  nuls(count: number): void {
+    this.#read.nulBytes += count;
+  }
+
+  #setAside(line: SetAside, start: number, end: number): boolean {
+    const { name, scope } = this.#from;
+    this.#read.badLines.push({
+      ...line,
+      file: name,
+      offset: start + this.#shift,
+      scope: scope ?? undefined,
+    });
+    this.#linesLeft--;
+    return this.linesLeft > 0 && end < this.#budgetEnd;
+  }
+}

@@ -1,0 +1,148 @@
+/** Lists the spool's files without opening any, so that an idle pass stays cheap. */
+import { dirname } from "@std/path";
+import { errnoOf, messageOf, SpoolboxError } from "../errors.ts";
+import { MAX_DIRECTORY_DEPTH } from "../limits.ts";
+import { type Problem, problem, ProblemError } from "../problems.ts";
+import type { Stat } from "../seams.ts";
+import { checkEntry, checkSpoolDirectory } from "./confinement.ts";
+import type { CursorEntry } from "./cursor.ts";
+import type { Patterns, Placement } from "./names.ts";
+import type { Spool } from "./spool.ts";
+
+export interface SpoolFile extends Placement {
+  /** Its path below the spool. */
+  name: string;
+  stat: Stat;
+  /** Why it cannot be read in this pass: a refusal, or something that will pass by itself. */
+  hold: Problem | "changed" | "unfinished_gzip" | null;
+}
+
+export interface Listing {
+  directory: Stat;
+  /** In the order in which they are read. */
+  files: SpoolFile[];
+  /** False if a file may be there and not listed. */
+  complete: boolean;
+  /** The name of one visible file that matches no pattern. */
+  unmatched: string | null;
+  problems: Problem[];
+}
+
+/** What a failure to look at a file means. Anything unexpected is thrown again. */
+export function holdFor(spool: Spool, name: string, error: unknown): Problem | "changed" {
+  if (error instanceof ProblemError) return error.problem;
+  const path = `${spool.directory}/${name}`;
+  switch (errnoOf(error)) {
+    case null:
+      throw error;
+    case "ENOENT":
+    case "ENOTDIR":
+      return "changed";
+    case "ELOOP":
+      return problem(path, "symlink", "It is a symbolic link");
+    case "EACCES":
+    case "EPERM":
+      return problem(path, "unreadable", "Permission to read it is denied");
+    default:
+      return problem(path, "read_error", messageOf(error));
+  }
+}
+
+export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Promise<Listing> {
+  const { files } = spool.seams;
+  const { maxFiles, maxDirectoryEntries } = spool.limits;
+  const directory = files.stat(spool.directory);
+  if (directory === null) {
+    throw new SpoolboxError("no_spool", `${spool.directory} is gone. Check the path.`);
+  }
+  checkSpoolDirectory(spool, directory);
+  const listing: Listing = { directory, files: [], complete: true, unmatched: null, problems: [] };
+  const knownIds = new Set(known.map((entry) => entry.id));
+  const knownNames = new Set(known.map((entry) => entry.name));
+  const listed = new Set<string>();
+  let entries = 0;
+  let overflow = false;
+
+  const cut = (found: Problem | "changed"): void => {
+    listing.complete = false;
+    if (found !== "changed") listing.problems.push(found);
+  };
+
+  const add = (name: string, placement: Placement, parent: Stat | null): void => {
+    const stat = files.stat(`${spool.directory}/${name}`);
+    if (stat === null || parent === null) {
+      if (!name.includes("\ufffd")) return;
+      const cause = "Its name is not UTF-8, so it must be renamed";
+      listing.problems.push(problem(`${spool.directory}/${name}`, "unreadable", cause));
+      return;
+    }
+    const file: SpoolFile = { ...placement, name, stat, hold: null };
+    try {
+      checkEntry(spool, name, "file", stat, parent);
+    } catch (error) {
+      file.hold = holdFor(spool, name, error);
+    }
+    listed.add(name);
+    // Trimming as we go keeps memory bounded however many files match.
+    if (listing.files.push(file) > 2 * maxFiles) trim();
+  };
+
+  /** Sorts, and keeps the known files and then the first of the new ones. */
+  const trim = (): void => {
+    const isKnown = (file: SpoolFile): boolean =>
+      knownIds.has(file.stat.id) || knownNames.has(file.name);
+    listing.files.sort((a, b) => a.order < b.order ? -1 : a.order > b.order ? 1 : 0);
+    if (listing.files.length <= maxFiles) return;
+    overflow = true;
+    let room = maxFiles - listing.files.filter(isKnown).length;
+    listing.files = listing.files.filter((file) => isKnown(file) || room-- > 0);
+  };
+
+  const walk = async (prefix: string, patterns: Patterns, parent: Stat): Promise<void> => {
+    for await (const { name, kind } of files.list(`${spool.directory}/${prefix}`)) {
+      if (++entries > maxDirectoryEntries) return;
+      const path = prefix + name;
+      const below = kind === "directory" || kind === "symlink" ? patterns.below(name) : null;
+      const placement = kind === "directory" && below ? null : patterns.place(name);
+      try {
+        if (placement) add(path, placement, parent);
+        else if (below) await descend(path, below, parent);
+        else if (kind === "file" && name[0] !== ".") listing.unmatched ??= path;
+      } catch (error) {
+        cut(holdFor(spool, path, error));
+      }
+    }
+  };
+
+  const descend = async (path: string, patterns: Patterns, parent: Stat): Promise<void> => {
+    const full = `${spool.directory}/${path}`;
+    const stat = files.stat(full);
+    // A state directory may have been put inside the spool.
+    if (stat === null || stat.kind === "directory" && isStateDirectory(spool, full)) return;
+    if (path.split("/").length > MAX_DIRECTORY_DEPTH) {
+      throw new ProblemError(
+        full,
+        "too_many_files",
+        `It is over ${MAX_DIRECTORY_DEPTH} levels down`,
+      );
+    }
+    checkEntry(spool, path, "directory", stat, parent);
+    await walk(`${path}/`, patterns, stat);
+  };
+
+  await walk("", spool.patterns, directory);
+  if (entries > maxDirectoryEntries) {
+    cut(problem(spool.directory, "too_many_files", `It has over ${maxDirectoryEntries} entries`));
+    for (const name of knownNames) {
+      const placement = listed.has(name) ? null : spool.patterns.placePath(name);
+      if (placement) add(name, placement, files.stat(dirname(`${spool.directory}/${name}`)));
+    }
+  }
+  trim();
+  if (overflow) cut(problem(spool.directory, "too_many_files", `It has over ${maxFiles} files`));
+  return listing;
+}
+
+function isStateDirectory({ seams: { files } }: Spool, path: string): boolean {
+  return files.stat(`${path}/format.json`) !== null && files.stat(`${path}/routes`) !== null;
+}

@@ -1,0 +1,134 @@
+/** What a name says: whether it is one of the spool's files, its family, and its place there. */
+import { globToRegExp } from "@std/path";
+import { usageError } from "../errors.ts";
+
+/** Below the spool, this holds one directory for each scope. */
+export const SCOPES_DIRECTORY = ".scopes";
+
+const SEND_FILE = /^send-(\d{1,15})\.sbx$/;
+const DEFAULT_FILE = /^[^.].*\.(jsonl|ndjson)$/is;
+/** `.1`, `-20270102`, `.2027-01-02T03`, each with or without `.gz`, or `.gz` alone. */
+const ROTATED = /^(.+?)(?:[-._](\d{4}-?\d\d-?\d\d[-._:T\d]{0,24})|\.(\d{1,7}))?(\.gz)?$/s;
+
+export function sendFileName(number: number): string {
+  return `send-${String(number).padStart(8, "0")}.sbx`;
+}
+
+export function sendFileNumber(name: string): number | null {
+  const digits = SEND_FILE.exec(name)?.[1];
+  return digits === undefined ? null : Number(digits);
+}
+
+/** A scope's directory. Names nest, but directories do not. */
+export function scopeDirectoryName(scope: string): string {
+  return scope.replaceAll("/", "+");
+}
+
+/** The scope that a file belongs to, by where it is. */
+export function scopeOfFile(path: string): string | null {
+  const [top, scope] = path.split("/");
+  return top === SCOPES_DIRECTORY && scope ? scope.replaceAll("+", "/") : null;
+}
+
+export interface Placement {
+  /** The path of the live file that this is, or is a rotated copy of. */
+  family: string;
+  role: "live" | "rotated" | "gzip" | "send";
+  /** Sorts by family in natural order, then oldest first. */
+  order: string;
+}
+
+type Step = { test(name: string): boolean } | "**";
+
+/** The patterns that are still to be met in one directory of the spool. */
+export class Patterns {
+  readonly #prefix: string;
+  readonly #patterns: Step[][];
+
+  private constructor(prefix: string, patterns: Step[][]) {
+    this.#prefix = prefix;
+    // `**` may also stand for no directory at all.
+    this.#patterns = [...patterns, ...patterns.filter((p) => p[0] === "**").map((p) => p.slice(1))];
+  }
+
+  static forDirectory(include: readonly string[]): Patterns {
+    const scope = [exactly(SCOPES_DIRECTORY), /^[\w+.-]+$/, exactly("records")];
+    const own = include.length > 0 ? include.map(compile) : [[DEFAULT_FILE]];
+    return new Patterns("", [...own, [SEND_FILE], [...scope, DEFAULT_FILE], [...scope, SEND_FILE]]);
+  }
+
+  static forFile(name: string): Patterns {
+    return new Patterns("", [[exactly(name)]]);
+  }
+
+  /** The patterns for a subdirectory; null if nothing in it can match. */
+  below(name: string): Patterns | null {
+    const rest = this.#patterns.flatMap((steps) => {
+      if (steps[0] === "**") return name.startsWith(".") ? [] : [steps];
+      return steps.length > 1 && steps[0]!.test(name) ? [steps.slice(1)] : [];
+    });
+    return rest.length > 0 ? new Patterns(`${this.#prefix}${name}/`, rest) : null;
+  }
+
+  /** Of a name in this directory; null if it is not one of the spool's. */
+  place(name: string): Placement | null {
+    const placed = (base: string, role: Placement["role"], rank: string): Placement => {
+      const family = this.#prefix + base;
+      return { family, role, order: `${natural(family)}\0${family}\0${rank}` };
+    };
+    const [, base = name, date, number, gzip] = ROTATED.exec(name) ?? [];
+    if (base !== name && this.#accepts(base)) {
+      const rank = number ? `0${2e7 - Number(number)}` : date ? `1${natural(date)}` : "2";
+      return placed(base, gzip ? "gzip" : "rotated", rank);
+    }
+    if (!this.#accepts(name)) return null;
+    if (SEND_FILE.test(name)) return placed("send.sbx", "send", natural(name));
+    return placed(name, gzip ? "gzip" : "live", "3");
+  }
+
+  /** The same for a path below this directory, which may come from anywhere. */
+  placePath(path: string): Placement | null {
+    const [name = "", ...rest] = path.split("/");
+    if (name === "" || name === "." || name === ".." || name.includes("\0")) return null;
+    return rest.length === 0
+      ? this.place(name)
+      : this.below(name)?.placePath(rest.join("/")) ?? null;
+  }
+
+  #accepts(name: string): boolean {
+    return this.#patterns.some((steps) =>
+      steps.length === 1 && steps[0] !== "**" && steps[0]!.test(name)
+    );
+  }
+}
+
+/** The paths that this file could be a copy of, to go by its name. */
+export function possibleOriginals(path: string, { family, role }: Placement): string[] {
+  if (role === "send") return [];
+  // Some rotators put the number before the extension: app.1.jsonl, app-2027-01-02.jsonl.
+  const undated = family.replace(/[-._]\d[-._:T\d]*(\.[^./]+)$/, "$1");
+  return [...new Set([path.replace(/\.gz$/, ""), family, undated])].filter((p) => p !== path);
+}
+
+function exactly(wanted: string): Step {
+  return { test: (name) => name === wanted };
+}
+
+function compile(pattern: string): Step[] {
+  const parts = pattern.replace(/^\.\//, "").replace(/(\*\*\/)+/g, "**/").split("/");
+  if (parts.some((part) => part === "" || part === "." || part === "..")) {
+    throw usageError(`--include ${pattern} must be a pattern below the spool, like "*/app.log".`);
+  }
+  if (parts.at(-1) === "**") parts.push("*");
+  return parts.map((part): Step => {
+    if (part === "**") return part;
+    const glob = globToRegExp(part);
+    // As in a shell, only a dot matches a leading dot. That keeps out state and editors' files.
+    return { test: (name) => (part[0] === "." || name[0] !== ".") && glob.test(name) };
+  });
+}
+
+/** Sorts 2 before 10. */
+function natural(text: string): string {
+  return text.replace(/\d+/g, (digits) => digits.padStart(24, "0"));
+}

@@ -1,0 +1,23 @@
+import { START } from "./cursor.ts";
+import { Examiner } from "./examiner.ts";
+import type { Read, Source } from "./intake.ts";
+import { SpoolReader } from "./reader.ts";
+import type { Spool } from "./spool.ts";
+import { surveySpool, type TrackedFile } from "./survey.ts";
+
+/** Reads the stretches that an earlier read took. The caller checks that they are the same. */
+export async function readAgain(spool: Spool, sources: readonly Source[]): Promise<Read> {
+  const survey = await surveySpool(spool, START);
+  const examiner = new Examiner(spool);
+  const byId = new Map(survey.tracked.map((tracked) => [tracked.entry.id, tracked]));
+  const byName = new Map(survey.tracked.map((tracked) => [tracked.entry.name, tracked]));
+  const tracked: TrackedFile[] = [];
+  for (const { id, file: name, from, to } of sources) {
+    const found = byId.get(id) ?? byName.get(name);
+    const print = found &&
+      (from === 0 ? found.entry.print : await examiner.print(found.file, from));
+    if (print) tracked.push({ ...found, entry: { ...found.entry, offset: from, size: to, print } });
+  }
+  const reader = new SpoolReader(spool, { ...survey, tracked }, null, {});
+  return await reader.read(Infinity, false).finally(() => reader.close());
+}

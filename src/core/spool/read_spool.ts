@@ -1,0 +1,72 @@
+import * as z from "zod/mini";
+import { usageError } from "../errors.ts";
+import { lineAt } from "../lines_buffer.ts";
+import type { ParkReason, Problem } from "../problems.ts";
+import type { SetAside } from "../record.ts";
+import type { Seams } from "../seams.ts";
+import { decode } from "../text.ts";
+import type { RecordOptions } from "./admission.ts";
+import { type Cursor, CursorSchema, START } from "./cursor.ts";
+import { SpoolReader } from "./reader.ts";
+import { defineSpool, type FileOptions, locateSpool } from "./spool.ts";
+import { gapProblems, surveySpool, type Waiting } from "./survey.ts";
+
+/** Options of {@linkcode readSpool}. */
+export interface ReadSpoolOptions extends FileOptions, Omit<RecordOptions, "attachField"> {
+  /** Take fewer lines than the read's own cap. */
+  maxRecords?: number | undefined;
+}
+
+/** What one capped read found. */
+export interface SpoolRead {
+  /** In order, each with its id if it has one. */
+  records: { body: string; id: string | null }[];
+  /** The lines that are not records. */
+  badLines: SetAside[];
+  /** Pass this to the next read. */
+  cursor: Cursor;
+  /** Whether the read stopped at a cap. */
+  more: boolean;
+  /** Bad lines by reason, and the NUL bytes skipped. */
+  counts: Partial<Record<ParkReason | "nul_bytes", number>>;
+  /** Files that were refused, and gaps. */
+  problems: Problem[];
+  /** Bytes that a later read will take. */
+  waiting: Waiting[];
+}
+
+/**
+ * One capped read of a spool. It is pure: a cursor goes in; records, the next cursor and counts
+ * come out; nothing is written. Start with a cursor of null.
+ */
+export async function readSpool(
+  seams: Seams,
+  path: string,
+  cursor: Cursor | null,
+  options: ReadSpoolOptions = {},
+): Promise<SpoolRead> {
+  const from = cursor === null ? START : z.safeParse(CursorSchema, cursor).data;
+  if (!from) throw usageError("That is not a cursor. Pass the one from the last read, or null.");
+  const spool = defineSpool(seams, locateSpool(seams.files, path), options);
+  const survey = await surveySpool(spool, from);
+  const reader = new SpoolReader(spool, survey, from.turn, options);
+  try {
+    const read = await reader.read(options.maxRecords ?? Infinity, false);
+    const counts: SpoolRead["counts"] = read.nulBytes > 0 ? { nul_bytes: read.nulBytes } : {};
+    for (const { reason } of read.badLines) counts[reason] = (counts[reason] ?? 0) + 1;
+    return {
+      records: Array.from({ length: read.count }, (_, index) => ({
+        body: decode(lineAt(read.lines, index)),
+        id: read.notes[index]?.isId ? read.notes[index].key ?? null : null,
+      })),
+      badLines: read.badLines,
+      cursor: reader.cursor(true),
+      more: reader.hasMore,
+      counts,
+      problems: [...reader.problems, ...gapProblems(spool, survey.gaps)],
+      waiting: reader.waiting,
+    };
+  } finally {
+    await reader.close();
+  }
+}

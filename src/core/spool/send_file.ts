@@ -1,0 +1,60 @@
+/** The files that `send` appends to. */
+import { dirname } from "@std/path";
+import { errnoOf } from "../errors.ts";
+import { readFully, syncPath, withFile, withLock, writeFully } from "../io.ts";
+import { SEND_FILE_BYTES } from "../limits.ts";
+import type { StateDirectory } from "../state/directory.ts";
+import { NEWLINE } from "../text.ts";
+import { openInSpool } from "./confinement.ts";
+import { sendFileName, sendFileNumber } from "./names.ts";
+import { defineSpool } from "./spool.ts";
+
+/** Appends whole lines to the newest file of a directory in the spool, and syncs them. */
+export async function appendToSendFile(
+  state: StateDirectory,
+  directory: string,
+  lines: Uint8Array,
+): Promise<void> {
+  const { seams, spool } = state;
+  const { files } = seams;
+  const below = directory.slice(spool.directory.length + 1) || ".";
+  // A task can write in its scope, so no symlink that it leaves there may be followed.
+  const opened = openInSpool(defineSpool(seams, spool, {}), below, "directory");
+  try {
+    await withLock(seams, opened.pathBelow("."), () => {
+      const numbers = files.names(opened.pathBelow(".")).map((name) => sendFileNumber(name) ?? 0);
+      const newest = numbers.reduce((a, b) => Math.max(a, b), 1);
+      const stat = files.stat(opened.pathBelow(sendFileName(newest)));
+      const isSpent = stat &&
+        (stat.kind !== "file" || stat.links > 1 || stat.size >= SEND_FILE_BYTES);
+      withFile(
+        files,
+        opened.pathBelow(sendFileName(newest + (isSpent ? 1 : 0))),
+        "append",
+        (file) => {
+          const { size } = file.stat();
+          if (size === 0) {
+            // Before the first byte, so that a file with anything in it has a durable name.
+            opened.sync();
+            syncParent(state);
+          }
+          const last = size === 0 ? NEWLINE : readFully(file, new Uint8Array(1), size - 1)[0];
+          if (last !== NEWLINE) writeFully(file, Uint8Array.of(NEWLINE), null);
+          writeFully(file, lines, null);
+          file.sync();
+        },
+      );
+    });
+  } finally {
+    opened.close();
+  }
+}
+
+/** Whoever made the spool may have been killed before it synced this. */
+function syncParent({ seams, spool }: StateDirectory): void {
+  try {
+    syncPath(seams.files, dirname(spool.directory));
+  } catch (error) {
+    if (errnoOf(error) !== "EACCES") throw error;
+  }
+}
