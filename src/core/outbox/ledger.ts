@@ -1,0 +1,153 @@
+/** The fold of a batch's marks: what has happened to each of its records. */
+import type { Facts, Mark, MarkOf } from "./marks.ts";
+
+const STATES = ["waiting", "sending", "delivered", "parked"] as const;
+export type RecordState = typeof STATES[number];
+const [WAITING, SENDING, DELIVERED, PARKED] = [0, 1, 2, 3];
+
+/** Records `from` up to `to`. */
+export interface Span {
+  from: number;
+  to: number;
+}
+
+export class Ledger {
+  readonly header: Facts<"batch">;
+  readonly count: number;
+  /**
+   * `open`: an owner has made marks, and may not have finished. `closed`: every outcome is in,
+   * and not yet exported. `resting`: nobody owes anything.
+   */
+  phase: "open" | "closed" | "resting" = "resting";
+  /** Those since the last close. */
+  reservations: MarkOf<"reserve">[] = [];
+  /** Those since the last export. */
+  unexported: MarkOf<"parked">[] = [];
+  /** The number that the next export will have. */
+  exports: number;
+  /** The commands with no outcome yet, by the start of their request. */
+  readonly commands = new Map<number, Facts<"command">>();
+  /** What each agent said of its claim, by token. */
+  readonly completions = new Map<string, string>();
+
+  readonly #states: Uint8Array;
+  readonly #counts = [0, 0, 0, 0];
+  readonly #requestEnds: Uint32Array;
+  readonly #doubts = new Map<number, number>();
+
+  constructor({ to, facts }: MarkOf<"batch">) {
+    this.header = facts;
+    this.count = this.#counts[WAITING] = to;
+    this.exports = facts.exports;
+    this.#states = new Uint8Array(to);
+    this.#requestEnds = new Uint32Array(to);
+  }
+
+  stateOf(index: number): RecordState {
+    return STATES[this.#states[index]!]!;
+  }
+
+  isFinal(index: number): boolean {
+    return this.#states[index]! >= DELIVERED;
+  }
+
+  countOf(state: RecordState): number {
+    return this.#counts[STATES.indexOf(state)]!;
+  }
+
+  get isFinished(): boolean {
+    return this.#counts[WAITING] === 0 && this.#counts[SENDING] === 0;
+  }
+
+  /** The first record at or after `index` that is waiting; `count` if there is none. */
+  nextWaiting(index: number): number {
+    let at = index;
+    while (at < this.count && this.#states[at] !== WAITING) at++;
+    return at;
+  }
+
+  /** The end of the request that was last reserved as starting at `from`; 0 if none was. */
+  requestEnd(from: number): number {
+    return this.#requestEnds[from]!;
+  }
+
+  /** How many attempts at the request that starts at `from` may have arrived. */
+  doubtsAbout(from: number): number {
+    return this.#doubts.size === 0 ? 0 : this.#doubts.get(from) ?? 0;
+  }
+
+  apply(mark: Mark): void {
+    const { from, to } = mark;
+    this.phase = "open";
+    switch (mark.kind) {
+      case "sending":
+        return this.#set(from, to, SENDING);
+      case "delivered":
+        return this.#set(from, to, DELIVERED);
+      case "unavailable":
+        return this.#set(from, to, WAITING);
+      case "unknown":
+        this.#doubts.set(from, this.doubtsAbout(from) + 1);
+        return this.#set(from, to, WAITING);
+      case "parked":
+        this.unexported.push(mark);
+        return this.#set(from, to, PARKED);
+      case "command":
+        this.commands.set(from, mark.facts);
+        return;
+      case "reserve":
+        return this.#reserve(mark);
+      case "close":
+        this.phase = "closed";
+        this.reservations = [];
+        if (mark.facts) this.completions.set(mark.facts.token, mark.facts.as);
+        return;
+      case "exported":
+        this.phase = "resting";
+        this.unexported = [];
+        this.exports++;
+        return;
+      case "batch":
+        throw new Error("A batch has one header");
+    }
+  }
+
+  /**
+   * The requests that an owner who is gone may have sent, each with its reservation.
+   *
+   * @param marksMayBeLost Whether marks that were not synced may be missing under a reservation.
+   */
+  inDoubt(
+    marksMayBeLost: (reservation: Facts<"reserve">) => boolean,
+  ): (Span & { reservation: Facts<"reserve"> })[] {
+    const found = new Map<number, Span & { reservation: Facts<"reserve"> }>();
+    for (const { from: start, to: end, facts: reservation } of this.reservations) {
+      const allOfThem = marksMayBeLost(reservation);
+      for (let from = start; from < end;) {
+        const to = this.isFinal(from) ? from + 1 : this.requestEnd(from);
+        if (allOfThem ? !this.isFinal(from) : this.#states[from] === SENDING) {
+          found.set(from, { from, to, reservation });
+        }
+        from = to;
+      }
+    }
+    return [...found.values()];
+  }
+
+  #reserve(mark: MarkOf<"reserve">): void {
+    this.reservations.push(mark);
+    for (let at = mark.from; at < mark.to; at++) {
+      if (!this.isFinal(at)) this.#requestEnds[at] = at + 1;
+    }
+    for (const [from, to] of mark.facts.requests) this.#requestEnds.fill(0, from, to)[from] = to;
+  }
+
+  #set(from: number, to: number, state: number): void {
+    for (let at = from; at < to; at++) {
+      this.#counts[this.#states[at]!]!--;
+      this.#states[at] = state;
+    }
+    this.#counts[state]! += to - from;
+    if (this.commands.size > 0) this.commands.delete(from);
+  }
+}

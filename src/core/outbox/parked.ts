@@ -1,0 +1,135 @@
+/** Parked records: one file for each export of a batch, one line for each record. */
+import * as z from "zod/mini";
+import { removeIfThere, syncPath, writeDurably } from "../io.ts";
+import { indexLines, lineAt } from "../lines_buffer.ts";
+import type { ParkReason } from "../problems.ts";
+import { ParkReasonSchema, type SetAside, setAsideShape } from "../record.ts";
+import type { Route } from "../state/route.ts";
+import { Count, damaged, parseLine, readWithPayload, sealWithPayload } from "../state/sealed.ts";
+import { decode, encode } from "../text.ts";
+import type { BatchFacts } from "./batch.ts";
+
+export interface Parked extends SetAside {
+  /** Its place in the file as first written. It keeps that when others leave. */
+  entry: number;
+  key: string;
+  /** In seconds since the epoch. */
+  parkedAt: number;
+}
+
+/** Many records share one answer, so a line holds only its index in the header's list. */
+const LineSchema = z.object({
+  ...setAsideShape,
+  entry: Count,
+  key: z.string(),
+  parkedAt: z.number(),
+  detail: Count,
+});
+
+const HeaderSchema = z.object({
+  reasons: z.partialRecord(ParkReasonSchema, Count),
+  /** How many lack some of their bytes. */
+  partial: Count,
+  bundles: z.array(z.string()),
+  details: z.array(z.string()),
+});
+
+export interface ParkedFile extends z.infer<typeof HeaderSchema> {
+  path: string;
+  /** From the entry `first` on, each with the offset of its line. */
+  records(first?: number): Generator<Parked & { lineOffset: number }>;
+}
+
+export function parkedFileName(batch: number, exported: number): string {
+  return `${batch}.${exported}.parked`;
+}
+
+/** Orders names by batch, then by export. */
+export function compareParkedNames(a: string, b: string): number {
+  return parseInt(a) - parseInt(b) || exportNumber(a) - exportNumber(b);
+}
+
+export function exportNumber(name: string): number {
+  return Number(name.split(".")[1]);
+}
+
+/** Oldest first. */
+export function parkedFileNames(route: Route): string[] {
+  return route.seams.files.names(route.directory("parked"))
+    .filter((name) => /^\d+\.\d+\.parked$/.test(name)).sort(compareParkedNames);
+}
+
+export function parkedPath(route: Route, name: string): string {
+  return `${route.directory("parked")}/${name}`;
+}
+
+export function parkedBytes(route: Route): number {
+  const size = (name: string): number => route.seams.files.stat(parkedPath(route, name))?.size ?? 0;
+  return parkedFileNames(route).reduce((sum, name) => sum + size(name), 0);
+}
+
+export function parseParkedLine(line: Uint8Array, details: readonly string[]): Parked | null {
+  const parsed = parseLine(decode(line), LineSchema);
+  return parsed && { ...parsed, detail: details[parsed.detail] ?? "" };
+}
+
+export function readParked(route: Route, name: string): ParkedFile {
+  const path = parkedPath(route, name);
+  const { header, payload, payloadOffset } = readWithPayload(route.seams, path, HeaderSchema);
+  return {
+    ...header,
+    path,
+    *records(first = 0) {
+      const lines = indexLines(payload);
+      const at = (index: number): Parked => {
+        const record = parseParkedLine(lineAt(lines, index), header.details);
+        if (!record) throw damaged(path, "It has a line that is not a parked record");
+        return record;
+      };
+      const count = lines.starts.length - 1;
+      let low = 0;
+      for (let high = Math.min(count, first); low < high;) {
+        const middle = (low + high) >> 1;
+        if (at(middle).entry < first) low = middle + 1;
+        else high = middle;
+      }
+      for (let index = low; index < count; index++) {
+        yield Object.assign(at(index), { lineOffset: payloadOffset + lines.starts[index]! });
+      }
+    },
+  };
+}
+
+/** Replaces the file, or removes it if there are no records. */
+export function writeParked(route: Route, name: string, records: readonly Parked[]): void {
+  const { files, hash } = route.seams;
+  if (records.length === 0) {
+    removeIfThere(files, parkedPath(route, name));
+    return syncPath(files, route.directory("parked"));
+  }
+  const reasons: Partial<Record<ParkReason, number>> = {};
+  const details = new Map<string, number>();
+  const lines = records.map((record) => {
+    reasons[record.reason] = (reasons[record.reason] ?? 0) + 1;
+    if (!details.has(record.detail)) details.set(record.detail, details.size);
+    return JSON.stringify({ ...record, lineOffset: undefined, detail: details.get(record.detail) });
+  });
+  const header = {
+    reasons,
+    partial: records.filter((record) => record.partial).length,
+    bundles: [...new Set(records.flatMap((record) => record.bundle ?? []))],
+    details: [...details.keys()],
+  };
+  const payload = encode(lines.join("\n") + "\n");
+  writeDurably(files, parkedPath(route, name), sealWithPayload(hash, header, [payload]));
+}
+
+/** May be repeated. It writes even if they are gone, since that may not be durable yet. */
+export function removeParked(route: Route, replaces: BatchFacts["replaces"]): void {
+  for (const { file, entries } of replaces) {
+    const gone = new Set(entries);
+    const isThere = route.seams.files.stat(parkedPath(route, file)) !== null;
+    const records = isThere ? [...readParked(route, file).records()] : [];
+    writeParked(route, file, records.filter(({ entry }) => !gone.has(entry)));
+  }
+}

@@ -1,0 +1,204 @@
+/** One bounded pass: recover, take in, claim, send, settle, and round again. */
+import { sweepStore } from "../bundle/store.ts";
+import type { Destination } from "../destination.ts";
+import { publishClaim, readClaim, stuckProblems, withdrawClaim } from "../outbox/claims.ts";
+import { MarksWriter } from "../outbox/marks_file.ts";
+import type { Seams } from "../seams.ts";
+import { Binding, haltProblem } from "../sending/binding.ts";
+import type { SendingOptions } from "../sending/options.ts";
+import { Sending } from "../sending/sending.ts";
+import { nameRoute, type RouteOptions } from "../state/open.ts";
+import { contentOf, type OpenBatch } from "../outbox/open_batches.ts";
+import { dryRun } from "./dry_run.ts";
+import { deleteFinished } from "./housekeeping.ts";
+import { type Recovered, recoverRoute } from "./recover.ts";
+import { sendBatch } from "./send_batch.ts";
+import { settle } from "./settle.ts";
+import { Feed, type ReadingOptions } from "./take_in.ts";
+import { type PassReport, Tally } from "./tally.ts";
+
+/** How far a drain has come. */
+export interface DrainProgress {
+  /** Records so far. */
+  delivered: number;
+  /** Records so far. */
+  parked: number;
+  /** Of the spool, not yet taken in. */
+  bytesLeft: number;
+}
+
+/** Options of a drain. */
+export interface DrainSettings extends RouteOptions, ReadingOptions, SendingOptions {
+  /** Try the destination now, even if it failed a moment ago. */
+  ignoreBackoff?: boolean | undefined;
+  /** Bind the route to this destination in place of another. The cursor is kept. */
+  retarget?: boolean | undefined;
+  /** Count what would be sent, and write nothing. */
+  dryRun?: boolean | undefined;
+  /** Delete files that are this old, settled by every route, and not open. */
+  deleteFinishedSeconds?: number | undefined;
+  /** Called once at the start, with a function that tells the progress at any later time. */
+  watch?: ((progress: () => DrainProgress) => void) | undefined;
+}
+
+export async function drain(
+  seams: Seams,
+  spool: string,
+  destination: Destination,
+  options: DrainSettings,
+): Promise<PassReport> {
+  const tally = new Tally(nameRoute(seams, spool, options));
+  const pass = new Drain(tally, new Sending(seams, destination, options), options);
+  await tally.attempt(() => pass.run());
+  return pass.report();
+}
+
+class Drain {
+  readonly #tally: Tally;
+  readonly #sending: Sending;
+  readonly #options: DrainSettings;
+  readonly #feed: Feed;
+  /** Each batch gets one try in a pass. */
+  readonly #tried = new Set<number>();
+  #status: PassReport["status"] | undefined;
+  #extras: Partial<PassReport> = {};
+
+  constructor(tally: Tally, sending: Sending, options: DrainSettings) {
+    this.#tally = tally;
+    this.#sending = sending;
+    this.#options = options;
+    this.#feed = new Feed(tally, options, (options.maxRecords ?? options.maxSeconds) !== undefined);
+    options.watch?.(() => (
+      { delivered: tally.delivered, parked: tally.parked, bytesLeft: this.#feed.bytesLeft }
+    ));
+  }
+
+  async run(): Promise<void> {
+    const { route } = this.#tally;
+    try {
+      if (this.#options.dryRun) {
+        this.#extras = await dryRun(this.#tally, this.#sending, this.#feed, this.#options);
+        return;
+      }
+      const opened = await this.#feed.open();
+      if (opened === "created") this.#extras.created = route.path;
+      if (opened === "absent") {
+        this.#tally.report(this.#feed.problems);
+        return await sweepStore(route.state);
+      }
+      const binding = await route.locked(() => this.#begin());
+      if (binding) await this.#drain(binding);
+    } finally {
+      await this.#feed.close();
+      await this.#sending.destination.close?.();
+      route.releaseDrainLock();
+    }
+  }
+
+  report(): PassReport {
+    const report = this.#tally.conclude(this.#status);
+    const { exitStatus = 0, ...extras } = this.#extras;
+    return { ...report, ...extras, exitStatus: report.exitStatus || exitStatus };
+  }
+
+  /** Null if another drain is running. */
+  async #begin(): Promise<Binding | null> {
+    const { route } = this.#tally;
+    const { retarget = false, ttlSeconds } = this.#options;
+    const binding = await Binding.check(route, this.#sending, retarget);
+    if (route.takeDrainLock()) {
+      binding.retarget();
+      return binding;
+    }
+    this.#status = "busy";
+    const at = { anotherDrainRuns: true, ttlSeconds };
+    const claims = route.numbersOf("claim").flatMap((n) => readClaim(route, n, null, at) ?? []);
+    this.#tally.report(stuckProblems(claims));
+    return null;
+  }
+
+  async #drain(binding: Binding): Promise<void> {
+    const { route } = this.#tally;
+    const feed = this.#feed;
+    const backoff = !this.#options.ignoreBackoff && binding.backoffSeconds > 0 && binding.backoff;
+
+    for (;;) {
+      const turn = await route.locked(async () => {
+        const open = await this.#recover(binding);
+        const next = backoff ? null : await this.#choose(open);
+        if (!next?.batch) await feed.save();
+        return next ? this.#claim(binding, next) : null;
+      });
+      if (turn) await turn();
+      else if (backoff || !feed.hasMore || !this.#sending.wantsMore) break;
+      // Others get the lock while a long stretch with no records in it is passed.
+      else await route.seams.clock.sleep(20);
+    }
+
+    if (backoff) {
+      this.#status = "waiting";
+      this.#extras.exitStatus = backoff.exitStatus;
+    } else {
+      await this.#conclude(binding);
+    }
+    if (binding.backoffSeconds > 0) this.#extras.retryInSeconds = Math.ceil(binding.backoffSeconds);
+  }
+
+  #recover(binding: Binding): Promise<Recovered[]> {
+    const { destination } = this.#sending;
+    const reconcile = binding.isSame ? destination.reconcile?.bind(destination) : undefined;
+    return recoverRoute(this.#tally, { ttlSeconds: this.#options.ttlSeconds, reconcile });
+  }
+
+  /** The oldest batch that is free to work on, or else a new one. */
+  async #choose(open: readonly Recovered[]): Promise<OpenBatch | null> {
+    const { policy, pace, wantsMore } = this.#sending;
+    const free = open.filter(({ isHeld }) => !isHeld);
+    const next = free.find(({ number }) =>
+      policy.hasExhausted(number) || wantsMore && !this.#tried.has(number)
+    );
+    if (!wantsMore && (free.length > 0 || this.#feed.hasMore)) this.#status = "more";
+    return next ?? (wantsMore ? await this.#feed.takeIn(pace.recordsLeft, open) : null);
+  }
+
+  /** Step 3. Gives the rest of the batch's turn, to be run without the route's lock. */
+  #claim(binding: Binding, open: OpenBatch): () => Promise<void> {
+    const tally = this.#tally;
+    const { route } = tally;
+    const { files, processes, random } = route.seams;
+    const { number } = open;
+    const batch = contentOf(route, open);
+    binding.bind();
+    const owner = { pid: processes.pid, backing: "lock", drainerId: random.hex(8) } as const;
+    const claim = publishClaim(route, number, owner);
+    const marks = MarksWriter.open(files, open.marks);
+    this.#tried.add(number);
+    return async () => {
+      try {
+        await sendBatch(tally, this.#sending, { route, number, batch, marks });
+        await route.locked(() => {
+          settle(tally, { ...open, batch }, marks);
+          withdrawClaim(route, number, claim);
+        });
+      } finally {
+        marks.close();
+      }
+    };
+  }
+
+  async #conclude(binding: Binding): Promise<void> {
+    const tally = this.#tally;
+    const { route } = tally;
+    const halt = this.#sending.policy.finish();
+    if (halt) this.#status = "waiting";
+    // An unknown that was parked has been named already.
+    if (halt && (halt.reason !== "unknown" || halt.exitStatus === 75)) {
+      tally.report([haltProblem(this.#sending.destination.label, halt)]);
+    }
+    tally.report(this.#feed.problems);
+    if (this.#tried.size > 0) await route.locked(() => binding.conclude(halt));
+    await this.#feed.close();
+    await sweepStore(route.state);
+    await deleteFinished(tally, this.#feed, this.#options.deleteFinishedSeconds);
+  }
+}

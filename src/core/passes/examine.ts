@@ -1,0 +1,76 @@
+/** Reads and checks every file of a route, for `inspect` and `recover`. Nothing here writes. */
+import { auditPaths, readAudit } from "../outbox/audit.ts";
+import { type Batch, readBatch } from "../outbox/batch.ts";
+import { type JudgedClaim, readClaim } from "../outbox/claims.ts";
+import type { Ledger } from "../outbox/ledger.ts";
+import { isDone, listBatches, readOpenMarks } from "../outbox/open_batches.ts";
+import { parkedFileNames, readParked } from "../outbox/parked.ts";
+import { Receipts } from "../outbox/receipts.ts";
+import { type Problem, ProblemError } from "../problems.ts";
+import { readScope, scopeNames } from "../scope/registry.ts";
+import type { Progress, Route, Settings } from "../state/route.ts";
+
+/** Each part is null, or left out, if it is damaged. */
+export interface Examined {
+  damage: Problem[];
+  progress: Progress | null;
+  settings: Settings | null;
+  receipts: Receipts | null;
+  claims: (JudgedClaim & { token: string | null })[];
+  isDraining: boolean;
+}
+
+/** Runs `read`; if it meets damage, notes that and gives null. */
+export function noting<T>(damage: Problem[], read: () => T): T | null {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof ProblemError)) throw error;
+    if (!damage.some(({ path }) => path === error.problem.path)) damage.push(error.problem);
+    return null;
+  }
+}
+
+/**
+ * Call under the route's lock.
+ *
+ * @param visit Sees each open batch. They are not kept, since there may be many.
+ */
+export function examineRoute(
+  route: Route,
+  ttlSeconds: number | undefined,
+  visit: (number: number, batch: Batch, ledger: Ledger) => void = () => {},
+): Examined {
+  const damage: Problem[] = [];
+  const found: Examined = {
+    damage,
+    progress: noting(damage, () => route.readProgress()),
+    settings: noting(damage, () => route.readSettings()),
+    receipts: noting(damage, () => new Receipts(route)),
+    claims: [],
+    isDraining: route.anotherDrainRuns(),
+  };
+  const numbers = noting(damage, () => listBatches(route, found.progress?.batch ?? Infinity));
+  for (const number of numbers?.all ?? []) {
+    const marks = numbers?.stored.has(number) && noting(damage, () => readOpenMarks(route, number));
+    const ledger = marks ? marks.ledger : null;
+    const batch = ledger && !isDone(ledger) &&
+      noting(damage, () => readBatch(route, number, ledger));
+    if (batch) visit(number, batch, ledger);
+    const at = { anotherDrainRuns: found.isDraining, ttlSeconds };
+    const claim = readClaim(route, number, ledger, at);
+    if (claim) found.claims.push({ ...claim, token: ledger?.reservations[0]?.facts.token ?? null });
+  }
+  return found;
+}
+
+/** The files that a pass does not read unless it has to. */
+export function examineHistory(route: Route, { damage, receipts }: Examined): void {
+  for (const run of receipts?.index.runs ?? []) noting(damage, () => receipts!.verify(run));
+  for (const path of auditPaths(route)) noting(damage, () => readAudit(route, path));
+  for (const name of scopeNames(route.state)) noting(damage, () => readScope(route.state, name));
+}
+
+export function examineParked(route: Route, { damage }: Examined): void {
+  for (const name of parkedFileNames(route)) noting(damage, () => readParked(route, name));
+}

@@ -1,0 +1,170 @@
+/** `recover`, and with `--accept-damage` the way out of each damaged file. */
+import { basename, dirname } from "@std/path";
+import * as z from "zod/mini";
+import { sweepStore } from "../bundle/store.ts";
+import { SpoolboxError, unless, usageError } from "../errors.ts";
+import { ensureDirectory, removeIfThere, syncPath, writeDurably } from "../io.ts";
+import { indexLines, lineAt } from "../lines_buffer.ts";
+import { logDecision } from "../outbox/audit.ts";
+import { parkedFileNames, parseParkedLine, writeParked } from "../outbox/parked.ts";
+import { runPath } from "../outbox/receipt_run.ts";
+import { EMPTY_RECEIPTS, Receipts } from "../outbox/receipts.ts";
+import type { Problem } from "../problems.ts";
+import type { Seams } from "../seams.ts";
+import { defineSpool, type FileOptions } from "../spool/spool.ts";
+import {
+  findRoute,
+  type From,
+  makeParts,
+  type RouteOptions,
+  startingProgress,
+} from "../state/open.ts";
+import { newSettings, type Route } from "../state/route.ts";
+import { parseLine, splitLine } from "../state/sealed.ts";
+import { decode, plural } from "../text.ts";
+import { examineHistory, examineParked, examineRoute, noting } from "./examine.ts";
+import { recoverRoute } from "./recover.ts";
+import { repairBatch, repairMarks } from "./repair_batch.ts";
+import { type PassReport, Tally } from "./tally.ts";
+
+/** Options of `recover`. The options on files matter only when a cursor has to be made anew. */
+export interface RecoverOptions extends RouteOptions, FileOptions {
+  /** Set damaged state aside, and park what may have been sent. */
+  acceptDamage?: boolean | undefined;
+  /** Where to go on from if the cursor is damaged. `start` sends everything again. */
+  from?: From | undefined;
+}
+
+/** What `recover` did. */
+export interface RecoverReport extends PassReport {
+  /** The damaged files that were replaced, and what that cost. */
+  repairs: { path: string; result: string }[];
+}
+
+export async function recover(
+  seams: Seams,
+  spool: string,
+  options: RecoverOptions,
+): Promise<RecoverReport> {
+  const route = findRoute(seams, spool, options);
+  const tally = new Tally(route);
+  const repairs: RecoverReport["repairs"] = [];
+  let isBusy = false;
+  await tally.attempt(async () => {
+    if (options.acceptDamage && route.state.exists()) repairs.push(...repairLayout(route));
+    if (route.state.exists()) route.state.checkFormat();
+    await sweepStore(route.state);
+    if (!route.exists()) return;
+    route.checkLayout();
+    await route.locked(async () => {
+      isBusy = route.anotherDrainRuns();
+      // One repair can bring another file's damage to light, so look again after each.
+      for (let damage; (damage = findDamage(route)).length > 0;) {
+        const { path } = damage.find((found) => found.path === route.cursorPath) ?? damage[0]!;
+        const isRepeat = repairs.some((repair) => repair.path === path);
+        if (!options.acceptDamage || isRepeat) return tally.report(damage);
+        if (isBusy) throw new SpoolboxError("busy", "A drain is running. Let it end first.", 1);
+        repairs.push({ path, result: await repair(route, path, options) });
+      }
+      if (repairs.length > 0) logDecision(route, "accept-damage", { from: options.from, repairs });
+      await recoverRoute(tally, options);
+    });
+  });
+  tally.worked ||= repairs.length > 0;
+  return { ...tally.conclude(isBusy && !tally.worked ? "busy" : undefined), repairs };
+}
+
+function findDamage(route: Route): Problem[] {
+  const found = examineRoute(route, undefined);
+  examineHistory(route, found);
+  examineParked(route, found);
+  // Marks are repaired against the parked records, so those come first.
+  return found.damage.reverse();
+}
+
+/** What has to be there before the route can even be locked. */
+function repairLayout(route: Route): RecoverReport["repairs"] {
+  const { state, seams: { files } } = route;
+  const damage: Problem[] = [];
+  noting(damage, () => state.checkFormat());
+  if (damage.length > 0) state.writeFormat();
+  const missing = route.exists() ? route.missingParts() : [];
+  makeParts(files, route.path, missing);
+  if (missing.length > 0) syncPath(files, route.path);
+  return [...damage.map(({ path }) => path), ...missing.map((name) => `${route.path}/${name}`)]
+    .map((path) => ({ path, result: "Made anew" }));
+}
+
+/** Keeps a copy under `damaged/`, replaces the file, and says what that cost. */
+async function repair(route: Route, path: string, options: RecoverOptions): Promise<string> {
+  const { files, clock } = route.seams;
+  const { from } = options;
+  if (path === route.cursorPath && !from) {
+    throw usageError(
+      `${path} is damaged, so spoolbox cannot tell what has been sent. Add --from end to skip ` +
+        "all that is in the spool now, or --from start to send all of it again.",
+    );
+  }
+  const name = basename(path);
+  const bytes = unless("ENOENT", () => files.readAll(path)) ?? new Uint8Array();
+  ensureDirectory(files, route.directory("damaged"));
+  writeDurably(files, `${route.directory("damaged")}/${clock.nowMs()}-${name}`, [bytes]);
+
+  if (path === route.cursorPath) return await repairCursor(route, options);
+  if (name.endsWith(".batch")) return await repairBatch(route, parseInt(name), bytes);
+  if (name.endsWith(".marks")) return repairMarks(route, parseInt(name), bytes);
+  if (name.endsWith(".parked")) return repairParked(route, name, bytes);
+  if (path === route.settingsPath) {
+    route.writeSettings(newSettings(route.seams));
+    return "The route is unbound: the next drain binds it";
+  }
+  if (dirname(path) === route.directory("receipts")) return repairReceipts(route, path);
+  removeIfThere(files, path);
+  syncPath(files, dirname(path));
+  return name.endsWith(".log")
+    ? "The audit log goes on without it"
+    : "The scope has no grants until `spoolbox scope` is run again";
+}
+
+async function repairCursor(route: Route, options: RecoverOptions): Promise<string> {
+  const { include, strict, trustGroups, from } = options;
+  const reading = { include, strict, trustGroups };
+  const spool = defineSpool(route.seams, route.state.spool, reading);
+  // No number may be used twice: parked files and receipts are named by them.
+  const used = [
+    ...route.numbersOf("batch"),
+    ...route.numbersOf("marks"),
+    ...route.numbersOf("claim"),
+    ...parkedFileNames(route).map((name) => parseInt(name)),
+    ...noting([], () => new Receipts(route))?.index.counted ?? [],
+  ];
+  const batch = used.reduce((a, b) => Math.max(a, b), 0);
+  route.writeProgress({ ...await startingProgress(spool, reading, from), batch });
+  return from === "end"
+    ? "What is in the spool now is skipped"
+    : "What is in the spool now will be sent again";
+}
+
+function repairParked(route: Route, name: string, bytes: Uint8Array): string {
+  const [first, rest] = splitLine(bytes.map((byte) => byte === 0 ? 0x0a : byte));
+  const details = parseLine(decode(first), z.object({ details: z.array(z.string()) }))?.details;
+  const lines = indexLines(rest);
+  const records = Array.from(
+    { length: lines.starts.length - 1 },
+    (_, index) => lineAt(lines, index),
+  ).flatMap((line) => line.length > 0 && parseParkedLine(line, details ?? []) || []);
+  writeParked(route, name, records);
+  return `${plural(records.length, "parked record")} could be saved; any others are lost`;
+}
+
+function repairReceipts(route: Route, path: string): string {
+  const directory = route.directory("receipts");
+  if (path === Receipts.indexPath(route)) {
+    new Receipts(route, EMPTY_RECEIPTS).save();
+    return "The count of delivered records starts again, and earlier ids no longer deduplicate";
+  }
+  const { index } = new Receipts(route);
+  const runs = index.runs.filter((run) => runPath(directory, run) !== path);
+  new Receipts(route, { ...index, runs }).save();
+  return "The ids that it held no longer deduplicate";
+}

@@ -1,0 +1,135 @@
+/** `send`: appends records to the spool, durably, from any number of processes at once. */
+import { AttachError, type FileAccess, listSources, ownAccess } from "../bundle/sources.ts";
+import { preserve, type Reservation } from "../bundle/store.ts";
+import { SpoolboxError, usageError } from "../errors.ts";
+import { findMember, MemberName } from "../json/members.ts";
+import { JsonScanner } from "../json/scanner.ts";
+import { DEFAULT_READ_LIMITS, MAX_ID_BYTES } from "../limits.ts";
+import { lineAt, type Lines } from "../lines_buffer.ts";
+import { scopedKey } from "../record.ts";
+import { ScopedReader } from "../scope/reader.ts";
+import { checkScope, directoriesOf, ROOT_SCOPE } from "../scope/registry.ts";
+import type { Seams } from "../seams.ts";
+import { attachedPaths, notPaths } from "../spool/admission.ts";
+import { envelopes } from "../spool/envelope.ts";
+import { appendToSendFile } from "../spool/send_file.ts";
+import { splitRecords } from "../spool/split_records.ts";
+import { StateDirectory } from "../state/directory.ts";
+import { encode, plural } from "../text.ts";
+
+/** Options of `send`. */
+export interface SendOptions {
+  /** The state directory, which holds bundles and scopes. */
+  state?: string | undefined;
+  /** The key of the one record. Sending it again is then harmless for 7 days. */
+  id?: string | undefined;
+  /** A registered scope. Files are then read as that scope, from its `files` directory. */
+  scope?: string | undefined;
+  /** Files and directories to go with every record. They are copied now. */
+  attach?: readonly string[] | undefined;
+  /** A top-level field that holds more such paths. */
+  attachField?: string | undefined;
+}
+
+/** Appends the records of one call, a piece at a time. */
+export class Sender {
+  readonly #state: StateDirectory;
+  readonly #options: SendOptions;
+  readonly #access: FileAccess;
+  readonly #series: string;
+  readonly #scanner = new JsonScanner(DEFAULT_READ_LIMITS);
+  #sent = 0;
+
+  constructor(seams: Seams, spool: string, options: SendOptions) {
+    const { id, scope } = options;
+    if (
+      id !== undefined && (!id || /[\0\p{Surrogate}]/u.test(id) || encode(id).length > MAX_ID_BYTES)
+    ) {
+      throw usageError(`--id must be text of 1 to ${MAX_ID_BYTES} bytes.`);
+    }
+    this.#state = StateDirectory.forWriting(seams, spool, options.state);
+    if (scope !== undefined) checkScope(this.#state, scope);
+    this.#options = options;
+    this.#access = scope === undefined
+      ? ownAccess(seams.files)
+      : ScopedReader.for(this.#state, { scope });
+    this.#series = seams.random.hex(12);
+  }
+
+  /** How many records are durable so far. */
+  get sent(): number {
+    return this.#sent;
+  }
+
+  /** The key of a record that has been sent, by its place in the call. */
+  keyOf(index: number): string {
+    return scopedKey(this.#options.scope, this.#options.id ?? `${this.#series}-${index}`);
+  }
+
+  /** Takes lines that are sound records. They are durable when it returns. */
+  async append(lines: Lines): Promise<void> {
+    const { id, attach = [], attachField } = this.#options;
+    const count = lines.starts.length - 1;
+    if (id !== undefined && this.#sent + count > 1) {
+      throw usageError("--id names one record, and there are more. Send them one at a time.");
+    }
+    if (attachField === undefined) return await this.#appendWith(lines, 0, count, attach);
+
+    const field = new MemberName(attachField);
+    let plainFrom = 0;
+    for (let index = 0; index < count; index++) {
+      const value = findMember(this.#scanner, lineAt(lines, index), field);
+      const paths = value ? attachedPaths(value) : [];
+      if (paths?.length === 0) continue;
+      await this.#appendWith(lines, plainFrom, index, attach);
+      if (!paths) throw new AttachError("unattachable", notPaths(attachField));
+      await this.#appendWith(lines, index, plainFrom = index + 1, [...attach, ...paths]);
+    }
+    await this.#appendWith(lines, plainFrom, count, attach);
+  }
+
+  /** The bundle is published and pinned before the record that names it is appended. */
+  async #appendWith(
+    lines: Lines,
+    from: number,
+    to: number,
+    paths: readonly string[],
+  ): Promise<void> {
+    if (from === to) return;
+    const state = this.#state;
+    const { id, scope = ROOT_SCOPE } = this.#options;
+    let pin: Reservation | null = null;
+    try {
+      if (paths.length > 0) {
+        pin = await preserve(state, this.#access, listSources(state, this.#access, paths));
+      }
+      const key = id === undefined ? { series: this.#series, first: this.#sent } : { id };
+      const bytes = envelopes(lines, from, to, key, pin?.bundle);
+      await appendToSendFile(state, directoriesOf(state, scope).records, bytes);
+      this.#sent += to - from;
+    } finally {
+      pin?.release();
+    }
+  }
+}
+
+/** Sends a stream of lines, and tells `queued` each time more of them are durable. */
+export async function sendLines(
+  sender: Sender,
+  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  queued: (from: number, to: number) => void,
+): Promise<void> {
+  for await (const { lines, fault } of splitRecords(chunks)) {
+    const from = sender.sent;
+    try {
+      await sender.append(lines);
+    } finally {
+      queued(from, sender.sent);
+    }
+    if (!fault) continue;
+    const before = sender.sent === 0
+      ? "Nothing was queued: mend it and send it again."
+      : `The ${plural(sender.sent, "record")} before it are queued: mend it and send the rest.`;
+    throw new SpoolboxError("invalid", `Line ${fault.line}: ${fault.detail} ${before}`);
+  }
+}

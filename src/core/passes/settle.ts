@@ -1,0 +1,83 @@
+/** Step 5: close the marks, export what they say, and remove the batch if nothing waits. */
+import { removeIfThere, syncPath } from "../io.ts";
+import { lineAt } from "../lines_buffer.ts";
+import { type Batch, countOf, keyOf, requestKey } from "../outbox/batch.ts";
+import { deliveredIn, receiptsFor } from "../outbox/batch_receipts.ts";
+import type { Ledger } from "../outbox/ledger.ts";
+import { CLOSE, EXPORTED, type Mark } from "../outbox/marks.ts";
+import { MarksWriter } from "../outbox/marks_file.ts";
+import { type Parked, parkedFileName, removeParked, writeParked } from "../outbox/parked.ts";
+import { Receipts } from "../outbox/receipts.ts";
+import { keepBytes } from "../record.ts";
+import type { Route } from "../state/route.ts";
+import { contentOf, type OpenBatch } from "../outbox/open_batches.ts";
+import type { Tally } from "./tally.ts";
+
+/** Call under the route's lock, with nothing in flight. Every step may be repeated. */
+export function settle(tally: Tally, open: OpenBatch, marks: MarksWriter): void {
+  const { route } = tally;
+  const { files } = route.seams;
+  const { ledger } = marks;
+  if (ledger.phase === "open") {
+    marks.add(CLOSE);
+    marks.sync();
+  }
+  if (ledger.phase === "closed") {
+    exportOutcomes(tally, open.number, contentOf(route, open), ledger);
+    marks.add(EXPORTED);
+    marks.sync();
+    tally.worked = true;
+  }
+  if (ledger.isFinished) {
+    removeIfThere(files, route.pathOf(open.number, "batch"));
+    syncPath(files, route.directory("batches"));
+    removeIfThere(files, route.pathOf(open.number, "marks"));
+  }
+}
+
+/** Settles a batch that this process is not sending, once `first` is durable. */
+export function settleWith(tally: Tally, open: OpenBatch, first: readonly Mark[]): void {
+  const marks = MarksWriter.open(tally.route.seams.files, open.marks, first);
+  try {
+    settle(tally, open, marks);
+  } finally {
+    marks.close();
+  }
+}
+
+function exportOutcomes(tally: Tally, number: number, batch: Batch, ledger: Ledger): void {
+  const { route } = tally;
+  if (ledger.exports === 0) removeParked(route, batch.replaces);
+  const parked = toBeParked(route, batch, ledger);
+  if (parked.length > 0) writeParked(route, parkedFileName(number, ledger.exports), parked);
+  tally.countParked(parked);
+  if (ledger.isFinished) {
+    const receipts = new Receipts(route);
+    const found = receiptsFor(route.seams.hash, receipts, batch, ledger);
+    receipts.add(number, deliveredIn(batch, ledger), found);
+  }
+}
+
+/** The records that the batch's next export will park. */
+export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[] {
+  const { hash, clock } = route.seams;
+  const parkedAt = Math.floor(clock.nowMs() / 1000);
+  const parked: Parked[] = (ledger.exports === 0 ? batch.setAside : []).map((line, entry) => (
+    { entry, ...line, key: keyOf(batch, countOf(batch) + entry), parkedAt }
+  ));
+  for (const { from, to, facts } of ledger.unexported) {
+    const mayHaveArrived = facts.reason === "unknown" || ledger.doubtsAbout(from) > 0;
+    const wasOneRequest = to > from + 1 && ledger.requestEnd(from) === to;
+    const request = mayHaveArrived && wasOneRequest ? requestKey(hash, batch, from, to) : undefined;
+    for (let index = from; index < to; index++) {
+      const line = lineAt(batch.lines, index);
+      // Only the repair of a damaged batch leaves a line empty.
+      const kept = line.length > 0
+        ? { ...facts, ...keepBytes(line) }
+        : { reason: "lost" as const, detail: "Its batch was damaged", partial: true as const };
+      const key = keyOf(batch, index);
+      parked.push({ entry: parked.length, ...batch.notes[index], key, request, parkedAt, ...kept });
+    }
+  }
+  return parked;
+}

@@ -1,0 +1,210 @@
+/** Step 2: read past the cursor, and commit what was read as a batch. */
+import { BREATH_MS, GiB, MAX_PARKED_BYTES } from "../limits.ts";
+import { NO_FACTS } from "../outbox/batch.ts";
+import { readMarks } from "../outbox/marks_file.ts";
+import { parkedBytes } from "../outbox/parked.ts";
+import { Receipts } from "../outbox/receipts.ts";
+import { type Problem, problem } from "../problems.ts";
+import type { RecordOptions } from "../spool/admission.ts";
+import { hasMoved, unreadBytes } from "../spool/cursor.ts";
+import type { Read } from "../spool/intake.ts";
+import { SpoolReader } from "../spool/reader.ts";
+import { defineSpool, type FileOptions, type Spool } from "../spool/spool.ts";
+import { gapProblems, type Survey, surveySpool, type TrackedFile } from "../spool/survey.ts";
+import { checkMayCreate, createRoute, type From, startingProgress } from "../state/open.ts";
+import type { Progress, Route } from "../state/route.ts";
+import { commitBatch, newBatchId } from "./commit.ts";
+import { contentOf, type OpenBatch } from "../outbox/open_batches.ts";
+import { hasIds, withoutDuplicates } from "./duplicates.ts";
+import { settleWith } from "./settle.ts";
+import type { Tally } from "./tally.ts";
+
+/** How records are read from the spool. */
+export interface ReadingOptions extends FileOptions, RecordOptions {
+  /** Where a new route starts. A second route must say; a route that exists ignores it. */
+  from?: From | undefined;
+}
+
+/** The spool, as one pass sees it. */
+export class Feed {
+  readonly spool: Spool;
+  /** Bytes taken in by this pass. */
+  bytesRead = 0;
+
+  readonly #tally: Tally;
+  readonly #route: Route;
+  readonly #options: ReadingOptions;
+  readonly #reading: FileOptions;
+  readonly #yields: boolean;
+  #view: { progress: Progress; survey: Survey; reader: SpoolReader } | null = null;
+  /** Where each file ended when the pass began. */
+  #ends: Map<string, number> | null = null;
+  #parkedAtLastCheck = -1;
+  #isParkedFull = false;
+
+  /** @param yields Whether the pass has a budget, and so may leave other files unread. */
+  constructor(tally: Tally, options: ReadingOptions, yields: boolean) {
+    const { include, strict, trustGroups } = options;
+    this.#tally = tally;
+    this.#route = tally.route;
+    this.#options = options;
+    this.#reading = { include, strict, trustGroups };
+    this.#yields = yields;
+    this.spool = defineSpool(tally.route.seams, tally.route.state.spool, options);
+  }
+
+  get hasMore(): boolean {
+    return !this.#isParkedFull && (this.#view?.reader.hasMore ?? false);
+  }
+
+  get tracked(): readonly TrackedFile[] {
+    return this.#view?.survey.tracked ?? [];
+  }
+
+  get bytesLeft(): number {
+    return this.tracked.reduce((sum, { entry }) => sum + unreadBytes(entry), 0);
+  }
+
+  get problems(): Problem[] {
+    if (!this.#view) return [];
+    const { progress, survey, reader } = this.#view;
+    return [...reader.problems, ...noMatchProblems(this.spool, survey, progress.batch)];
+  }
+
+  /** The route's progress or, if it does not exist, what it would start with. */
+  async progress(): Promise<Progress> {
+    const route = this.#route;
+    if (route.exists()) {
+      route.checkLayout();
+      return route.readProgress();
+    }
+    if (route.state.exists()) route.state.checkFormat();
+    checkMayCreate(route, this.#options.from);
+    const start = await startingProgress(this.spool, this.#reading, this.#options.from);
+    return { ...start, places: route.places() };
+  }
+
+  /** Makes the route if there is a reason to. With none, an idle pass writes nothing at all. */
+  async open(): Promise<"opened" | "created" | "absent"> {
+    const existed = this.#route.exists();
+    const progress = await this.progress();
+    await this.look(progress);
+    if (existed) return "opened";
+    if (!this.#options.from && this.#view!.survey.tracked.length === 0) return "absent";
+    if (!await createRoute(this.#route, this.#options.from, progress)) return "opened";
+    this.#route.expectProgress(progress);
+    return "created";
+  }
+
+  /** Surveys the spool, unless the cursor is still the one that the last survey started from. */
+  async look(progress: Progress): Promise<void> {
+    if (this.#view?.progress === progress) return;
+    await this.close();
+    const survey = await surveySpool(this.spool, progress.cursor);
+    const reader = new SpoolReader(this.spool, survey, progress.cursor.turn, this.#options);
+    if (this.#ends) reader.endAt(this.#ends);
+    else this.#ends = new Map(survey.tracked.map(({ entry }) => [entry.id, entry.size]));
+    this.#view = { progress, survey, reader };
+  }
+
+  /** One read, with repeats removed. Nothing is committed. */
+  async read(maxRecords: number, open: readonly OpenBatch[], durable: boolean): Promise<Read> {
+    const route = this.#route;
+    const read = await this.#view!.reader.read(maxRecords, durable);
+    for (const { from, to } of read.sources) this.bytesRead += to - from;
+    if (!hasIds(read)) return read;
+    const receipts = route.exists() ? new Receipts(route) : null;
+    const batches = open.map((batch) => contentOf(route, batch));
+    const sifted = withoutDuplicates(route.seams.hash, read, receipts, batches);
+    this.#tally.duplicates += sifted.duplicates;
+    return sifted.read;
+  }
+
+  /**
+   * Call under the route's lock, after recovery. Gives a batch with records to send, or null: then
+   * `hasMore` says whether to call again.
+   */
+  async takeIn(maxRecords: number, open: readonly OpenBatch[]): Promise<OpenBatch | null> {
+    const route = this.#route;
+    const { clock, files } = route.seams;
+    await this.look(route.readProgress());
+    const until = clock.monotonicMs() + BREATH_MS;
+    while (this.hasMore && this.#hasRoomToPark() && clock.monotonicMs() < until) {
+      const { lines, count, notes, badLines, sources } = await this.read(maxRecords, open, true);
+      this.#tally.worked ||= sources.length > 0;
+      if (count + badLines.length === 0) continue;
+
+      const batch = { ...NO_FACTS, id: newBatchId(route), lines, notes, setAside: badLines };
+      const writtenAt = sources.reduce((min, source) => Math.min(min, source.writtenAt), Infinity);
+      const taken = commitBatch(route, this.#next(), batch, { sources, writtenAt });
+      this.#committed();
+      if (badLines.length === 0) return taken;
+      settleWith(this.#tally, taken, []);
+      return count === 0 ? null : { ...taken, marks: readMarks(files, taken.marks.path) };
+    }
+    await this.save();
+    return null;
+  }
+
+  /** Call under the route's lock. Keeps what the survey learnt, even if nothing is taken in. */
+  async save(): Promise<void> {
+    await this.look(this.#route.readProgress());
+    const { progress, reader } = this.#view!;
+    if (!hasMoved(progress.cursor, reader.cursor(this.#yields))) return;
+    this.#route.writeProgress(this.#next());
+    this.#committed();
+  }
+
+  async close(): Promise<void> {
+    await this.#view?.reader.close();
+  }
+
+  #next(): Omit<Progress, "places"> {
+    const { progress, survey, reader } = this.#view!;
+    reader.syncRotations();
+    const gaps = {
+      count: progress.gaps.count + survey.gaps.length,
+      bytes: survey.gaps.reduce((sum, gap) => sum + gap.bytes, progress.gaps.bytes),
+    };
+    const cursor = reader.cursor(this.#yields);
+    cursor.turn = this.bytesRead > 0 ? cursor.turn : progress.cursor.turn;
+    return { batch: progress.batch, cursor, reading: this.#reading, gaps };
+  }
+
+  /** A gap is told by the pass that records it, and never again. */
+  #committed(): void {
+    const view = this.#view!;
+    view.progress = this.#route.readProgress();
+    this.#tally.report(gapProblems(this.spool, view.survey.gaps.splice(0)));
+  }
+
+  #hasRoomToPark(): boolean {
+    if (this.#parkedAtLastCheck !== this.#tally.parked) {
+      this.#parkedAtLastCheck = this.#tally.parked;
+      const problems = parkedFullProblems(this.#route);
+      this.#isParkedFull = problems.length > 0;
+      this.#tally.report(problems);
+    }
+    return !this.#isParkedFull;
+  }
+}
+
+export function parkedFullProblems(route: Route): Problem[] {
+  const cause = `Over ${MAX_PARKED_BYTES / GiB} GiB is parked, so nothing more is taken in`;
+  return parkedBytes(route) > MAX_PARKED_BYTES
+    ? [problem(route.directory("parked"), "parked_full", cause)]
+    : [];
+}
+
+/** Once a route has had records, other files beside them are no sign of a mistake. */
+export function noMatchProblems(spool: Spool, survey: Survey, batches: number): Problem[] {
+  return survey.unmatched !== null && batches === 0
+    ? [
+      problem(
+        spool.directory,
+        "no_match",
+        `It has files, such as ${survey.unmatched}, but none match`,
+      ),
+    ]
+    : [];
+}

@@ -1,0 +1,23 @@
+/** How a drain sends. */
+export interface SendingOptions {
+  /** Records in a request: 1 by default, and a whole batch for a file or stdout. */
+  batch?: number | undefined;
+  /** Bytes in a request, unless one record is longer. */
+  batchBytes?: number | undefined;
+  /** Requests at once. The default, 1, keeps the order. */
+  concurrency?: number | undefined;
+  /** The destination drops repeats of a key, so a request that may have arrived is sent again. */
+  idempotent?: boolean | undefined;
+  /** Records a second, kept across passes. It delays, and never drops. */
+  rate?: number | undefined;
+  /** Parks records as `expired` once they are known to be this old. */
+  maxAgeSeconds?: number | undefined;
+  /** Halves a rejected request until the records at fault are found. */
+  splitRejected?: boolean | undefined;
+  /** Stops after this many records. */
+  maxRecords?: number | undefined;
+  /** Starts nothing new after this long. */
+  maxSeconds?: number | undefined;
+  /** Once aborted, nothing new starts; requests in flight finish and are settled. */
+  signal?: { readonly aborted: boolean } | undefined;
+}

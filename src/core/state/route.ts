@@ -1,0 +1,217 @@
+/** One route's directory: its paths, its locks, and its two small files. */
+import { equals } from "@std/bytes";
+import * as z from "zod/mini";
+import { SpoolboxError, usageError } from "../errors.ts";
+import { syncPath, withLock, writeDurably } from "../io.ts";
+import type { Lock, Seams } from "../seams.ts";
+import { type Cursor, CursorSchema } from "../spool/cursor.ts";
+import { type FileOptions, spoolPath } from "../spool/spool.ts";
+import type { StateDirectory } from "./directory.ts";
+import { Count, damaged, readSealed, readState, seal, unseal } from "./sealed.ts";
+
+export const DEFAULT_ROUTE = "default";
+export const ROUTE_DIRECTORIES = ["batches", "claims", "parked", "receipts", "audit"] as const;
+export const ROUTE_LOCKS: readonly string[] = ["lock", "drain.lock"];
+
+/** `cursor.json`. Replacing it is the one commit. */
+export interface Progress {
+  /** The last committed batch. */
+  batch: number;
+  cursor: Cursor;
+  /** How the last pass chose its files, so that `inspect` sees the same ones. */
+  reading: FileOptions;
+  gaps: { count: number; bytes: number };
+  /** Where the spool and its state were, to notice one state used for two spools. */
+  places: { spool: string; state: string };
+}
+
+const ProgressSchema: z.ZodMiniType<Progress> = z.object({
+  batch: Count,
+  cursor: CursorSchema,
+  reading: z.object({
+    include: z.optional(z.array(z.string())),
+    strict: z.optional(z.boolean()),
+    trustGroups: z.optional(z.array(z.string())),
+  }),
+  gaps: z.object({ count: Count, bytes: Count }),
+  places: z.object({ spool: z.string(), state: z.string() }),
+});
+
+export interface Backoff {
+  /** The salted hash of the destination that failed. */
+  destination: string;
+  failures: number;
+  since: number;
+  until: number;
+  exitStatus: 1 | 75;
+  reason: "unavailable" | "misconfigured" | "rejecting" | "unknown";
+  detail: string;
+}
+
+/** `route.json`. Times are in seconds since the epoch. */
+export interface Settings {
+  salt: string;
+  bound: { label: string; hash: string } | null;
+  backoff: Backoff | null;
+  noReuseUntil: number;
+  /** When `--rate` allows the next request. */
+  nextSendAt: number;
+}
+
+const SettingsSchema: z.ZodMiniType<Settings> = z.object({
+  salt: z.string(),
+  bound: z.nullable(z.object({ label: z.string(), hash: z.string() })),
+  backoff: z.nullable(z.object({
+    destination: z.string(),
+    failures: Count,
+    since: z.number(),
+    until: z.number(),
+    exitStatus: z.literal([1, 75]),
+    reason: z.enum(["unavailable", "misconfigured", "rejecting", "unknown"]),
+    detail: z.string(),
+  })),
+  noReuseUntil: z.number(),
+  nextSendAt: z.number(),
+});
+
+export function newSettings({ random }: Seams): Settings {
+  return { salt: random.hex(16), bound: null, backoff: null, noReuseUntil: 0, nextSendAt: 0 };
+}
+
+export class Route {
+  readonly seams: Seams;
+  readonly state: StateDirectory;
+  readonly name: string;
+  readonly path: string;
+  #drainLock: Lock | null = null;
+  #progress: { bytes: Uint8Array; value: Progress } | null = null;
+
+  constructor(state: StateDirectory, name: string) {
+    if (!/^\w[\w.-]{0,63}$/.test(name)) {
+      throw usageError(`${name} cannot name a route. Use up to 64 letters, digits, - _ and dots.`);
+    }
+    this.seams = state.seams;
+    this.state = state;
+    this.name = name;
+    this.path = `${state.path}/routes/${name}`;
+  }
+
+  get cursorPath(): string {
+    return `${this.path}/cursor.json`;
+  }
+
+  get settingsPath(): string {
+    return `${this.path}/route.json`;
+  }
+
+  directory(name: typeof ROUTE_DIRECTORIES[number] | "files" | "damaged"): string {
+    return `${this.path}/${name}`;
+  }
+
+  pathOf(batch: number, part: "batch" | "marks" | "claim"): string {
+    return `${this.directory(part === "claim" ? "claims" : "batches")}/${batch}.${part}`;
+  }
+
+  /** The numbers of the batches that have this part, ascending. */
+  numbersOf(part: "batch" | "marks" | "claim"): number[] {
+    const pattern = new RegExp(`^[1-9]\\d{0,14}\\.${part}$`);
+    return this.seams.files.names(this.directory(part === "claim" ? "claims" : "batches"))
+      .filter((name) => pattern.test(name)).map((name) => parseInt(name)).sort((a, b) => a - b);
+  }
+
+  exists(): boolean {
+    return this.state.exists() && this.seams.files.stat(this.path) !== null;
+  }
+
+  /** The directories and lock files that are not there. */
+  missingParts(): string[] {
+    const names = new Set(this.seams.files.names(this.path));
+    return [...ROUTE_DIRECTORIES, ...ROUTE_LOCKS].filter((name) => !names.has(name));
+  }
+
+  /** Throws unless the state has our format and the route all its parts. */
+  checkLayout(): void {
+    this.state.checkFormat();
+    const [missing] = this.missingParts();
+    if (missing) throw damaged(`${this.path}/${missing}`, "It is missing");
+  }
+
+  /** Held for each change of state, and never during a send. */
+  locked<T>(action: () => T | Promise<T>): Promise<T> {
+    return withLock(this.seams, `${this.path}/lock`, action);
+  }
+
+  /** Call under the route's lock, so that a probe is never mistaken for a drain. */
+  takeDrainLock(): boolean {
+    this.#drainLock = this.seams.files.tryLock(`${this.path}/drain.lock`);
+    return this.#drainLock !== null;
+  }
+
+  releaseDrainLock(): void {
+    this.#drainLock?.release();
+    this.#drainLock = null;
+  }
+
+  /** Call under the route's lock. */
+  anotherDrainRuns(): boolean {
+    if (this.#drainLock) return false;
+    const isFree = this.takeDrainLock();
+    this.releaseDrainLock();
+    return !isFree;
+  }
+
+  /** Gives the same object for as long as the file stays the same. */
+  readProgress(): Progress {
+    const bytes = readState(this.seams.files, this.cursorPath);
+    if (this.#progress && equals(this.#progress.bytes, bytes)) return this.#progress.value;
+    const value = unseal(this.cursorPath, bytes, ProgressSchema);
+    this.#checkSpool(value.places);
+    this.#progress = { bytes, value };
+    return value;
+  }
+
+  /** For a route just made with `value`, so that reading it back gives that very object. */
+  expectProgress(value: Progress): void {
+    this.#progress = { bytes: seal(value), value };
+  }
+
+  writeProgress(progress: Omit<Progress, "places">): Progress {
+    const value = { ...progress, places: this.places() };
+    const bytes = seal(value);
+    // The route's maker may have been killed before it made the route itself durable.
+    if (value.batch === 1) this.syncName();
+    writeDurably(this.seams.files, this.cursorPath, [bytes]);
+    this.#progress = { bytes, value };
+    return value;
+  }
+
+  syncName(): void {
+    syncPath(this.seams.files, `${this.state.path}/routes`);
+  }
+
+  places(): Progress["places"] {
+    return { spool: spoolPath(this.state.spool), state: this.state.path };
+  }
+
+  readSettings(): Settings {
+    return readSealed(this.seams.files, this.settingsPath, SettingsSchema);
+  }
+
+  writeSettings(settings: Settings): void {
+    writeDurably(this.seams.files, this.settingsPath, [seal(settings)]);
+  }
+
+  /** Two spools on one cursor would each wipe out the other's place. A move is fine. */
+  #checkSpool(last: Progress["places"]): void {
+    const { spool, state } = this.places();
+    if (last.state !== state || last.spool === spool) return;
+    const other = this.seams.files.stat(last.spool);
+    if (other === null || other.kind === "symlink") return;
+    if (other.id === this.seams.files.stat(spool)?.id) return;
+    throw new SpoolboxError(
+      "other_spool",
+      `${state} is the state of ${last.spool}. Give each spool its own --state; ` +
+        "if this is that spool, moved, take the old one away first.",
+    );
+  }
+}
