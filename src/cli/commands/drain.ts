@@ -1,0 +1,69 @@
+import { StateDirectory } from "../../core/state/directory.ts";
+import { plural } from "../../core/text.ts";
+import { host } from "../../host/mod.ts";
+import { drain, type DrainOptions } from "../../library/commands.ts";
+import { type Call, type Command, optionsFrom, type Result } from "../command.ts";
+import { passLines } from "../output.ts";
+import { ProgressLine } from "../progress.ts";
+import { runEach } from "../routes.ts";
+
+type Session = Pick<DrainOptions, "signal" | "watch" | "from">;
+
+export const drainCommand: Command = {
+  name: "drain",
+  summary: "Send what waits in the spool, in one bounded pass",
+  operands: ["SPOOL"],
+  usage: "(--to URL | --to file:PATH | --to - | -- COMMAND ARG...)",
+  notes: `SPOOL is a directory, or one file. A record that may have arrived is parked, and never
+sent again unless you pass --idempotent or use resolve. A command gets records on stdin,
+and exits 0 if it took them, 75 if it took none and should be tried later, or 65 to reject.`,
+  examples: [
+    "spoolbox drain ./spool --to https://example.com/events",
+    "spoolbox drain ./spool --to https://example.com/bulk --batch 1000 --idempotent",
+    "spoolbox drain app.log --to file:/srv/archive/app.jsonl",
+    "spoolbox drain ./spool -- ./notify.sh",
+  ],
+  run: (call) => inSession((session) => drainRoute(call, session)),
+  runRoutes(calls) {
+    // Routes that start together replay nothing, so they need not say where to start.
+    const isFirstRun = calls.every((call) => {
+      const { state } = optionsFrom<DrainOptions>(call);
+      return new StateDirectory(host, call.operands[0]!, state).routeNames().length === 0;
+    });
+    const from = isFirstRun ? "start" : undefined;
+    return inSession((session) =>
+      runEach(calls, (call) => drainRoute(call, { ...session, from }, String(call.values.route)))
+    );
+  },
+};
+
+async function drainRoute(call: Call, session: Session, route?: string): Promise<Result> {
+  const options = {
+    ...session,
+    ...optionsFrom<DrainOptions>(call),
+    commandOutputToStderr: call.json,
+  };
+  const report = await drain(call.operands[0]!, options);
+  const { wouldSend, wouldPark, exitStatus } = report;
+  const stdout = wouldSend === undefined ? [] : [
+    `${route ? `${route}: ` : ""}would send ${plural(wouldSend, "record")}, and park ${wouldPark}`,
+  ];
+  return { report, stdout, stderr: passLines(report, route), exitStatus };
+}
+
+/** The first signal lets requests in flight finish. The second is a kill, which is safe too. */
+async function inSession(run: (session: Session) => Promise<Result>): Promise<Result> {
+  const signal = { aborted: false };
+  for (const [name, number] of [["SIGINT", 2], ["SIGTERM", 15]] as const) {
+    Deno.addSignalListener(name, () => {
+      if (signal.aborted) Deno.exit(128 + number);
+      signal.aborted = true;
+    });
+  }
+  const progress = Deno.stderr.isTerminal() ? new ProgressLine() : null;
+  try {
+    return await run({ signal, watch: progress?.watch });
+  } finally {
+    progress?.stop();
+  }
+}

@@ -1,0 +1,145 @@
+import { resolve } from "@std/path";
+import { usageError } from "../../core/errors.ts";
+import type { InspectOptions, InspectReport } from "../../core/passes/inspect.ts";
+import type { ParkedRecord } from "../../core/passes/look_up.ts";
+import { escapeControls, plural } from "../../core/text.ts";
+import { inspect, inspectKey, inspectParked } from "../../library/commands.ts";
+import { type Call, type Command, optionsFrom, type Result } from "../command.ts";
+import { duration, problemLines, size, table } from "../output.ts";
+import { prometheusLines } from "../prometheus.ts";
+import { runEach } from "../routes.ts";
+
+export const inspectCommand: Command = {
+  name: "inspect",
+  summary: "Show how a route stands; write nothing",
+  operands: ["SPOOL"],
+  usage: "[--check] [--max-lag AGE] [--parked] [--key KEY] [--format FORMAT]",
+  notes: `It exits 0 whatever it finds, unless --check or --max-lag is given. Those print one line,
+OK or WARNING, and then the problems, for cron and Nagios-style monitors.`,
+  examples: [
+    "spoolbox inspect ./spool",
+    "spoolbox inspect ./spool --parked",
+    "spoolbox inspect ./spool --check --max-lag 15m",
+    "spoolbox inspect ./spool --format prometheus",
+  ],
+  async run(call) {
+    const { parked, key } = call.values;
+    if (!parked && key === undefined) return await summarise([call], ([only]) => summaryOf(only!));
+    const { check, maxLagSeconds, format } = call.values;
+    if (check || maxLagSeconds !== undefined || format === "prometheus") {
+      throw usageError("--parked and --key go with neither --check nor metrics. Ask twice.");
+    }
+    return typeof key === "string" ? await showKey(call, key) : await showParked(call);
+  },
+  runRoutes(calls) {
+    if (calls[0]!.values.parked || calls[0]!.values.key) {
+      throw usageError("That needs --route NAME.");
+    }
+    return summarise(calls, (all) => runEach(all, summaryOf));
+  },
+};
+
+/** A metric's samples must stand together, so the routes' metrics are written at once. */
+async function summarise(calls: Call[], run: (calls: Call[]) => Promise<Result>): Promise<Result> {
+  if (calls[0]!.values.format !== "prometheus") return await run(calls);
+  const results = await Promise.all(calls.map(summaryOf));
+  const routes = results.map(({ report }, i) => (
+    { spool: resolve(calls[i]!.operands[0]!), report: report as InspectReport }
+  ));
+  const exitStatus = Math.max(...results.map((result) => result.exitStatus ?? 0));
+  return { report: results[0]!.report, stdout: prometheusLines(routes), exitStatus };
+}
+
+async function summaryOf(call: Call): Promise<Result> {
+  const options = optionsFrom<InspectOptions>(call);
+  const report = await inspect(call.operands[0]!, options);
+  const { problems, route, backlogBytes, pending, parked } = report;
+  if (!options.check && options.maxLagSeconds === undefined) {
+    return { report, stdout: [...table(rowsOf(report)), ...problemLines(problems, "! ")] };
+  }
+  const verdict = problems.length === 0 ? "OK" : "WARNING";
+  const line = `${verdict}: ${route}: ${
+    size(backlogBytes)
+  } unread, ${pending} pending, ${parked} parked`;
+  return {
+    report,
+    stdout: [line, ...problemLines(problems, "")],
+    exitStatus: problems.length > 0 ? 1 : 0,
+  };
+}
+
+function rowsOf(report: InspectReport): [string, string][] {
+  const { backoff, gaps, backlogAgeSeconds: age } = report;
+  const others = report.routes.filter((name) => name !== report.route);
+  const reasons = Object.entries(report.parkedByReason).map(([reason, count]) =>
+    `${count} ${reason}`
+  );
+  const rows: [string, string | false][] = [
+    ["route", report.route + (others.length > 0 ? ` (also: ${others.join(", ")})` : "")],
+    [
+      "destination",
+      (report.destination ?? "none yet") + (report.draining ? " (draining now)" : ""),
+    ],
+    ["backlog", `${size(report.backlogBytes)} unread`],
+    ["pending", String(report.pending)],
+    ["oldest", age > 0 && duration(age)],
+    ["in flight", String(report.inFlight)],
+    ["parked", report.parked + (reasons.length > 0 ? ` (${reasons.join(", ")})` : "")],
+    ["delivered", String(report.delivered)],
+    ["gaps", gaps.count > 0 && `${gaps.count}, ${size(gaps.bytes)} in all`],
+    [
+      "back-off",
+      backoff !== null &&
+      `${duration(backoff.secondsLeft)} left, after ${plural(backoff.failures, "failure")}: ${
+        backoff.detail.slice(0, 200)
+      }`,
+    ],
+    ...report.waiting.slice(0, 10).map(({ path, reason, bytes, ageSeconds }): [string, string] => [
+      "waiting",
+      `${path}: ${reason.replace("_", " ")}, ${size(bytes)}, ${duration(ageSeconds)} old`,
+    ]),
+    ...report.claims.map((claim): [string, string] => [
+      "claim",
+      `${claim.instance}: ${claim.kind}, ${claim.owner ?? "owner"} pid ${
+        claim.pid ?? "unknown"
+      }, ` +
+      `${duration(claim.ageSeconds)} old; ${
+        claim.reclaimable ? "reclaimable" : "held"
+      }: ${claim.reason}` +
+      (claim.token ? `; token ${claim.token}` : ""),
+    ]),
+  ];
+  return rows.filter((row): row is [string, string] => row[1] !== false);
+}
+
+async function showParked(call: Call): Promise<Result> {
+  const report = await inspectParked(call.operands[0]!, optionsFrom(call));
+  const end = report.next
+    ? [`More: --next ${report.next}`]
+    : report.records.length > 0
+    ? []
+    : ["Nothing is parked."];
+  return { report, stdout: [...report.records.flatMap(recordLines), ...end] };
+}
+
+async function showKey(call: Call, key: string): Promise<Result> {
+  const report = await inspectKey(call.operands[0]!, key, optionsFrom(call));
+  const { state, record } = report;
+  return { report, stdout: record ? recordLines(record) : [escapeControls(`${key}  ${state}`)] };
+}
+
+/** Never longer than the record's JSON, which is what the budget was kept for. */
+function recordLines(
+  { key, reason, parkedAt, detail, file, offset, body, size, readAt }: ParkedRecord,
+): string[] {
+  return [
+    `${key}  parked as ${reason}  ${parkedAt}`,
+    `  ${file === undefined ? "" : `${file}, byte ${offset}: `}${detail.replace(/[\t\n\r]/g, " ")}`,
+    ...body === null ? [] : [`  ${body.replace(/[\t\n\r\f\b]/g, " ")}`],
+    ...size === undefined ? [] : [
+      `  (cut from ${size} bytes${
+        readAt ? `: read ${readAt.file} --offset ${readAt.offset}` : ""
+      })`,
+    ],
+  ].map(escapeControls);
+}

@@ -1,0 +1,24 @@
+import type { Command } from "../command.ts";
+import { claimCommand } from "./claim.ts";
+import { completeCommand } from "./complete.ts";
+import { drainCommand } from "./drain.ts";
+import { inspectCommand } from "./inspect.ts";
+import { readCommand } from "./read.ts";
+import { recoverCommand } from "./recover.ts";
+import { releaseCommand } from "./release.ts";
+import { resolveCommand } from "./resolve.ts";
+import { scopeCommand } from "./scope.ts";
+import { sendCommand } from "./send.ts";
+
+export const COMMANDS: readonly Command[] = [
+  drainCommand,
+  recoverCommand,
+  inspectCommand,
+  resolveCommand,
+  releaseCommand,
+  sendCommand,
+  claimCommand,
+  completeCommand,
+  readCommand,
+  scopeCommand,
+];

@@ -1,0 +1,23 @@
+import { escapeControls } from "../../core/text.ts";
+import { recover } from "../../library/commands.ts";
+import { type Call, type Command, optionsFrom, type Result } from "../command.ts";
+import { passLines } from "../output.ts";
+import { runEach } from "../routes.ts";
+
+export const recoverCommand: Command = {
+  name: "recover",
+  summary: "Settle what dead processes left, and check the state; send nothing",
+  operands: ["SPOOL"],
+  usage: "[--accept-damage]",
+  notes: `Every drain recovers first, so this is for when you want only that. With --accept-damage
+a damaged file is copied to damaged/ and replaced; a damaged cursor also needs --from.`,
+  examples: ["spoolbox recover ./spool", "spoolbox recover ./spool --accept-damage --from end"],
+  run,
+  runRoutes: (calls) => runEach(calls, run),
+};
+
+async function run(call: Call): Promise<Result> {
+  const report = await recover(call.operands[0]!, optionsFrom(call));
+  const stdout = report.repairs.map(({ path, result }) => escapeControls(`${path}: ${result}.`));
+  return { report, stdout, stderr: passLines(report), exitStatus: report.exitStatus };
+}

@@ -1,0 +1,113 @@
+/** From the arguments to a command's result, and from that to the output and the exit status. */
+import manifest from "../../deno.json" with { type: "json" };
+import { suggestion, unless, usageError } from "../core/errors.ts";
+import { escapeControls, toJson } from "../core/text.ts";
+import { print } from "../host/streams.ts";
+import { parseArguments } from "./arguments.ts";
+import type { Call, Command, Result, Values } from "./command.ts";
+import { COMMANDS } from "./commands/mod.ts";
+import { completions } from "./completions.ts";
+import { readConfig } from "./config.ts";
+import { commandHelp, generalHelp } from "./help.ts";
+import { expectedError } from "./output.ts";
+
+export async function main(args: readonly string[]): Promise<number> {
+  const own = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+  const output = { json: own.includes("--json"), carriesRecords: false };
+  let result: Result;
+  try {
+    const command = COMMANDS.find(({ name }) => name === args[0]);
+    const text = askedText(command, own);
+    if (text) {
+      printLines(Deno.stdout, text);
+      return 0;
+    }
+    if (!command) throw unknownCommand(args[0]);
+    const calls = await plan(command, args.slice(1));
+    output.json = calls[0]!.json;
+    output.carriesRecords = calls.some(({ values }) => values.to === "-");
+    result = await (calls.length > 1 ? command.runRoutes!(calls) : command.run(calls[0]!));
+  } catch (thrown) {
+    const error = expectedError(thrown);
+    if (!error) throw thrown;
+    const { code, message, exitStatus } = error;
+    result = {
+      report: { error: { code, message } },
+      stderr: [escapeControls(`spoolbox: ${message}`)],
+      exitStatus,
+    };
+  }
+
+  const stdout = output.carriesRecords ? Deno.stderr : Deno.stdout;
+  printLines(stdout, output.json ? [toJson(result.report)] : result.stdout);
+  if (!output.json) printLines(Deno.stderr, result.stderr);
+  return result.exitStatus ?? 0;
+}
+
+function printLines(stream: Parameters<typeof print>[0], lines: readonly string[] = []): void {
+  // A reader that has seen enough, such as `head`, is no failure.
+  if (lines.length > 0) unless("EPIPE", () => print(stream, lines.join("\n") + "\n"));
+}
+
+function askedText(command: Command | undefined, args: readonly string[]): string[] | null {
+  if (args.includes("--version")) return [`spoolbox ${manifest.version}`];
+  if (args.includes("--help") || args.includes("-h") || args[0] === "help") {
+    const about = command ?? COMMANDS.find(({ name }) => name === args[1]);
+    return about ? commandHelp(about) : generalHelp(COMMANDS);
+  }
+  return args[0] === "completions" ? completions(args[1], COMMANDS) : null;
+}
+
+function unknownCommand(word: string | undefined): Error {
+  return usageError(
+    word === undefined || word.startsWith("-")
+      ? "A command must come first. See spoolbox --help."
+      : `There is no command ${word}.${suggestion(word, COMMANDS.map(({ name }) => name))}`,
+  );
+}
+
+/** One call for each route that is meant. The command line wins over a route, and that over the file. */
+async function plan(command: Command, args: readonly string[]): Promise<Call[]> {
+  const { operands, values } = parseArguments(command, args);
+  const config = typeof values.config === "string" ? readConfig(values.config, command.name) : null;
+  const routes = config?.routes ?? new Map<string, Values>();
+  const asked = (values.route ?? config?.shared.route) as string | undefined;
+  if (asked !== undefined && routes.size > 0 && !routes.has(asked)) {
+    throw usageError(`The config has no route ${asked}.${suggestion(asked, [...routes.keys()])}`);
+  }
+  const usesRoutes = !["send", "scope", "read"].includes(command.name) && routes.size > 0;
+  const names = usesRoutes && asked === undefined ? [...routes.keys()] : [asked];
+  if (names.length > 1 && !command.runRoutes) {
+    throw usageError(`${command.name} needs --route NAME.`);
+  }
+
+  return await Promise.all(names.map(async (route) => {
+    const merged: Values = { ...config?.shared, ...routes.get(route ?? ""), ...values, route };
+    if (typeof merged.schema === "string") {
+      merged.schema = (await import("./json_schema.ts")).loadSchema(merged.schema);
+    }
+    const json = merged.json === true || merged.format === "json";
+    return { operands: checkOperands(command, operands, merged.spool), values: merged, json };
+  }));
+}
+
+function checkOperands(
+  { name, operands: wanted }: Command,
+  given: string[],
+  spool: unknown,
+): string[] {
+  const needed = wanted.filter((operand) => !operand.startsWith("[")).length;
+  const lacksSpool = wanted[0] === "SPOOL" && (given.length < needed || /^\s*[[{]/.test(given[0]!));
+  const operands = typeof spool === "string" && lacksSpool ? [spool, ...given] : given;
+  if (operands.length < needed) {
+    throw usageError(`${name} needs ${wanted[operands.length]}. See spoolbox ${name} --help.`);
+  }
+  if (operands.length > wanted.length) {
+    throw usageError(
+      `${name} takes only ${
+        wanted.join(" ")
+      }. Quote patterns and JSON; see spoolbox ${name} --help.`,
+    );
+  }
+  return operands;
+}

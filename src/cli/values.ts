@@ -1,0 +1,43 @@
+/** From an option's text to its value. */
+import { suggestion } from "../core/errors.ts";
+import { type Option, rangeFault } from "../library/options.ts";
+
+const SECONDS: Record<string, number> = { "": 1, ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
+const BYTES: Record<string, number> = {
+  "": 1,
+  b: 1,
+  kb: 1e3,
+  mb: 1e6,
+  gb: 1e9,
+  kib: 2 ** 10,
+  mib: 2 ** 20,
+  gib: 2 ** 30,
+};
+
+/** Gives the value, or what is wrong with the text. */
+export function parseValue(option: Option, text: string): { value: unknown } | { fault: string } {
+  const { type } = option;
+  const scaled = (units: Record<string, number>): number => {
+    const [, number, unit = ""] =
+      /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(type === "size" ? text.toLowerCase() : text) ?? [];
+    return Number(number) * (Object.hasOwn(units, unit) ? units[unit]! : NaN);
+  };
+  const value = type === "age"
+    ? scaled(SECONDS)
+    : type === "size"
+    ? Math.floor(scaled(BYTES))
+    : type === "count" || type === "rate"
+    ? scaled({ "": 1 })
+    : type === "codes"
+    ? text.split(",").map((code) => /^ ?\d+$/.test(code) ? Number(code) : NaN)
+    : text;
+  if (Number.isNaN(value) && type === "age") {
+    return { fault: "must be an age, such as 30, 500ms, 5m, 2h or 7d." };
+  }
+  if (Number.isNaN(value) && type === "size") {
+    return { fault: "must be a size, such as 4096, 64KiB or 2MB." };
+  }
+  const fault = rangeFault(option, value);
+  if (fault === null) return { value };
+  return { fault: `${fault}.${typeof type === "string" ? "" : suggestion(text, type)}` };
+}

@@ -1,0 +1,109 @@
+/** A command, run once for each request, with no shell. */
+import { DELIVERED, type Destination, type Outcome, type Request } from "../core/destination.ts";
+import { errnoOf, messageOf, usageError } from "../core/errors.ts";
+import { MAX_DETAIL_BYTES } from "../core/limits.ts";
+import { print } from "../host/streams.ts";
+import { within } from "./deadlines.ts";
+import { type DestinationOptions, timeoutMs, tooSlow } from "./options.ts";
+import { redactor } from "./secrets.ts";
+
+/** From sysexits.h, and the two that a shell gives when it cannot run something. */
+const KINDS: Record<number, Outcome["kind"]> = {
+  65: "rejected",
+  75: "unavailable",
+  77: "misconfigured",
+  78: "misconfigured",
+  126: "misconfigured",
+  127: "misconfigured",
+};
+const GRACE_MS = 1000;
+/** A daemon that the command started may keep its pipes open for ever. */
+const PIPE_WAIT_MS = 100;
+
+export function commandDestination(
+  argv: readonly string[],
+  options: DestinationOptions,
+): Destination {
+  const [program, ...args] = argv;
+  if (!program) throw usageError("There is no command after --. Name one.");
+  const redact = redactor(args.filter((arg) => /^\S+:\/\/\S+$|^[\w-]+: /.test(arg)));
+
+  const start = (request: Request): Deno.ChildProcess =>
+    new Deno.Command(program, {
+      args,
+      env: {
+        SPOOLBOX_KEY: request.key,
+        SPOOLBOX_ATTEMPT: String(request.attempt),
+        SPOOLBOX_SCOPE: request.scope ?? "",
+        SPOOLBOX_FILES: request.files.length > 0 ? request.writeFiles() : "",
+      },
+      stdin: "piped",
+      stdout: options.commandOutputToStderr ? "piped" : "inherit",
+      stderr: "piped",
+      detached: true,
+    }).spawn();
+
+  const send = async (request: Request): Promise<Outcome> => {
+    let child: Deno.ChildProcess;
+    try {
+      child = start(request);
+    } catch (error) {
+      return { kind: "misconfigured", detail: `It cannot be started: ${messageOf(error)}` };
+    }
+    let stderr = "";
+    const decoder = new TextDecoder();
+    const pipes = [
+      follow(child.stderr, (chunk) => {
+        stderr = (stderr + decoder.decode(chunk, { stream: true })).slice(-MAX_DETAIL_BYTES);
+      }),
+      ...options.commandOutputToStderr
+        ? [follow(child.stdout, (out) => print(Deno.stderr, out))]
+        : [],
+    ];
+    const stdin = child.stdin.getWriter();
+    let status: Deno.CommandStatus | null = null;
+    try {
+      request.startedCommand(child.pid);
+      // A command need not read its input: its exit status is what counts.
+      stdin.write(request.body).then(() => stdin.close()).catch(() => {});
+      status = await within(timeoutMs(options), child.status);
+    } finally {
+      if (status === null) await endGroup(child);
+      await within(PIPE_WAIT_MS, Promise.all(pipes.map(({ ended }) => ended)));
+      for (const pipe of pipes) pipe.cancel();
+      stdin.abort().catch(() => {});
+    }
+
+    if (status?.success) return DELIVERED;
+    const cause = !status ? tooSlow(options, "exit") : status.signal ?? `Exit ${status.code}`;
+    const said = redact(stderr).trim().slice(-(MAX_DETAIL_BYTES - 64));
+    const code = status && !status.signal ? status.code : -1;
+    const kind = options.retryOn?.includes(code) ? "unavailable" : KINDS[code] ?? "unknown";
+    return { kind, detail: said ? `${cause}: ${said}` : cause };
+  };
+
+  return { identity: JSON.stringify(argv), label: `command ${program}`, carriesFiles: true, send };
+}
+
+function follow(
+  stream: ReadableStream<Uint8Array>,
+  use: (chunk: Uint8Array) => void,
+): { ended: Promise<void>; cancel(): void } {
+  const reader = stream.getReader();
+  const read = async (): Promise<void> => {
+    for (let chunk; (chunk = (await reader.read()).value);) use(chunk);
+  };
+  return { ended: read().catch(() => {}), cancel: () => void reader.cancel().catch(() => {}) };
+}
+
+/** Asks the whole group to end, then makes sure, and waits for its leader. */
+async function endGroup(child: Deno.ChildProcess): Promise<void> {
+  for (const signal of ["SIGTERM", "SIGKILL"] as const) {
+    try {
+      Deno.kill(-child.pid, signal);
+    } catch (error) {
+      if (!(error instanceof Deno.errors.NotFound) && errnoOf(error) !== "EPERM") throw error;
+    }
+    await within(GRACE_MS, child.status);
+  }
+}

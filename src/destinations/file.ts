@@ -1,0 +1,32 @@
+import { basename, dirname, join } from "@std/path";
+import type { Destination } from "../core/destination.ts";
+import { unless, usageError } from "../core/errors.ts";
+import { fileDestination } from "../core/outbox/append_file.ts";
+import { isWithin } from "../core/scope/registry.ts";
+import { Patterns } from "../core/spool/names.ts";
+import { suggestPath } from "../core/spool/spool.ts";
+import type { StateDirectory } from "../core/state/directory.ts";
+import { host } from "../host/mod.ts";
+import { type DestinationOptions, timeoutMs } from "./options.ts";
+
+/** `file:PATH`. The appending itself is the core's, since recovery takes part in it. */
+export function openFileDestination(
+  given: string,
+  { spool, path: statePath }: StateDirectory,
+  options: DestinationOptions,
+): Destination {
+  const { files } = host;
+  const real = (path: string): string | null => unless("ENOENT", () => files.realPath(path));
+  const directory = given === "" ? null : real(dirname(given));
+  if (directory === null) {
+    throw usageError(`There is no directory for file:${given}.${suggestPath(files, given)}`);
+  }
+  const path = real(given) ?? join(directory, basename(given));
+  const isInSpool = spool.file === null
+    ? isWithin(path, spool.directory)
+    : dirname(path) === spool.directory && Patterns.forFile(spool.file).place(basename(path));
+  if (isInSpool || isWithin(path, statePath)) {
+    throw usageError(`${given} is inside the spool or its state. Write to a file outside them.`);
+  }
+  return fileDestination(host, path, timeoutMs(options) / 1000);
+}

@@ -1,0 +1,124 @@
+/** HTTP and HTTPS: one connection for each lane, and one POST for each request. */
+import type { Destination, Outcome, Refusal, Request } from "../../core/destination.ts";
+import { usageError } from "../../core/errors.ts";
+import { Deadlines, within } from "../deadlines.ts";
+import { type DestinationOptions, readTlsFiles, timeoutMs, tooSlow } from "../options.ts";
+import { redactor } from "../secrets.ts";
+import { Connection, type Result } from "./connection.ts";
+import { dialer } from "./dial.ts";
+import { Messages } from "./message.ts";
+import { proxyFor } from "./proxy.ts";
+import { outcomeOf } from "./status.ts";
+
+/** A request that crosses the server's idle close is unknown, so a pause means a new connection. */
+const MAX_IDLE_MS = 50;
+/** After a pause this long, the event loop is given a turn to report a close. */
+const UNWATCHED_MS = 5;
+/** Some servers hang up after each reply without saying so. The first reuse waits this long. */
+const PROBATION_MS = 15;
+/** Once the status is in, the rest of the reply is worth only this long. */
+const BODY_WAIT_MS = 1000;
+
+export function httpDestination(
+  address: string,
+  options: DestinationOptions & { batch?: number | undefined },
+): Destination {
+  const url = URL.parse(address);
+  if (!url) throw usageError("--to is not a URL. Write it as https://HOST/PATH.");
+  const tls = readTlsFiles(options);
+  const proxy = proxyFor(url);
+  if (url.protocol === "http:" && Object.keys(tls).length > 0) {
+    throw usageError("--ca-file and --cert-file are for TLS. Use an https:// URL.");
+  }
+  if (proxy && tls.cert) {
+    throw usageError("--cert-file cannot go through HTTPS_PROXY. Name this host in NO_PROXY.");
+  }
+  const messages = new Messages(url, options);
+  const target = url.pathname + url.search;
+  const redact = redactor([
+    ...messages.secrets,
+    target,
+    url.username,
+    url.password,
+    proxy?.password ?? "",
+  ]);
+  const dial = dialer(url, proxy, tls, options);
+  const deadlines = new Deadlines(timeoutMs(options));
+  const lanes: (Connection | undefined)[] = [];
+  let keepsConnections: boolean | undefined;
+  let mayReuse = true;
+
+  const connect = async (lane: number): Promise<Refusal | null> => {
+    lanes[lane]?.close();
+    const opened = await dial();
+    if ("kind" in opened) return { ...opened, detail: redact(opened.detail) };
+    lanes[lane] = new Connection(opened);
+    return null;
+  };
+
+  const watch = async (connection: Connection, ms: number): Promise<null> => {
+    await within(ms, connection.closed);
+    if (ms === PROBATION_MS) keepsConnections = connection.isOpen && keepsConnections !== false;
+    connection.idleSinceMs = performance.now();
+    return null;
+  };
+
+  const judge = (connection: Connection, result: Result): Outcome => {
+    if ("status" in result) return outcomeOf(result, options.retryOn, redact);
+    const detail = redact(result.failure);
+    const onReusedConnection = connection.exchanges > 1;
+    // In TLS 1.3 a server refuses our certificate only after the handshake, and reads nothing.
+    const isRefused = !onReusedConnection && /fatal alert: \w*(Certificate|UnknownCA)/.test(detail);
+    return isRefused
+      ? { kind: "misconfigured", detail }
+      : { kind: "unknown", detail, onReusedConnection };
+  };
+
+  const send = (request: Request): Outcome | Promise<Outcome> => {
+    const { lane } = request;
+    const connection = lanes[lane]!;
+    if (!connection.isOpen) {
+      lanes[lane] = undefined;
+      return { kind: "unavailable", detail: "The server closed the connection before any request" };
+    }
+    const message = messages.build(request, !mayReuse);
+    return new Promise((resolve) => {
+      const expire = (): void => connection.close(tooSlow(options, "answer"));
+      let isAnswered = false;
+      deadlines.set(lane, timeoutMs(options), expire);
+      connection.exchange(message, (result) => {
+        deadlines.clear(lane);
+        resolve(judge(connection, result));
+      }, () => {
+        if (!isAnswered) deadlines.set(lane, Math.min(BODY_WAIT_MS, timeoutMs(options)), expire);
+        isAnswered = true;
+      });
+    });
+  };
+
+  return {
+    // Credentials may be rotated without making it another destination.
+    identity: url.origin + target,
+    label: url.origin,
+    carriesFiles: true,
+    prepare(lane, reuse) {
+      const connection = lanes[lane];
+      mayReuse = reuse && keepsConnections !== false;
+      if (connection?.exchanges === 0) {
+        if (connection.isOpen || performance.now() - connection.idleSinceMs < MAX_IDLE_MS) {
+          return null;
+        }
+      }
+      if (!connection?.isOpen || !mayReuse) return connect(lane);
+      const idleMs = performance.now() - connection.idleSinceMs;
+      if (idleMs > MAX_IDLE_MS) return connect(lane);
+      if (keepsConnections === undefined) return watch(connection, PROBATION_MS);
+      return idleMs > UNWATCHED_MS ? watch(connection, 0) : null;
+    },
+    send,
+    close() {
+      deadlines.close();
+      for (const connection of lanes) connection?.close();
+    },
+  };
+}

@@ -1,0 +1,34 @@
+/** A record and its files as one multipart/form-data body, streamed. */
+import type { Attachment } from "../../core/destination.ts";
+import { encode } from "../../core/text.ts";
+
+export interface Multipart {
+  type: string;
+  length: number;
+  parts(): Generator<Uint8Array>;
+}
+
+export function multipart(record: Uint8Array, files: readonly Attachment[]): Multipart {
+  const boundary = `spoolbox-${crypto.randomUUID()}`;
+  const opening = (disposition: string, type: string): string =>
+    `--${boundary}\r\nContent-Disposition: form-data; ${disposition}\r\nContent-Type: ${type}\r\n\r\n`;
+  const pieces = [
+    encode(opening('name="record"', "application/json")),
+    record,
+    ...files.flatMap((file) => {
+      const name = file.path.replace(/["\p{Cc}]/gu, encodeURIComponent);
+      return [
+        encode(`\r\n${opening(`name="file"; filename="${name}"`, "application/octet-stream")}`),
+        file,
+      ];
+    }),
+    encode(`\r\n--${boundary}--\r\n`),
+  ];
+  return {
+    type: `multipart/form-data; boundary=${boundary}`,
+    length: pieces.reduce((sum, piece) => sum + ("size" in piece ? piece.size : piece.length), 0),
+    *parts() {
+      for (const piece of pieces) yield* "size" in piece ? piece.chunks() : [piece];
+    },
+  };
+}

@@ -1,0 +1,223 @@
+/** The commands as functions, on the real machine. */
+import { usageError } from "../core/errors.ts";
+import type { PagePlace, ReadOptions } from "../core/page/position.ts";
+import { readPage, type TextPage } from "../core/page/read_page.ts";
+import * as agent from "../core/passes/agent.ts";
+import { drain as drainOn, type DrainSettings } from "../core/passes/drain.ts";
+import {
+  inspect as inspectOn,
+  type InspectOptions,
+  type InspectReport,
+} from "../core/passes/inspect.ts";
+import * as lookUp from "../core/passes/look_up.ts";
+import {
+  release as releaseOn,
+  type ReleaseOptions,
+  type ReleaseReport,
+} from "../core/passes/release.ts";
+import {
+  recover as recoverOn,
+  type RecoverOptions,
+  type RecoverReport,
+} from "../core/passes/repair.ts";
+import {
+  resolve as resolveOn,
+  type ResolveOptions,
+  type ResolveReport,
+} from "../core/passes/resolve.ts";
+import { Sender, sendLines, type SendOptions } from "../core/passes/send.ts";
+import type { PassReport } from "../core/passes/tally.ts";
+import { registerScope, type ScopeOptions, type ScopeReport } from "../core/scope/registry.ts";
+import { oneLine } from "../core/spool/split_records.ts";
+import { StateDirectory } from "../core/state/directory.ts";
+import { encode } from "../core/text.ts";
+import { openDestination, type Target } from "../destinations/mod.ts";
+import type { DestinationOptions } from "../destinations/options.ts";
+import { host } from "../host/mod.ts";
+import { checkOptions } from "./options.ts";
+import { checkWith, type Schema } from "./schema.ts";
+
+/** Options of {@linkcode drain}. */
+export interface DrainOptions extends Omit<DrainSettings, "check">, DestinationOptions {
+  /** Where the records go. */
+  to: Target;
+  /** Records that do not fit it are parked. */
+  schema?: Schema | undefined;
+}
+
+/** Options of {@linkcode claim}. */
+export interface ClaimOptions extends Omit<agent.ClaimSettings, "check"> {
+  /** Records that do not fit it are parked. */
+  schema?: Schema | undefined;
+}
+
+/** A page of rows. */
+export interface RowsPage extends PagePlace {
+  /** A number that a double cannot hold is a `JSON.rawJSON`. */
+  rows: unknown[];
+}
+
+/**
+ * One bounded pass: sends what waits in the spool, and says what happened. Trouble with the
+ * destination, a file or the disk is in the report; only a wrong call throws.
+ *
+ * @example
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ * import { drain } from "@spoolbox/spoolbox";
+ *
+ * const spool = Deno.makeTempDirSync();
+ * Deno.writeTextFileSync(`${spool}/events.jsonl`, '{"n":1}\n{"n":2}\n');
+ *
+ * const seen: string[] = [];
+ * const report = await drain(spool, { to: ({ body }) => void seen.push(body) });
+ *
+ * assertEquals([report.status, report.delivered], ["done", 2]);
+ * assertEquals(seen, ['{"n":1}', '{"n":2}']);
+ * ```
+ */
+export async function drain(spool: string, options: DrainOptions): Promise<PassReport> {
+  if (options.to === undefined) throw usageError("drain needs --to, or a command after --.");
+  checkOptions("drain", options);
+  const destination = openDestination(
+    options.to,
+    new StateDirectory(host, spool, options.state),
+    options,
+  );
+  return await drainOn(host, spool, destination, { ...options, check: checkWith(options.schema) });
+}
+
+/** Settles what dead processes left, checks all the state, and sends nothing. */
+export async function recover(spool: string, options: RecoverOptions = {}): Promise<RecoverReport> {
+  return await recoverOn(host, spool, checkOptions("recover", options));
+}
+
+/** How a route stands. It never writes. */
+export async function inspect(spool: string, options: InspectOptions = {}): Promise<InspectReport> {
+  return await inspectOn(host, spool, checkOptions("inspect", options));
+}
+
+/** A page of the parked records. */
+export async function inspectParked(
+  spool: string,
+  options: lookUp.LookUpOptions = {},
+): Promise<lookUp.ParkedPage> {
+  return await lookUp.listParked(host, spool, checkOptions("inspect", options));
+}
+
+/** What has become of one key. */
+export async function inspectKey(
+  spool: string,
+  key: string,
+  options: lookUp.LookUpOptions = {},
+): Promise<lookUp.KeyReport> {
+  return await lookUp.lookUpKey(host, spool, key, checkOptions("inspect", options));
+}
+
+/**
+ * Takes records out of parking, and logs who did.
+ *
+ * @example
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ * import { drain, inspectParked, resolve, send } from "@spoolbox/spoolbox";
+ *
+ * const spool = Deno.makeTempDirSync();
+ * const key = await send(spool, { n: 1 });
+ * await drain(spool, { to: () => "rejected" });
+ * assertEquals((await inspectParked(spool)).records[0]?.key, key);
+ *
+ * await resolve(spool, { keys: [key], as: "retry" });
+ * assertEquals((await drain(spool, { to: () => "delivered" })).delivered, 1);
+ * ```
+ */
+export async function resolve(spool: string, options: ResolveOptions): Promise<ResolveReport> {
+  return await resolveOn(host, spool, checkOptions("resolve", options, ["as"]));
+}
+
+/** Clears a claim that never ages out, unless its owner is provably alive, and logs who did. */
+export async function release(spool: string, options: ReleaseOptions): Promise<ReleaseReport> {
+  return await releaseOn(host, spool, checkOptions("release", options, ["claim"]));
+}
+
+/**
+ * Hands records to an agent that sends them itself. From now on they count as maybe sent.
+ *
+ * @example
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ * import { claim, complete, inspect, send } from "@spoolbox/spoolbox";
+ *
+ * const spool = Deno.makeTempDirSync();
+ * await send(spool, { text: "hello" });
+ *
+ * const { token, records } = await claim(spool, { ownerPid: Deno.pid });
+ * assertEquals(records[0]?.body, '{"text":"hello"}');
+ * await complete(spool, token!, { as: "delivered" });
+ *
+ * assertEquals((await inspect(spool)).delivered, 1);
+ * ```
+ */
+export async function claim(spool: string, options: ClaimOptions): Promise<agent.Lease> {
+  checkOptions("claim", options, ["ownerPid"]);
+  return await agent.claim(host, spool, { ...options, check: checkWith(options.schema) });
+}
+
+/** Says what became of claimed records. It is durable when it returns, and may be repeated. */
+export async function complete(
+  spool: string,
+  token: string,
+  options: agent.CompleteOptions,
+): Promise<agent.CompleteReport> {
+  return await agent.complete(host, spool, token, checkOptions("complete", options, ["as"]));
+}
+
+/** Queues one record, given as JSON text or as a value, and gives its key once it is durable. */
+export async function send(
+  spool: string,
+  record: string | object,
+  options: SendOptions = {},
+): Promise<string> {
+  const [key] = await sendAll(spool, [record], options);
+  return key!;
+}
+
+/** Queues many records with one sync for every few megabytes, and gives their keys. */
+export async function sendAll(
+  spool: string,
+  records: Iterable<string | object>,
+  options: SendOptions = {},
+): Promise<string[]> {
+  function* chunks(): Generator<Uint8Array> {
+    let text = "";
+    for (const record of records) {
+      text += `${typeof record === "string" ? oneLine(record) : JSON.stringify(record)}\n`;
+      if (text.length < 2 ** 21) continue;
+      yield encode(text);
+      text = "";
+    }
+    yield encode(text);
+  }
+  const sender = new Sender(host, spool, options);
+  await sendLines(sender, chunks(), () => {});
+  return Array.from({ length: sender.sent }, (_, index) => sender.keyOf(index));
+}
+
+/** A page of a text file, which as a line of JSON fits in `maxBytes`. */
+export function read(file: string, options: ReadOptions = {}): TextPage {
+  return readPage(host, file, checkOptions("read", options));
+}
+
+/** A page of a JSON or JSON Lines file of any size, as rows. */
+export async function readRows(file: string, options: ReadOptions = {}): Promise<RowsPage> {
+  return (await import("./rows.ts")).readRowsPage(host, file, checkOptions("read", options));
+}
+
+/** Registers a scope, or replaces its grants, and gives its directories. */
+export async function scope(
+  spool: string,
+  name: string,
+  options: ScopeOptions = {},
+): Promise<ScopeReport> {
+  return await registerScope(host, spool, name, checkOptions("scope", options));
+}
