@@ -32,11 +32,6 @@ export class LinesBuffer {
   #source: Uint8Array | null = null;
   #runStart = 0;
   #runEnd = 0;
-  readonly #expectedBytes: number;
-
-  constructor(expectedBytes = 64 * KiB) {
-    this.#expectedBytes = expectedBytes;
-  }
 
   get count(): number {
     return this.#count;
@@ -68,7 +63,7 @@ export class LinesBuffer {
     const run = this.#source.subarray(this.#runStart, this.#runEnd);
     const at = this.bytes - run.length - 1;
     if (this.bytes > this.#body.length) {
-      const larger = new Uint8Array(Math.max(Math.ceil(this.bytes * 1.5), this.#expectedBytes));
+      const larger = new Uint8Array(Math.ceil(this.bytes * 1.5));
       larger.set(this.#body.subarray(0, at));
       this.#body = larger;
     }

@@ -114,6 +114,7 @@ export const OPTIONS: readonly Option[] = [
   option("as", ["delivered", "retry", "rejected", "unknown"], ["complete"], "retry says that nothing arrived"),
   option("id ID", "text", ["send"], "The record's key; sending it again is then harmless"),
   option("attach PATH", "path", ["send"], "A file or directory to copy and deliver with it", { repeats }),
+  option("max-store-bytes SIZE", "size", ["send"], "Room for all attached files that are kept (1GiB)"),
   option("offset N", "text", ["read"], "Start at this byte"),
   option("rows", "flag", ["read"], "Preview JSON or JSON Lines as rows"),
   option("max-bytes SIZE", "size", ["read", "inspect"], "The most that a page may print (16KiB)", { positive, max: 2 ** 26 }),

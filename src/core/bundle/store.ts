@@ -6,7 +6,7 @@
  */
 import { unless } from "../errors.ts";
 import { chunksOf, ensureDirectory, removeTree, syncPath, withLock, writeSynced } from "../io.ts";
-import { COPY_CHUNK_BYTES, GiB, MAX_BUNDLE_STORE_BYTES } from "../limits.ts";
+import { COPY_CHUNK_BYTES, MAX_BUNDLE_STORE_BYTES } from "../limits.ts";
 import { ProblemError } from "../problems.ts";
 import type { Lock } from "../seams.ts";
 import type { StateDirectory } from "../state/directory.ts";
@@ -138,7 +138,7 @@ function admit(state: StateDirectory, staging: string, bytes: number, maxStoreBy
     const pinned = new Set([...live.pins, ...pinnedBundles(state)]);
     const spare = stored.filter(({ id }) => !pinned.has(id)).sort((a, b) => a.usedMs - b.usedMs);
     if (spare.reduce((sum, bundle) => sum + bundle.bytes, 0) < excess) {
-      const cause = `Files that are still needed leave no room under ${maxStoreBytes / GiB} GiB`;
+      const cause = `Files that are still needed leave no room under ${maxStoreBytes} bytes`;
       throw new ProblemError(store, "bundles_full", cause);
     }
     for (let oldest; excess > 0 && (oldest = spare.shift()); excess -= oldest.bytes) {

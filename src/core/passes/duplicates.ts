@@ -54,7 +54,7 @@ export function withoutDuplicates(
 }
 
 function only(read: Read, kept: readonly number[]): Read {
-  const buffer = new LinesBuffer(read.lines.body.length);
+  const buffer = new LinesBuffer();
   for (const index of kept) {
     buffer.add(read.lines.body, read.lines.starts[index], read.lines.starts[index + 1]! - 1);
   }

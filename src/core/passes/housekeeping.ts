@@ -23,7 +23,8 @@ export async function deleteFinished(
   const { state, seams: { clock, processes } } = tally.route;
   const oldestMs = clock.nowMs() - (minAgeSeconds ?? Infinity) * 1000;
   let doomed = feed.tracked.filter(({ file, entry }, i, all) =>
-    !file.hold && entry.offset === entry.size &&
+    // Without its original, a copy that waits would be taken for a new file.
+    !file.hold && !entry.copies && entry.offset === entry.size &&
     (file.role === "send" ? all[i + 1]?.file.family === file.family : file.stat.mtimeMs <= oldestMs)
   );
   if (doomed.length === 0) return;

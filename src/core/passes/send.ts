@@ -29,6 +29,8 @@ export interface SendOptions {
   attach?: readonly string[] | undefined;
   /** A top-level field that holds more such paths. */
   attachField?: string | undefined;
+  /** The most that all attached files may take in the state directory; 1 GiB by default. */
+  maxStoreBytes?: number | undefined;
 }
 
 /** Appends the records of one call, a piece at a time. */
@@ -101,7 +103,8 @@ export class Sender {
     let pin: Reservation | null = null;
     try {
       if (paths.length > 0) {
-        pin = await preserve(state, this.#access, listSources(state, this.#access, paths));
+        const sources = listSources(state, this.#access, paths);
+        pin = await preserve(state, this.#access, sources, this.#options.maxStoreBytes);
       }
       const key = id === undefined ? { series: this.#series, first: this.#sent } : { id };
       const bytes = envelopes(lines, from, to, key, pin?.bundle);

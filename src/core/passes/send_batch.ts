@@ -42,9 +42,12 @@ class Sender {
       while (!this.#hasFailed && !sending.isStopped && this.#planner.hasNext) {
         const wait = sending.pace.pause() ?? sending.prepare(lane);
         if (wait) {
-          marks.flush();
-          const refusal = await wait;
-          if (refusal) sending.policy.refused(refusal);
+          try {
+            marks.flush();
+          } finally {
+            const refusal = await wait;
+            if (refusal) sending.policy.refused(refusal);
+          }
           continue;
         }
         const request = new BatchRequest(this.#claimed, this.#planner.take(), lane);

@@ -84,6 +84,9 @@ export function hasMoved(last: Cursor, next: Cursor): boolean {
   const unchanged = new Set(last.files);
   const others = next.files.filter((entry) => !unchanged.has(entry));
   if (others.length === 0) return false;
-  const known = new Set(last.files.map(key));
-  return others.some((entry) => !known.has(key(entry)));
+  const stamps = new Map(last.files.map((entry) => [key(entry), entry.stamp]));
+  return others.some((entry) => {
+    const stamp = stamps.get(key(entry));
+    return stamp === undefined || stamp !== "" && entry.stamp === "";
+  });
 }

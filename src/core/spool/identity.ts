@@ -22,6 +22,8 @@ export class Pairing {
   /** Bytes that an adopting entry had seen, and that its new file lacks. */
   readonly shortfalls: { name: string; bytes: number }[] = [];
 
+  /** The fingerprints of the copies, by original. */
+  readonly #copiesOf = new Map<SpoolFile, Fingerprint[]>();
   readonly #spool: Spool;
   readonly #examiner: Examiner;
   readonly #files: SpoolFile[];
@@ -37,7 +39,7 @@ export class Pairing {
     await this.#pairBy((entry) => entry.id, (file) => file.stat.id);
     // A moved disk, or an editor's save, keeps the name and changes the inode.
     await this.#pairBy((entry) => entry.name, (file) => file.name);
-    const copiesOf = await this.#findCopies();
+    await this.#findCopies();
     await this.#adoptByContent();
     for (const file of this.#strangers()) {
       if (!(await this.#examiner.measure(file))?.size) continue;
@@ -45,7 +47,8 @@ export class Pairing {
     }
     const onHold = new Set(this.#files.filter((file) => file.hold).map((file) => file.family));
     for (const [file, entry] of this.entries) {
-      const copies = copiesOf.get(file) ?? (onHold.has(file.family) ? entry.copies : undefined);
+      const copies = this.#copiesOf.get(file) ??
+        (onHold.has(file.family) ? entry.copies : undefined);
       if (copies !== entry.copies) this.entries.set(file, { ...entry, copies });
     }
   }
@@ -81,29 +84,44 @@ export class Pairing {
       const isUntouched = isOwn && entry.stamp === stampOf(file.stat);
       if (!isUntouched && await this.#examiner.matches(file, entry.print)) {
         this.#pair(file, entry, this.#examiner.entryFor(file, entry));
+      } else if (
+        !isUntouched && isOwn && file.role === "send" && await this.#reprint(file, entry)
+      ) {
+        continue;
       } else if (isUntouched || isOwn && file.hold) {
         this.#pair(file, entry, entry.name === file.name ? entry : { ...entry, name: file.name });
       }
     }
   }
 
-  /** Gives the fingerprints of the copies, by original. */
-  async #findCopies(): Promise<Map<SpoolFile, Fingerprint[]>> {
+  /**
+   * `send` only appends, so its file stays the same one even if a line that it never acknowledged
+   * has turned into a hole.
+   */
+  async #reprint(file: SpoolFile, entry: CursorEntry): Promise<boolean> {
+    const print = await this.#examiner.print(file, entry.offset);
+    if (print) this.#pair(file, entry, this.#examiner.entryFor(file, { ...entry, print }));
+    return print !== null;
+  }
+
+  async #findCopies(): Promise<void> {
     const byName = new Map(this.#files.map((file) => [file.name, file]));
     const copiedBefore = this.#files.filter((file) => this.entries.get(file)?.copies);
-    const found = new Map<SpoolFile, Fingerprint[]>();
     for (const file of this.#strangers()) {
       const named = possibleOriginals(file.name, file).flatMap((name) => byName.get(name) ?? []);
       const renamed = copiedBefore.filter((other) => other.family === file.family);
       for (const original of new Set([...named, ...renamed])) {
-        const print = await this.#asCopyOf(file, original);
-        if (!print) continue;
-        this.copies.add(file);
-        found.set(original, [...found.get(original) ?? [], print]);
-        break;
+        if (await this.#noteIfCopy(file, original)) break;
       }
     }
-    return found;
+  }
+
+  async #noteIfCopy(file: SpoolFile, original: SpoolFile): Promise<boolean> {
+    const print = await this.#asCopyOf(file, original);
+    if (!print) return false;
+    this.copies.add(file);
+    this.#copiesOf.set(original, [...this.#copiesOf.get(original) ?? [], print]);
+    return true;
   }
 
   /** The fingerprint of `file` if it is the start of `original`. */
@@ -130,21 +148,31 @@ export class Pairing {
     const matching = async (print: Fingerprint): Promise<SpoolFile[]> => {
       const files: SpoolFile[] = [];
       for (const file of candidates.get(print.head) ?? []) {
-        if (!this.entries.has(file) && await this.#examiner.matches(file, print)) files.push(file);
+        if (
+          !this.entries.has(file) && !this.copies.has(file) &&
+          await this.#examiner.matches(file, print)
+        ) files.push(file);
       }
       return files;
     };
 
     for (const entry of orphans) {
-      const heir = await this.#choose(entry, await matching(entry.print));
-      if (heir) this.#adopt(heir, entry, this.#examiner.entryFor(heir, entry));
-      // A copy that ends before the offset has nothing new in it.
+      const seenAsCopies = new Set<SpoolFile>();
       for (const copy of entry.copies ?? []) {
-        for (const file of await matching(copy)) {
-          const next = this.#examiner.entryFor(file, null);
-          const print = next.size < entry.offset && await this.#examiner.print(file, next.size);
-          if (print) this.#adopt(file, entry, { ...next, offset: next.size, print });
-        }
+        for (const file of await matching(copy)) seenAsCopies.add(file);
+      }
+      // Copies of one file do not tie: the last has all that the others have.
+      const heirs = await matching(entry.print);
+      const areCopies = heirs.slice(0, -1).every((file) => seenAsCopies.has(file));
+      const heir = await this.#choose(entry, areCopies ? heirs.slice(-1) : heirs);
+      if (heir) this.#adopt(heir, entry, this.#examiner.entryFor(heir, entry));
+
+      for (const file of seenAsCopies) {
+        if (file === heir || heir && await this.#noteIfCopy(file, heir)) continue;
+        // A copy that ends before the offset has nothing new in it.
+        const next = this.#examiner.entryFor(file, null);
+        const print = next.size < entry.offset && await this.#examiner.print(file, next.size);
+        if (print) this.#adopt(file, entry, { ...next, offset: next.size, print });
       }
     }
   }
@@ -152,7 +180,7 @@ export class Pairing {
   #adopt(file: SpoolFile, entry: CursorEntry, next: CursorEntry): void {
     const bytes = entry.size - Math.max(entry.offset, next.size);
     if (bytes > 0 && this.orphans.has(entry)) this.shortfalls.push({ name: entry.name, bytes });
-    this.#pair(file, entry, { ...next, copies: undefined });
+    this.#pair(file, entry, next);
   }
 
   /** The one file that the entry may adopt, of those that have its content. */

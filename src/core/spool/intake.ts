@@ -37,7 +37,7 @@ export class Intake implements LineSink {
 
   readonly #limits: ReadLimits;
   readonly #admission: Admission;
-  readonly #buffer: LinesBuffer;
+  readonly #buffer = new LinesBuffer();
   #read: Omit<Read, "lines" | "count"> = { notes: [], badLines: [], sources: [], nulBytes: 0 };
   #linesLeft = 0;
   #from = { name: "", isSendFile: false, scope: null as string | null };
@@ -49,7 +49,6 @@ export class Intake implements LineSink {
   constructor(limits: ReadLimits, admission: Admission) {
     this.#limits = limits;
     this.#admission = admission;
-    this.#buffer = new LinesBuffer(limits.maxReadBytes + 1);
   }
 
   get linesLeft(): number {

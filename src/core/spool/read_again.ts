@@ -16,7 +16,7 @@ export async function readAgain(spool: Spool, sources: readonly Source[]): Promi
     const found = byId.get(id) ?? byName.get(name);
     const print = found &&
       (from === 0 ? found.entry.print : await examiner.print(found.file, from));
-    if (print) tracked.push({ ...found, entry: { ...found.entry, offset: from, size: to, print } });
+    if (print) tracked.push({ ...found, entry: { ...found.entry, offset: from, print }, end: to });
   }
   const reader = new SpoolReader(spool, { ...survey, tracked }, null, {});
   return await reader.read(Infinity, false).finally(() => reader.close());

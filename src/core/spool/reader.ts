@@ -41,7 +41,7 @@ export class SpoolReader {
     this.waiting = survey.waiting;
     const start = survey.tracked.map(({ file }) => file.family).lastIndexOf(turn ?? "") + 1;
     this.#queue = [...survey.tracked.slice(start), ...survey.tracked.slice(0, start)]
-      .filter(({ file, entry }) => !file.hold && entry.size > entry.offset)
+      .filter(({ file, entry, end }) => !file.hold && end > entry.offset)
       .reverse();
   }
 
@@ -55,9 +55,8 @@ export class SpoolReader {
     const families = new Set(newer.map(({ file }) => file.family));
     this.#queue = this.#queue.filter((tracked) => {
       const { entry, file } = tracked;
-      const size = Math.max(entry.offset, Math.min(entry.size, sizes.get(entry.id) ?? 0));
-      if (size < entry.size) tracked.entry = { ...entry, size, stamp: "" };
-      return !families.has(file.family) && size > entry.offset;
+      tracked.end = Math.min(tracked.end, sizes.get(entry.id) ?? 0);
+      return !families.has(file.family) && tracked.end > entry.offset;
     });
   }
 
@@ -141,7 +140,7 @@ export class SpoolReader {
     const { maxLineBytes, maxFileBytes } = this.#spool.limits;
     const intake = this.#intake;
     const path = `${this.#spool.directory}/${tracked.file.name}`;
-    const end = Math.min(tracked.entry.size, maxFileBytes);
+    const end = Math.min(tracked.end, maxFileBytes);
     // A small request should not cost a whole read, so the chunk grows only when it has to.
     for (let wanted = Math.min(intake.bytesLeft, (64 + intake.linesLeft) * KiB);;) {
       const { offset } = tracked.entry;
@@ -151,11 +150,11 @@ export class SpoolReader {
       const result = await this.#readChunk(tracked, content, length, isLargest);
       if (result !== "read") return result;
 
-      const unread = tracked.entry.size - tracked.entry.offset;
+      const unread = tracked.end - tracked.entry.offset;
       if (unread === 0) return "end";
       if (intake.isFull) return "full";
       if (offset + length >= end) {
-        if (end === tracked.entry.size) {
+        if (end === tracked.end) {
           this.waiting.push(waitingIn(this.#spool, tracked.file, "unended_line", unread));
         } else {
           this.problems.push(problem(path, "file_too_large", `It is over ${maxFileBytes} bytes`));
@@ -191,7 +190,11 @@ export class SpoolReader {
     const isSame = read.length === needed - 1 &&
       (entry.offset === 0 && length < entry.print.bytes ||
         printAt(start || entry.print.bytes).hash === entry.print.hash);
-    if (!isSame) return "changed";
+    if (!isSame) {
+      // The next survey must look at it, even if its size and mtime say that it is as it was.
+      tracked.entry = { ...entry, stamp: "" };
+      return "changed";
+    }
 
     const framed = this.#intake.take(file, entry.offset, start, () =>
       this.#framer.frame({
@@ -199,9 +202,9 @@ export class SpoolReader {
         start,
         skipping: entry.skipping ?? false,
         atFileStart: entry.offset === 0,
-        atFileEnd: entry.offset + length === entry.size,
+        atFileEnd: entry.offset + length === tracked.end,
         isLargest,
-        isAbandoned: () => this.#isAbandoned(file),
+        isAbandoned: () => tracked.end === entry.size && this.#isAbandoned(file),
       }, this.#intake));
     const moved = framed.end > start;
     tracked.entry = {

@@ -11,8 +11,9 @@ import type { Spool } from "./spool.ts";
 
 export interface TrackedFile {
   file: SpoolFile;
-  /** Its `size` is where this pass ends the file. */
   entry: CursorEntry;
+  /** Where this pass ends the file. */
+  end: number;
 }
 
 /** Bytes that are not read yet, and will be with no help. */
@@ -102,19 +103,24 @@ function wasRotated(before: Listing, after: Listing, pairing: Pairing): boolean 
   );
 }
 
-function rotatedPaths(cursor: Cursor, { files }: Listing, { entries }: Pairing): string[] {
-  const key = (entry: CursorEntry): string => `${entry.id}/${entry.print.hash}`;
-  const before = new Set(cursor.files.map(key));
-  const after = new Set([...entries.values()].map(key));
-  const displaced = cursor.files.filter((entry) => entry.offset > 0 && !after.has(key(entry)));
-  const truncated = new Set(displaced.map((entry) => entry.id));
-  const changed = files.filter((file) => {
-    const entry = entries.get(file);
-    const isHeir = entry && entry.offset > 0 && !before.has(key(entry));
-    return !file.hold && (isHeir || truncated.has(file.stat.id));
-  });
-  const directories = new Set(displaced.map((entry) => dirname(entry.name)));
-  return [...changed.map((file) => file.name), ...directories];
+/**
+ * If a power cut undid a truncation, a rename or a removal after the cursor had moved on, bytes
+ * that were taken in would come back in a file with no entry.
+ */
+function rotatedPaths(cursor: Cursor, { files }: Listing, { entries, orphans }: Pairing): string[] {
+  const before = new Map(cursor.files.map((entry) => [entry.id, entry]));
+  const moved = [...entries].filter(([file, entry]) => {
+    const last = before.get(entry.id);
+    return last?.name !== file.name || last.offset !== entry.offset;
+  }).map(([file]) => file);
+  const names = [...moved, ...orphans].map(({ name }) => name);
+  const touched = new Set([
+    ...moved.filter((file) => entries.get(file)!.offset > 0).map(({ name }) => name),
+    ...moved.flatMap((file) => possibleOriginals(file.name, file)),
+    ...[...orphans].map(({ name }) => name),
+  ]);
+  const changed = files.filter((file) => !file.hold && touched.has(file.name));
+  return [...changed.map(({ name }) => name), ...new Set(names.map(dirname))];
 }
 
 function conclude(spool: Spool, cursor: Cursor, listing: Listing, pairing: Pairing): Survey {
@@ -132,7 +138,7 @@ function conclude(spool: Spool, cursor: Cursor, listing: Listing, pairing: Pairi
   const unexamined: SpoolFile[] = [];
   for (const file of listing.files) {
     const entry = pairing.entries.get(file);
-    if (entry) survey.tracked.push({ file, entry });
+    if (entry) survey.tracked.push({ file, entry, end: entry.size });
     else if (file.hold) unexamined.push(file);
 
     if (!entry && file.hold && file.stat.kind === "file") survey.heldBytes += file.stat.size;

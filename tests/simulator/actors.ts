@@ -1,0 +1,188 @@
+/** Those who run spoolbox: drains, agents and operators. */
+import { fileDestination } from "../../src/core/outbox/append_file.ts";
+import { claim, complete } from "../../src/core/passes/agent.ts";
+import { drain } from "../../src/core/passes/drain.ts";
+import { inspect } from "../../src/core/passes/inspect.ts";
+import { listParked } from "../../src/core/passes/look_up.ts";
+import { release } from "../../src/core/passes/release.ts";
+import { resolve } from "../../src/core/passes/resolve.ts";
+import { decode, encode } from "../../src/core/text.ts";
+import { demand, numberOf } from "./oracle.ts";
+import { attachmentOf, SPOOL } from "./producers.ts";
+
+export const TTL = 60;
+export const outputOf = (route) => `/out/${route}.jsonl`;
+const BAD_LINES = ["invalid", "too_complex"];
+
+function checkFiles(body, texts) {
+  const { n, files } = JSON.parse(body);
+  demand(String(texts) === (files ? attachmentOf(n) : ""), `Lost: the files of record ${n}`);
+}
+
+/** Gives all five outcomes. An unknown one arrives or not, and a kill may come before or after. */
+function network(world, process, route, { idempotent }) {
+  const { random, machine } = world;
+  const oracle = world.oracles[route];
+  return {
+    identity: "network",
+    label: "network",
+    carriesFiles: true,
+    prepare: () =>
+      world.isFaulty && random.chance(0.02)
+        ? Promise.resolve({ kind: "unavailable", detail: "refused" })
+        : null,
+    async send({ key, body, files, count }) {
+      const lines = decode(body).trimEnd().split("\n");
+      const isPoison = lines.some((line) => numberOf(line) === world.poison);
+      const kind = isPoison
+        ? "unknown"
+        : !world.isFaulty || random.chance(0.8)
+        ? "delivered"
+        : random.pick([
+          "unavailable",
+          "misconfigured",
+          "rejected",
+          "rejected",
+          "unknown",
+          "unknown",
+        ]);
+      machine.step(process);
+      checkFiles(lines[0], files.map((file) => Array.from(file.chunks(), decode).join("")));
+      if (kind === "delivered" || kind === "unknown" && !isPoison && random.chance(0.6)) {
+        for (const line of lines) oracle.arrive(numberOf(line), key, idempotent);
+        oracle.mustBeBound = true;
+      }
+      if (random.chance(0.5)) await machine.sleep(random.pick([0.1, 0.1, 2, 200_000]));
+      machine.step(process, 2);
+      return { kind, detail: kind, tooLarge: count > 1 && random.chance(0.5) };
+    },
+  };
+}
+
+export function runDrain(world, process, route) {
+  const { random, isFaulty } = world;
+  const sometimes = (chance, value) => isFaulty && random.chance(chance) ? value : undefined;
+  const options = {
+    ...world.reading(route),
+    idempotent: world.toFile ? false : random.chance(world.idempotentChance),
+    batch: random.pick([undefined, undefined, 2, 5]),
+    concurrency: world.toFile ? 1 : random.pick([1, 1, 3]),
+    maxRecords: sometimes(0.3, 1 + random.int(4)),
+    splitRejected: random.chance(0.3),
+    ignoreBackoff: random.chance(0.8),
+    deleteFinishedSeconds: world.deletes ? 0 : undefined,
+  };
+  const destination = world.toFile
+    ? fileDestination(process.seams, outputOf(route), 1)
+    : network(world, process, route, options);
+  return drain(process.seams, SPOOL, destination, options);
+}
+
+/** The agent outlives the commands that it runs, and may be slow for many TTLs. */
+export async function runAgent(world, agent, route) {
+  const { random, machine } = world;
+  const idempotent = random.chance(world.idempotentChance);
+  const options = {
+    ...world.reading(route),
+    ownerPid: agent.pid,
+    idempotent,
+    maxRecords: 1 + random.int(3),
+  };
+  agent.isHidden = random.chance(0.3);
+  const lease = await world.command((process) => claim(process.seams, SPOOL, options));
+  if (!lease?.token || !agent.isAlive) return;
+  const held = { route, agent, token: lease.token, isProtected: true };
+  world.leases.add(held);
+  if (random.chance(0.4)) {
+    damageClaim(world, `${world.pathOf(route)}/claims/${parseInt(lease.token)}.claim`);
+  }
+
+  const as = random.pick(["delivered", "delivered", "retry", "rejected", "unknown"]);
+  machine.step(agent, 10);
+  for (const { key, body, files } of lease.records) {
+    checkFiles(body, files.map((path) => decode(machine.disk.find(path).data)));
+    if (as === "delivered" || as === "unknown" && random.chance(0.5)) {
+      world.oracles[route].arrive(numberOf(body), key, idempotent);
+    }
+  }
+  await machine.sleep(random.pick([1, 5 * TTL * 1000]));
+  machine.step(agent, 10);
+  for (let times = 1 + random.int(2), tries = 0; times > 0 && tries < 3 && agent.isAlive; tries++) {
+    const done = await world.command((process) =>
+      complete(process.seams, SPOOL, lease.token, { route, as, ttlSeconds: TTL }).catch((error) => {
+        if (error.code !== "stale_token") throw error;
+        demand(!held.isProtected || !agent.isAlive, "Robbed: a live agent lost its claim");
+      })
+    );
+    if (done) times--;
+  }
+}
+
+/** Each form but the last three still points at its owner. */
+const DAMAGE = [
+  (text) => text.replace(/"pid":(\d+)/, '"pid":"0$1"'),
+  (text) =>
+    text.replace(/"pid":(\d+)/, '"pid":$1.0').replace(/"start_usec":\w+/, '"start_usec":999999'),
+  (text) =>
+    text.replace(/"pid":(\d+)/, '"pid":" $1"').replace(/"start_usec":\w+/, '"start_usec":999999'),
+  (text) => text.replace(/"claimed_at":[\d.]+/, '"claimed_at":NaN'),
+  (text) => text.replace(/"start_usec":\w+/, '"start_usec":-1'),
+  (text) => text.replace(/"pid":[^,]+/, '"pid":true'),
+  (text) => text.slice(0, 20),
+  () => null,
+];
+
+export function damageClaim(world, path) {
+  const { disk } = world.machine;
+  const node = disk.find(path);
+  if (!node || node.isDamaged) return;
+  node.isDamaged = true;
+  const form = world.random.int(DAMAGE.length);
+  for (const lease of world.leases) {
+    const isItsClaim =
+      path === `${world.pathOf(lease.route)}/claims/${parseInt(lease.token)}.claim`;
+    if (isItsClaim && form >= DAMAGE.length - 3) lease.isProtected = false;
+  }
+  const text = DAMAGE[form](decode(node.data));
+  if (text === null) return disk.remove(path);
+  disk.truncate(node, 0);
+  disk.write(node, encode(text), 0);
+}
+
+export async function parkedRecords(seams, route) {
+  const { records } = await listParked(seams, SPOOL, { route, maxBytes: 1e7 });
+  return records.filter(({ reason }) => !BAD_LINES.includes(reason));
+}
+
+/** Says "delivered" only of what arrived, but may ask for a retry of anything. */
+export async function runResolve(world, { seams }, route) {
+  const { random } = world;
+  const oracle = world.oracles[route];
+  const as = random.pick(["retry", "retry", "delivered", "discarded"]);
+  const chosen = (await parkedRecords(seams, route))
+    .filter(({ body }) =>
+      random.chance(0.7) && (as !== "delivered" || world.hasArrived(route, numberOf(body)))
+    );
+  if (chosen.length === 0) return;
+  for (const { key, body } of chosen) {
+    if (as === "retry") oracle.permit(numberOf(body));
+    if (as === "discarded") oracle.discards.set(key, numberOf(body));
+  }
+  const keys = chosen.map(({ key }) => key);
+  await resolve(seams, SPOOL, { route, keys, as, ttlSeconds: TTL });
+  oracle.decisions++;
+  if (as !== "retry") { for (const key of keys) oracle.resolved.add(key); }
+}
+
+export async function runRelease(world, { seams }, route) {
+  const { claims } = await inspect(seams, SPOOL, { route, ttlSeconds: TTL });
+  for (const { instance } of claims.filter((found) => !found.reclaimable)) {
+    // `release` cannot see that a hidden or misnamed owner is alive. Then it is on the operator.
+    const owners = [...world.agents].filter((agent) => agent.isAlive);
+    const isAtRisk = owners.some((agent) => agent.isHidden) ||
+      claims.some(({ kind }) => kind !== "valid");
+    if (owners.length > 0 && isAtRisk) continue;
+    await release(seams, SPOOL, { route, claim: instance, ttlSeconds: TTL });
+    world.oracles[route].decisions++;
+  }
+}

@@ -1,0 +1,62 @@
+/** Ways to spoil the protocol from outside, through the seams. The simulator must catch each. */
+import { parseClaim } from "../../src/core/claim/parse.ts";
+import { decode, encode } from "../../src/core/text.ts";
+
+function withClaimsReadAs(rewrite) {
+  return {
+    seams: (seams) => ({
+      ...seams,
+      files: {
+        ...seams.files,
+        readAll(path) {
+          const bytes = seams.files.readAll(path);
+          const claim = path.endsWith(".claim") ? parseClaim(decode(bytes)) : null;
+          return claim?.kind === "malformed" ? encode(rewrite(claim, decode(bytes))) : bytes;
+        },
+      },
+    }),
+  };
+}
+
+export const POLICY_MUTANTS = {
+  "unknown liveness read as dead": {
+    seams: (seams) => ({
+      ...seams,
+      processes: {
+        ...seams.processes,
+        probe(pid) {
+          const probe = seams.processes.probe(pid);
+          return probe.state === "unknown" ? { state: "dead", startUsec: null } : probe;
+        },
+      },
+    }),
+  },
+  "a lenient pid proving reuse": withClaimsReadAs((claim, text) =>
+    text.replace(/"pid":[^,]+/, `"pid":${claim.candidatePid}`)
+  ),
+  "a malformed claim swept as torn": withClaimsReadAs(() => ""),
+};
+
+/** Shared plumbing. A sync is named by these frames and by the first one that is not among them. */
+const PLUMBING = /core\/(io|outbox\/marks_file)\.ts/;
+
+/** Where in the production code the running sync was asked for. */
+function syncSite() {
+  Error.stackTraceLimit = 9;
+  const frames = new Error().stack.split("\n").filter((frame) => frame.includes("/src/core/"));
+  const last = frames.findIndex((frame) => !PLUMBING.test(frame));
+  const places = frames.slice(0, last + 1).map((frame) => /src\/core\/(.*:\d+):/.exec(frame)[1]);
+  const isDirectory = frames.some((frame) => frame.includes("syncPath"));
+  // Any writer of marks that has to write them afresh does so in the one place.
+  const isRewrite = frames.some((frame) => frame.includes("writeDurably")) &&
+    places.at(-2).includes("marks_file");
+  return `${places.at(isRewrite ? -2 : -1)} (${isDirectory ? "by path" : "written"})`;
+}
+
+export function noticingSyncs(sites) {
+  return { machine: (machine) => machine.skipsSync = () => !sites.add(syncSite()) };
+}
+
+export function withoutSync(site) {
+  return { machine: (machine) => machine.skipsSync = () => syncSite() === site };
+}

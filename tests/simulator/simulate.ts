@@ -1,0 +1,266 @@
+/**
+ * One schedule: the production core, unchanged, on a fake machine. Drains, agents, operators and
+ * producers overlap under faults; then the faults stop, and everything must finish and add up.
+ * The seed decides all of it.
+ */
+import { errnoOf, SpoolboxError } from "../../src/core/errors.ts";
+import { inspect } from "../../src/core/passes/inspect.ts";
+import { lookUpKey } from "../../src/core/passes/look_up.ts";
+import { recover } from "../../src/core/passes/repair.ts";
+import { decode } from "../../src/core/text.ts";
+import { seeded } from "../support/random.ts";
+import {
+  damageClaim,
+  outputOf,
+  parkedRecords,
+  runAgent,
+  runDrain,
+  runRelease,
+  runResolve,
+  TTL,
+} from "./actors.ts";
+import { KILLED, Machine } from "./machine.ts";
+import { demand, numberOf, Oracle } from "./oracle.ts";
+import { Producers, SPOOL } from "./producers.ts";
+
+/** Refusals that overlap and faults can rightly cause. */
+const EXPECTED =
+  /^(lock_timeout|disk_full|io_error|bundles_full|not_parked|stale_instance|owner_alive|no_route|no_spool)$/;
+
+/** Throws if the promise is broken. `mutant` may spoil the machine or a process's seams. */
+export async function simulate(seed, mutant = {}) {
+  const world = new World(seeded(seed), mutant);
+  await world.machine.run(world.play());
+  return world.statistics();
+}
+
+class World {
+  isFaulty = true;
+  leases = new Set();
+  agents = new Set();
+  #failure = null;
+  #counts = { kills: 0, powerCuts: 0 };
+
+  constructor(random, mutant) {
+    this.random = random;
+    this.mutant = mutant;
+    this.machine = new Machine(random);
+    this.toFile = random.chance(0.2);
+    this.carriesFiles = !this.toFile;
+    this.idField = random.chance(0.2) ? "id" : undefined;
+    this.deletes = random.chance(0.15);
+    this.idempotentChance = random.pick([0, 0, 0.5, 1]);
+    this.poison = random.chance(0.1) ? 2 : null;
+    this.routes = random.chance(0.12) ? ["default", "second"] : ["default"];
+    this.oracles = Object.fromEntries(this.routes.map((route) => [route, new Oracle()]));
+    this.producers = new Producers(this);
+    // Each run leaves some things out, so that the rest meet more often.
+    this.weights = Object.entries({
+      drain: 4,
+      agent: this.toFile ? 0 : 2,
+      send: 2,
+      resolve: 2,
+      release: 1,
+      recover: 1,
+    })
+      .flatMap(([name, weight]) =>
+        name === "drain" || random.chance(0.6) ? Array(weight).fill(name) : []
+      );
+    this.faults = {
+      kill: random.pick([0, 0.004, 0.012]),
+      powerCut: random.pick([0, 0.002, 0.006]),
+      error: random.pick([0, 0, 0.005]),
+    };
+
+    const { machine } = this;
+    const { disk } = machine;
+    const sendMakesSpool = this.weights.includes("send") && random.chance(0.3);
+    for (const path of ["/srv", "/out", "/files", ...sendMakesSpool ? [] : [SPOOL]]) {
+      disk.create(path, "directory");
+    }
+    for (const path of ["/", "/srv"]) disk.sync(disk.find(path));
+    const rotates = random.chance(0.4);
+    machine.onCall = () => {
+      if (!this.isFaulty || !random.chance(0.002)) return;
+      if (rotates && random.chance(0.5)) this.producers.rotate();
+      // A writer that does not keep its file open cannot be seen, so it may not race a deletion.
+      else if (!this.deletes) this.producers.append(1);
+    };
+    machine.onPowerCut = (cut) => {
+      this.#counts.powerCuts++;
+      const spool = disk.find(SPOOL);
+      if (spool) spool.isJournaled = true;
+      try {
+        this.producers.acrossPowerCut(cut);
+      } catch (error) {
+        this.#failure ??= error;
+      }
+    };
+    mutant.machine?.(machine);
+  }
+
+  pathOf(route) {
+    return `${SPOOL}/.spoolbox/routes/${route}`;
+  }
+
+  reading(route) {
+    return {
+      route,
+      ttlSeconds: TTL,
+      idField: this.idField,
+      from: this.routes.length > 1 ? "start" : undefined,
+    };
+  }
+
+  #output(route) {
+    return decode(this.machine.disk.find(outputOf(route))?.data ?? new Uint8Array());
+  }
+
+  hasArrived(route, n) {
+    return !this.toFile && this.oracles[route].arrivals.has(n);
+  }
+
+  /** Runs one process to its end, or its death. */
+  async command(run) {
+    const process = this.machine.spawn(this.isFaulty ? this.faults : {});
+    process.seams = this.mutant.seams?.(process.seams) ?? process.seams;
+    try {
+      const report = await run(process);
+      this.machine.trace(process, "ends", report);
+      const damage = report?.problems?.find(({ reason }) =>
+        reason === "damaged" || reason === "ambiguous"
+      );
+      demand(!damage, `Stuck: ${damage?.path}: ${damage?.message}`);
+      return process.isAlive ? report : undefined;
+    } catch (error) {
+      const isRefusal = errnoOf(error) !== null || error instanceof SpoolboxError &&
+          (EXPECTED.test(error.code) || /There is no process/.test(error.message));
+      if (error === KILLED) this.#counts.kills++;
+      else if (!isRefusal || !this.isFaulty) this.#failure ??= error;
+    } finally {
+      this.machine.end(process);
+    }
+  }
+
+  #act(name, route) {
+    return this.command(async (process) => {
+      this.machine.trace(process, "is a", name, route);
+      if (name === "drain") return await runDrain(this, process, route);
+      if (name === "send") return await this.producers.send(process.seams);
+      if (name === "resolve") return await runResolve(this, process, route);
+      if (name === "release") return await runRelease(this, process, route);
+      if (name === "recover") {
+        return await recover(process.seams, SPOOL, { route, ttlSeconds: TTL });
+      }
+      this.agents.add(process);
+      await runAgent(this, process, route);
+    });
+  }
+
+  async play() {
+    const { random, machine } = this;
+    if (this.routes.length > 1) await this.#calmly(() => this.#makeRoutes());
+    const running = [];
+    for (let rounds = 4 + random.int(10); rounds > 0 && !this.#failure; rounds--) {
+      if (random.chance(0.6)) this.producers.append(1 + random.int(6));
+      if (this.idField && random.chance(0.05)) this.producers.append(140);
+      running.push(this.#act(random.pick(this.weights), random.pick(this.routes)));
+      await machine.sleep(random.pick([0.1, 3, 50, 50, 2 * TTL * 1000]));
+      if (random.chance(0.05)) machine.clockOffsetMs += random.pick([-3_600_000, 3_600_000]);
+      if (random.chance(this.faults.powerCut * 30)) machine.cutPower();
+      const claims = `${this.pathOf("default")}/claims`;
+      const names = [...machine.disk.find(claims)?.entries.keys() ?? []];
+      if (names.length > 0 && random.chance(0.1)) {
+        damageClaim(this, `${claims}/${random.pick(names)}`);
+      }
+    }
+    await Promise.all(running);
+    if (this.faults.powerCut > 0 && random.chance(0.5)) machine.cutPower();
+    await this.#calmly(async () => {
+      for (const route of this.routes) await this.#finish(route);
+    });
+  }
+
+  async #calmly(work) {
+    if (this.#failure) throw this.#failure;
+    this.isFaulty = false;
+    await work();
+    this.isFaulty = true;
+    if (this.#failure) throw this.#failure;
+  }
+
+  /** A route that came later could not be owed what had been deleted or evicted. */
+  async #makeRoutes() {
+    const { disk } = this.machine;
+    if (!disk.find(SPOOL)) disk.create(SPOOL, "directory");
+    disk.sync(disk.find("/srv"));
+    for (const route of this.routes) await this.#act("drain", route);
+  }
+
+  async #finish(route) {
+    const { machine, producers } = this;
+    const oracle = this.oracles[route];
+    if (!machine.disk.find(SPOOL)) return demand(producers.records.size === 0, "Lost: the spool");
+    const settings = machine.disk.find(`${this.pathOf(route)}/route.json`);
+    demand(
+      !oracle.mustBeBound || settings && /"bound":\{/.test(decode(settings.data)),
+      "Lost: the binding",
+    );
+
+    this.poison = null;
+    producers.notice();
+    const look = () =>
+      this.command(({ seams }) => inspect(seams, SPOOL, { route, ttlSeconds: TTL }));
+    let report;
+    for (let tries = 0; tries < 4; tries++) {
+      machine.monotonicMs += 3 * 3_600_000;
+      await this.#act("drain", route);
+      report = await look();
+      if (this.#failure) throw this.#failure;
+      if (report.claims.length + report.pending + report.backlogBytes === 0) break;
+      await this.#act("release", route);
+    }
+    const { pending, inFlight, claims, problems, backlogBytes, waiting } = report;
+    const unread = backlogBytes -
+      waiting.reduce((sum, { reason, bytes }) => sum + (reason === "unended_line" ? bytes : 0), 0);
+    demand(
+      pending + inFlight + claims.length + problems.length + unread === 0,
+      `Stuck: ${JSON.stringify({ problems, claims, waiting, pending, inFlight, unread })}`,
+    );
+    const staging = machine.disk.find(`${SPOOL}/.spoolbox/bundles/staging`);
+    demand(!staging?.entries.size, "Stuck: bytes of a dead request were not swept");
+
+    await this.command(async ({ seams }) => {
+      const parked = await parkedRecords(seams, route);
+      const back = parked.find(({ key }) => oracle.resolved.has(key));
+      demand(!back, `Repeated: ${back?.key} was resolved, and is parked again`);
+      const discarded = new Set();
+      for (const [key, n] of oracle.discards) {
+        if ((await lookUpKey(seams, SPOOL, key, { route })).state === "discarded") discarded.add(n);
+      }
+      if (this.toFile) this.#readOutput(route, parked);
+      oracle.balance(producers.records, parked, discarded, report);
+    });
+    const logs = [...machine.disk.find(`${this.pathOf(route)}/audit`)?.entries ?? []]
+      .filter(([name]) => name.endsWith(".log")).map(([, node]) => decode(node.data));
+    demand(
+      logs.join("").split('"action"').length > oracle.decisions,
+      "Lost: a line of the audit log",
+    );
+  }
+
+  /** For a file, what arrived is what is in it at the end. */
+  #readOutput(route, parked) {
+    const oracle = this.oracles[route];
+    const mayHoldHalfLines = parked.length > 0 || oracle.permits.size + oracle.discards.size > 0;
+    for (const line of this.#output(route).split(/[\n\0]/)) {
+      const isWhole = /^\{"n":\d+,[^{}]*\}$/.test(line);
+      demand(isWhole || line === "" || mayHoldHalfLines, `Half a line in the file: ${line}`);
+      if (isWhole) oracle.arrive(numberOf(line), "", false);
+    }
+  }
+
+  statistics() {
+    return { ...this.#counts, records: this.producers.records.size };
+  }
+}
