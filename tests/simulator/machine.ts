@@ -22,6 +22,7 @@ export class Machine {
   trace = () => {};
   #sleepers = [];
   #births = 0;
+  #fuse = Infinity;
 
   constructor(random) {
     this.random = random;
@@ -57,7 +58,15 @@ export class Machine {
     for (const node of process.locks) node.lock = null;
   }
 
+  /** Many faults need a power cut before the next sync heals them, so some are followed by one. */
+  mayCutSoon() {
+    if (this.#fuse === Infinity && this.random.chance(0.3)) {
+      this.#fuse = this.random.int(this.random.pick([10, 60, 200]));
+    }
+  }
+
   cutPower() {
+    this.#fuse = Infinity;
     this.trace(null, "POWER CUT");
     this.onPowerCut(() => {
       this.processes.forEach((process) => this.end(process));
@@ -91,8 +100,12 @@ export class Machine {
       const { kill = 0, powerCut = 0 } = process.faults;
       this.monotonicMs += 0.01;
       this.onCall();
-      if (this.random.chance(powerCut * weight)) this.cutPower();
-      else if (this.random.chance(kill * weight)) this.end(process);
+      if (this.random.chance(powerCut * weight) || powerCut > 0 && (this.#fuse -= weight) < 0) {
+        this.cutPower();
+      } else if (this.random.chance(kill * weight)) {
+        this.end(process);
+        this.mayCutSoon();
+      }
     }
     if (!process.isAlive) throw KILLED;
   }
@@ -121,9 +134,12 @@ function seamsFor(machine, process) {
   /** Dying between two reads is the same as dying before both, so changes weigh more. */
   const call = (weight, path, code = "EIO", change = null) => {
     machine.step(process, weight);
-    const isFailure = fails(weight);
+    // The destination's disk has few calls, and its failures are worth as many runs.
+    const isFailure = fails(path.startsWith("/out/") ? 8 * weight : weight);
     if (change || isFailure) machine.trace(process, change ?? "", path, isFailure ? code : "");
-    if (isFailure) throw errno(code, path);
+    if (!isFailure) return;
+    machine.mayCutSoon();
+    throw errno(code, path);
   };
   const existing = (path) => {
     const node = disk.find(path);
@@ -146,7 +162,10 @@ function seamsFor(machine, process) {
       },
       write(bytes, start, end, position) {
         call(1, path, "ENOSPC", "write");
-        const length = end - start > 32 && fails(3) ? 1 + random.int(end - start) : end - start;
+        const length =
+          (end - start > 32 || position === null) && fails(path.startsWith("/out/") ? 60 : 3)
+            ? 1 + random.int(end - start)
+            : end - start;
         disk.write(node, bytes.subarray(start, start + length), position ?? node.data.length);
         return length;
       },
@@ -154,7 +173,7 @@ function seamsFor(machine, process) {
       sync() {
         machine.step(process, 2);
         machine.monotonicMs += 0.2;
-        if (machine.skipsSync()) return;
+        if (machine.skipsSync(path)) return;
         const isFailure = fails(1);
         machine.trace(process, "sync", path, isFailure ? "EIO" : "");
         if (!isFailure) return disk.sync(node);

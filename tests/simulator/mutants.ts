@@ -53,10 +53,26 @@ function syncSite() {
   return `${places.at(isRewrite ? -2 : -1)} (${isDirectory ? "by path" : "written"})`;
 }
 
+const shapeOf = (path) => path.replace(/[0-9a-f]{16,}|\d+|default|second/g, "#");
+
+/** Fills `sites` with the shapes of path that each place syncs. */
 export function noticingSyncs(sites) {
-  return { machine: (machine) => machine.skipsSync = () => !sites.add(syncSite()) };
+  const notice = (path) => {
+    const site = syncSite();
+    sites.set(site, new Set([...sites.get(site) ?? [], shapeOf(path)]));
+    return false;
+  };
+  return { machine: (machine) => machine.skipsSync = notice };
 }
 
-export function withoutSync(site) {
-  return { machine: (machine) => machine.skipsSync = () => syncSite() === site };
+/** A stack is slow to take, so it is taken only for paths of the right shape. */
+export function withoutSync(site, shapes) {
+  return {
+    machine: (machine) =>
+      machine.skipsSync = (path) => {
+        const skips = shapes.has(shapeOf(path)) && syncSite() === site;
+        if (skips) machine.mayCutSoon();
+        return skips;
+      },
+  };
 }

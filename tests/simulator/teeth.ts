@@ -6,11 +6,11 @@ import { noticingSyncs, POLICY_MUTANTS, withoutSync } from "./mutants.ts";
 import { simulate } from "./simulate.ts";
 
 const [maxSeeds = "20000", pattern = ""] = Deno.args;
-const sites = new Set();
+const sites = new Map();
 for (let seed = 0; seed < 300; seed++) await simulate(seed, noticingSyncs(sites));
 const mutants = [
   ...Object.entries(POLICY_MUTANTS),
-  ...[...sites].sort().map((site) => [`no sync at ${site}`, withoutSync(site)]),
+  ...[...sites].sort().map(([site, shapes]) => [`no sync at ${site}`, withoutSync(site, shapes)]),
 ].filter(([name]) => new RegExp(pattern).test(name));
 
 let survivors = 0;

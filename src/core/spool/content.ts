@@ -88,7 +88,8 @@ class GzipContent implements Content {
 
   async read(into: Uint8Array, position: number): Promise<Uint8Array> {
     if (position === 0 && this.#head && into.length <= FINGERPRINT_BYTES) {
-      return this.#head.subarray(0, into.length);
+      into.set(this.#head.subarray(0, into.length));
+      return into.subarray(0, this.#head.length);
     }
     if (!this.#stream || position < (this.#kept[0]?.start ?? this.#inflated)) {
       await this.#stream?.return?.();

@@ -78,7 +78,11 @@ export class Patterns {
     };
     const [, base = name, date, number, gzip] = ROTATED.exec(name) ?? [];
     if (base !== name && this.#accepts(base)) {
-      const rank = number ? `0${2e7 - Number(number)}` : date ? `1${natural(date)}` : "2";
+      const rank = number
+        ? `0${2e7 - Number(number)}`
+        : date
+        ? `1${natural(date.replace(/^(\d{4})-?(\d\d)-?/, "$1$2"))}`
+        : "2";
       return placed(base, gzip ? "gzip" : "rotated", rank);
     }
     if (!this.#accepts(name)) return null;

@@ -1,0 +1,198 @@
+/** Ids, schemas, dropped keys and housekeeping. */
+import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
+import * as z from "zod";
+import { drain, host, inspectKey, inspectParked, resolve } from "../mod.ts";
+import { drain as drainOn } from "../src/core/passes/drain.ts";
+import { collect } from "./support/collect.ts";
+import { exists, lines, range, reasons, records, scenario } from "./support/sandbox.ts";
+
+const idField = "id";
+
+scenario(
+  "--id-field drops repeats, parks conflicts, and keeps 2^53 and 2^53+1 apart",
+  async (box) => {
+    const [a, b, none] = ['{"id":9007199254740992}', '{"id":9007199254740993}', '{"x":{"id":1}}'];
+    box.write("a.jsonl", [a, b, a, none, none, ""].join("\n"));
+    const keys = [];
+    const first = await drain(box.spool, { idField, to: ({ key }) => void keys.push(key) });
+    assertEquals([first.delivered, first.duplicates, keys.slice(0, 2)], [4, 1, [
+      "9007199254740992",
+      "9007199254740993",
+    ]]);
+
+    box.append("a.jsonl", `${b}\n${a.replace("}", ',"more":1}')}\n`);
+    const second = await collect(box.spool, { idField });
+    assertEquals([second.got, second.duplicates, reasons(second)], [[], 1, ["conflict"]]);
+    await resolve(box.spool, { reason: "conflict", as: "discarded" });
+    assertEquals((await inspectKey(box.spool, keys[0])).state, "delivered");
+  },
+);
+
+scenario("a field that happens to be called id never deduplicates", async (box) => {
+  box.write("a.jsonl", '{"id":1}\n'.repeat(2));
+  assertEquals((await collect(box.spool)).delivered, 2);
+});
+
+scenario("a repeat of a record that may have arrived is not sent in its place", async (box) => {
+  box.write("a.jsonl", '{"id":"a"}\n');
+  await drain(box.spool, { idField, to: () => "unknown" });
+  box.append("a.jsonl", '{"id":"a"}\n');
+  assertEquals((await collect(box.spool, { idField, ignoreBackoff: true })).got, []);
+});
+
+scenario("receipts are found across many runs, and expire after 7 days", async (box) => {
+  let total = 0;
+  for (const count of [5000, 300, 1, 200, 129, 3000, 7]) {
+    box.append("a.jsonl", lines(total, total += count));
+    assertEquals((await collect(box.spool, { idField: "n" })).delivered, count);
+  }
+  const again = async (days) => {
+    box.append("a.jsonl", lines(0, total + 1));
+    const clock = { ...host.clock, nowMs: () => Date.now() + days * 86_400_000 };
+    const to = {
+      identity: "function",
+      label: "",
+      defaultBatch: 1e4,
+      send: () => ({ kind: "delivered" }),
+    };
+    return (await drainOn({ ...host, clock }, box.spool, to, { idField: "n" })).delivered;
+  };
+  assertEquals([await again(6.9), await again(7.1)], [1, total]);
+  assertEquals(box.files(`${box.route}/receipts`).length, 2);
+});
+
+scenario("a record that fails the schema parks with the path of its mistake", async (box) => {
+  box.write("a.jsonl", '{"n":1,"extra":2.0}\n{"n":"one"}\n');
+  const report = await collect(box.spool, { schema: z.object({ n: z.number() }) });
+  assertEquals([report.got, reasons(report)], [['{"n":1,"extra":2.0}'], ["schema"]]);
+  assertStringIncludes(report.problems[0].message, "n: ");
+});
+
+scenario("--schema enforces every keyword that it accepts, and refuses the rest", async (box) => {
+  const object = { type: "object" };
+  for (
+    const [i, [schema, good, bad]] of [
+      [
+        { ...object, properties: { run: { const: "r1" } }, required: ["run"] },
+        { run: "r1", x: 1 },
+        { run: "r2" },
+      ],
+      [{ ...object, required: ["a"] }, { a: null }, { b: 1 }],
+      [{ properties: { a: { minimum: 3 } } }, { a: "text" }, { a: 2 }],
+      [{ ...object, properties: { a: { type: "string", default: "x" } }, required: ["a"] }, {
+        a: "",
+      }, {}],
+      [{ ...object, properties: { a: {} }, additionalProperties: false }, { a: 1 }, { b: 1 }],
+      [{ ...object, properties: { a: { type: "string", enum: ["x", "yy"], minLength: 2 } } }, {
+        a: "yy",
+      }, { a: "x" }],
+      [{ type: "array", uniqueItems: true }, [1, 2], [1, 1]],
+      [{ type: "array", minItems: 1 }, [1], []],
+      [{ ...object, minProperties: 1 }, { a: 1 }, {}],
+      [{ ...object, properties: { a: { type: "integer" } } }, { a: 2 ** 60 }, { a: 1.5 }],
+      [{ ...object, properties: { a: { $ref: "#/$defs/s" } }, $defs: { s: { type: "string" } } }, {
+        a: "",
+      }, { a: 1 }],
+      [{ ...object, anyOf: [{ required: ["a"] }, { required: ["b"] }] }, { b: 1 }, { c: 1 }],
+      [{ ...object, if: { required: ["a"] }, then: { required: ["b"] } }, { a: 1, b: 1 }, { a: 1 }],
+      [{ ...object, dependencies: { a: ["b"] } }, { a: 1, b: 1 }, { a: 1 }],
+    ].entries()
+  ) {
+    box.spool = `${box.path}/${i}`;
+    box.write("a.jsonl", `${JSON.stringify(good)}\n${JSON.stringify(bad)}\n`);
+    const { code, stdout } = await box.run(
+      "drain",
+      "--to",
+      "-",
+      "--schema",
+      box.write("../schema.json", JSON.stringify(schema)),
+    );
+    const expected = i >= 12 ? [2, ""] : [1, `${JSON.stringify(good)}\n`];
+    assertEquals([schema, code, stdout], [schema, ...expected]);
+  }
+});
+
+scenario("a dropped key's value reaches no destination and no state file", async (box) => {
+  const text = [
+    '{"id":1,"n":9007199254740993,"token":"s3cret","in":[{"tok\\u0065n":{"a":"s3cret"}}]}',
+    '{"id":1,"token":"s3cret"}',
+    '{"token":"s3cret","bad":true}',
+    '{"token":"s3cret',
+    "",
+  ].join("\n");
+  const options = {
+    idField,
+    schema: z.object({ bad: z.undefined().optional() }),
+    to: () => "unavailable",
+  };
+  const stateOf = async (spool, dropKeys) => {
+    box.write(`${spool}/a.jsonl`, text);
+    const report = await drain(spool, { ...options, dropKeys });
+    return JSON.stringify(report) +
+      box.files(`${spool}/.spoolbox`).map((path) => box.read(path)).join("");
+  };
+  assert(!(await stateOf(box.spool, ["token"])).includes("s3cret"));
+  assert((await stateOf(`${box.path}/control`, [])).includes("s3cret"));
+  const { body, file, offset } = (await inspectParked(box.spool)).records.find(({ reason }) =>
+    reason === "invalid"
+  );
+  assertEquals([body, file, offset], [null, "a.jsonl", text.lastIndexOf("{")]);
+  assertEquals((await collect(box.spool, { ignoreBackoff: true })).got, [
+    '{"id":1,"n":9007199254740993,"in":[{}]}',
+  ]);
+  await assertRejects(
+    () => collect(box.spool, { idField, dropKeys: [idField] }),
+    Error,
+    "--id-field",
+  );
+});
+
+scenario(
+  "--delete-finished takes only files that are old, closed, and settled by every route",
+  async (box) => {
+    const names = ["done.jsonl", "young.jsonl", "open.jsonl", "unended.jsonl", "only-copy.jsonl"];
+    names.forEach((name, n) => box.write(name, lines(n, n + 1)));
+    box.append("unended.jsonl", '{"n":');
+    box.append("only-copy.jsonl", "parked by reference\n");
+    for (const name of names) if (name !== "young.jsonl") box.age(name, 7200);
+    const reader = Deno.openSync(box.at("open.jsonl"));
+    const left = async () => {
+      await collect(box.spool, { deleteFinishedSeconds: 3600, dropKeys: ["x"] });
+      return names.filter((name) => exists(box.at(name)));
+    };
+
+    await drain(box.spool, { route: "slow", to: () => "unavailable", dropKeys: ["x"] });
+    await collect(box.spool, { from: "start", dropKeys: ["x"] });
+    assertEquals(await left(), names);
+    await collect(box.spool, { route: "slow", ignoreBackoff: true });
+    assertEquals(await left(), names.slice(1));
+    reader.close();
+    for (const route of ["default", "slow"]) {
+      await resolve(box.spool, {
+        route,
+        all: true,
+        as: "discarded",
+      });
+    }
+    assertEquals(await left(), ["young.jsonl", "unended.jsonl"]);
+
+    // A new file with the same name and bytes is new to every route.
+    box.write("done.jsonl", lines(0, 1));
+    for (const route of ["default", "slow"]) {
+      assertEquals(
+        (await collect(box.spool, { route })).got,
+        records(0, 1),
+      );
+    }
+  },
+);
+
+scenario("the cursor and the receipts do not grow with the records delivered", async (box) => {
+  const sizes = [];
+  for (const round of range(0, 2)) {
+    box.append("a.jsonl", lines(0, round === 0 ? 10 : 300_000));
+    await drain(box.spool, { to: () => {}, batch: 1e5 });
+    sizes.push(box.files().reduce((sum, path) => sum + Deno.statSync(path).size, 0));
+  }
+  assert(sizes[1] < sizes[0] + 500, String(sizes));
+});

@@ -1,0 +1,329 @@
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { gzipSync } from "node:zlib";
+import { drain, host, inspect, inspectParked, readSpool } from "../mod.ts";
+import { collect } from "./support/collect.ts";
+import { seeded } from "./support/random.ts";
+import { exists, lines, range, reasons, record, records, scenario } from "./support/sandbox.ts";
+
+const gzip = (box, from, to = `${from}.gz`) => {
+  box.write(to, gzipSync(Deno.readFileSync(box.at(from))));
+  Deno.removeSync(box.at(from));
+};
+
+/**
+ * Each step is `+ FILE FROM TO` (append those records), `mv`, `cp`, `gzip`, `truncate`, `rm`, or
+ * `pass N…`, which must deliver exactly those records, in order, with no problem.
+ */
+async function play(box, script) {
+  for (const step of script.split(";").map((text) => text.trim())) {
+    const [verb, ...args] = step.split(" ");
+    const [first, second, third] = args;
+    if (verb === "+") box.append(first, lines(Number(second), Number(third)));
+    else if (verb === "mv") box.rename(first, second);
+    else if (verb === "cp") box.write(second, box.read(first));
+    else if (verb === "gzip") gzip(box, first);
+    else if (verb === "truncate") Deno.truncateSync(box.at(first));
+    else if (verb === "rm") Deno.removeSync(box.at(first));
+    else {
+      const { got, problems } = await collect(box.spool, { include: ["*.log"] });
+      assertEquals([step, got, problems], [step, args.map(record), []]);
+    }
+  }
+  assertEquals((await collect(box.spool, { include: ["*.log"] })).got, []);
+}
+
+for (
+  const [name, script] of Object.entries({
+    "renamed, and the writer still appends":
+      "+ a.log 0 1; pass 0; mv a.log a.log.1; + a.log.1 1 2; + a.log 2 3; pass 1 2; + a.log.1 3 4; pass 3",
+    "two rotations between passes":
+      "+ a.log 0 1; pass 0; + a.log 1 2; mv a.log a.log.1; + a.log 2 3; mv a.log.1 a.log.2; mv a.log a.log.1; + a.log 3 4; pass 1 2 3",
+    "copied and truncated, and regrown past the cursor":
+      "+ a.log 0 1; pass 0; + a.log 1 2; cp a.log a.log.1; truncate a.log; + a.log 2 5; pass 1 2 3 4",
+    "a pass between the copy and the truncation":
+      "+ a.log 0 1; pass 0; + a.log 1 2; cp a.log a.log.1; pass 1; truncate a.log; + a.log 2 3; pass 2",
+    "the same, with an append that the copy lacks":
+      "+ a.log 0 1; pass 0; cp a.log a.log.1; + a.log 1 3; pass 1 2; truncate a.log; pass; + a.log 3 4; pass 3",
+    "the same, as the very first pass, and then gzipped":
+      "+ a.log 0 2; cp a.log a.log.1; + a.log 2 3; pass 0 1 2; truncate a.log; gzip a.log.1; pass",
+    "a copy that is never followed by a truncation":
+      "+ a.log 0 2; cp a.log a.log-20270101; pass 0 1; + a.log 2 3; cp a.log a.log-20270102; truncate a.log; pass 2",
+    "gzipped before its tail was read":
+      "+ a.log 0 1; pass 0; + a.log 1 3; mv a.log a.log.1; gzip a.log.1; + a.log 3 4; pass 1 2 3; mv a.log.1.gz a.log.2.gz; pass",
+    "a number before the extension":
+      "+ a.log 0 1; pass 0; + a.log 1 2; cp a.log a.1.log; pass 1; truncate a.log; + a.log 2 3; gzip a.1.log; pass 2",
+    "two files with equal first lines":
+      "+ a.log 0 2; + b.log 0 1; pass 0 1 0; + c.log 0 3; pass 0 1 2",
+    "a new file on an old inode, with the same first line":
+      "+ a.log 0 1; pass 0; rm a.log; + b.log 0 2; pass 0 1",
+    "a 9-byte file, replaced": "+ a.log 10 11; pass 10; rm a.log; + a.log 11 12; pass 11",
+    "saved anew by an editor, with a line added":
+      "+ a.log 0 1; pass 0; cp a.log t; + t 1 2; mv t a.log; pass 1",
+    "moved by copy to another name":
+      "+ a.log 0 2; pass 0 1; cp a.log b.log; rm a.log; + b.log 2 3; pass 2",
+  })
+) scenario(`${name}: every record once`, (box) => play(box, script));
+
+scenario("a file that differs only just before the offset is a new file", async (box) => {
+  const banner = `["${"x".repeat(5000)}"]\n`;
+  box.write("a.jsonl", banner + lines(0, 1));
+  await collect(box.spool);
+  box.write("a.jsonl", banner + lines(1, 3));
+  assertEquals((await collect(box.spool)).delivered, 3);
+});
+
+scenario("a half-written gzip waits, with its original beside it or not", async (box) => {
+  box.write("a.jsonl", lines(0, 100));
+  await collect(box.spool);
+  const whole = gzipSync(lines(0, 5000));
+  box.write("a.jsonl.gz", whole.subarray(0, 4000));
+  assertEquals((await collect(box.spool)).got, []);
+  Deno.removeSync(box.at("a.jsonl"));
+  const { got, problems } = await collect(box.spool);
+  assertEquals([got, problems, (await inspect(box.spool)).waiting[0].reason], [
+    [],
+    [],
+    "unfinished_gzip",
+  ]);
+  box.age("a.jsonl.gz", 3600);
+  assertEquals(reasons(await collect(box.spool)), ["unreadable"]);
+  box.append("a.jsonl.gz", whole.subarray(4000));
+  assertEquals((await collect(box.spool)).got, records(100, 5000));
+});
+
+scenario("a large gzip is streamed, and a budget can stop inside it", async (box) => {
+  const text = range(0, 60_000).map((n) => `{"n":${n},"pad":"${"x".repeat(200)}"}\n`).join("");
+  box.write("a.jsonl.1.gz", gzipSync(text));
+  const first = await collect(box.spool, { maxRecords: 25_000 });
+  assert([...first.got, ...(await collect(box.spool)).got].join("\n") + "\n" === text);
+});
+
+scenario(
+  "half a line parks once its file is rotated away, and not while its writer has it",
+  async (box) => {
+    const writer = Deno.openSync(box.write("a.jsonl", '{"n":'), { append: true });
+    box.rename("a.jsonl", "a.jsonl.1");
+    assertEquals((await collect(box.spool)).parked, 0);
+    writer.writeSync(new TextEncoder().encode('0}\n{"half'));
+    writer.close();
+    assertEquals((await collect(box.spool)).got, records(0, 1));
+    assertEquals((await inspectParked(box.spool)).records.map(({ body }) => body), ['{"half']);
+  },
+);
+
+scenario(
+  "a tie is reported as ambiguous, and nothing of it is sent until it is broken",
+  async (box) => {
+    box.write("a.jsonl", lines(0, 2));
+    await collect(box.spool);
+    for (const name of ["b.jsonl", "c.jsonl"]) box.write(name, lines(0, 3));
+    Deno.removeSync(box.at("a.jsonl"));
+    const tied = await collect(box.spool);
+    assertEquals([tied.got, reasons(tied)], [[], ["ambiguous", "ambiguous"]]);
+    Deno.removeSync(box.at("c.jsonl"));
+    assertEquals((await collect(box.spool)).got, records(2, 3));
+  },
+);
+
+scenario(
+  "bytes that vanish unread are a gap, told once and counted; entries of vanished files go",
+  async (box) => {
+    box.write("a.jsonl", lines(0, 1));
+    await drain(box.spool, {
+      to: () => ({ kind: "unavailable", detail: "", retryAfterSeconds: 60 }),
+    });
+    box.append("a.jsonl", lines(1, 4));
+    await collect(box.spool);
+    Deno.removeSync(box.at("a.jsonl"));
+    const report = await collect(box.spool, { ignoreBackoff: true });
+    assertEquals([report.got, reasons(report), report.exitStatus], [records(0, 1), ["gap"], 1]);
+    assertStringIncludes(report.problems[0].message, "24 bytes");
+    assertEquals([(await collect(box.spool)).problems, (await inspect(box.spool)).gaps], [[], {
+      count: 1,
+      bytes: 24,
+    }]);
+    assert(!box.read(`${box.route}/cursor.json`).includes("a.jsonl"));
+  },
+);
+
+scenario("spool and state moved to another disk send nothing again", async (box) => {
+  for (const name of ["a.jsonl", "b.jsonl", "a.jsonl.1"]) {
+    box.write(name, lines(name.length, name.length + 2));
+  }
+  gzip(box, "a.jsonl.1");
+  await collect(box.spool);
+  await box.must(["cp", "-r", box.spool, `${box.path}/moved`]);
+  box.append(`${box.path}/moved/b.jsonl`, lines(0, 1));
+  assertEquals((await collect(`${box.path}/moved`)).got, records(0, 1));
+});
+
+scenario(
+  "an empty directory in the spool's place, as of an unmounted disk, forgets nothing",
+  async (box) => {
+    const state = `${box.path}/state`;
+    box.write("a.jsonl", lines(0, 2));
+    await collect(box.spool, { state });
+    box.rename(box.spool, "../away");
+    Deno.mkdirSync(box.spool, { mode: 0o700 });
+    await collect(box.spool, { state });
+    Deno.renameSync(`${box.path}/away`, box.spool);
+    assertEquals((await collect(box.spool, { state })).got, []);
+  },
+);
+
+/** A writer and logrotate for one family. Each call of `step` is one system call of theirs. */
+function family(box, random, name) {
+  const written = [];
+  let half = "";
+  let todo = [];
+  let day = 20270101;
+  const isDated = random.chance(0.4);
+  const present = (file) => exists(box.at(file));
+
+  const rotate = () => {
+    const rotated = isDated ? `${name}-${day++}` : `${name}.1`;
+    const older = isDated
+      ? []
+      : range(1, 40).reverse().flatMap((n) =>
+        ["", ".gz"].filter((gz) => present(`${name}.${n}${gz}`)).map((gz) => () =>
+          box.rename(`${name}.${n}${gz}`, `${name}.${n + 1}${gz}`)
+        )
+      );
+    const content = () => Deno.readFileSync(box.at(rotated));
+    const move = random.chance(0.5) ? [() => box.rename(name, rotated)] : [
+      () => box.write(rotated, box.read(name).slice(0, random.int(60))),
+      () => box.append(rotated, box.read(name).slice(content().length)),
+      () => Deno.truncateSync(box.at(name)),
+    ];
+    const compress = random.chance(0.6) ? [] : [
+      () => box.write(`${rotated}.gz`, gzipSync(content()).subarray(0, 15)),
+      () => box.append(`${rotated}.gz`, gzipSync(content()).subarray(15)),
+      () => Deno.removeSync(box.at(rotated)),
+    ];
+    return [...older, ...move, ...compress];
+  };
+
+  const write = () => {
+    if (!half) {
+      written.push(
+        `{"from":"${name}","n":${written.length},"pad":"${"x".repeat(random.pick([0, 9, 700]))}"}`,
+      );
+    }
+    const text = half || `${written.at(-1)}\n`;
+    const cut = half || random.chance(0.7) ? text.length : random.int(text.length);
+    box.append(name, text.slice(0, cut));
+    half = text.slice(cut);
+  };
+
+  return {
+    written,
+    step() {
+      if (todo.length === 0 && !half && present(name) && random.chance(0.2)) todo = rotate();
+      if (todo.length > 0) todo.shift()();
+      else write();
+    },
+    finish() {
+      for (const action of todo.splice(0)) action();
+      if (half) write();
+    },
+  };
+}
+
+scenario(
+  "under any mix of appends, half lines, rotations and passes, each record comes once, in order",
+  async (box) => {
+    for (const seed of range(0, Number(Deno.env.get("ROTATION_SEEDS") ?? 120))) {
+      const random = seeded(seed);
+      box.spool = `${box.path}/${seed}`;
+      Deno.mkdirSync(box.spool, { mode: 0o700 });
+      const families = ["a.jsonl", "b.jsonl"].map((name) => family(box, random, name));
+      // In half of the runs, the files change in the middle of a read too.
+      let interferes = random.chance(0.5) ? 0.02 : 0;
+      const meddling = (call) => (...args) => {
+        if (random.chance(interferes)) random.pick(families).step();
+        return call(...args);
+      };
+      const seams = {
+        ...host,
+        files: { ...host.files, stat: meddling(host.files.stat), open: meddling(host.files.open) },
+      };
+      const got = [];
+      let cursor = null;
+      const pass = async (maxRecords) => {
+        const read = await readSpool(seams, box.spool, cursor, { maxRecords });
+        assertEquals([seed, read.problems, read.badLines], [seed, [], []]);
+        got.push(...read.records.map(({ body }) => body));
+        cursor = read.cursor;
+      };
+      for (const _ of range(0, 70)) {
+        random.pick(families).step();
+        if (random.chance(0.25)) await pass(random.pick([1, 3, undefined]));
+      }
+      interferes = 0;
+      families.forEach(({ finish }) => finish());
+      await pass();
+      for (const [i, { written }] of families.entries()) {
+        const own = got.filter((body) => body.includes(`"${"ab"[i]}.jsonl"`));
+        const numbers = (bodies) => bodies.map((body) => JSON.parse(body).n).join();
+        assertEquals([seed, numbers(own)], [seed, numbers(written)]);
+      }
+    }
+  },
+);
+
+for (
+  const mode of [
+    "create",
+    "copytruncate",
+    "create\ncompress",
+    "create\ncompress\ndelaycompress",
+    "copytruncate\ncompress",
+    "create\ncompress\ndateext\ndateformat -%Y%m%d-%s",
+  ]
+) {
+  scenario(`logrotate (${mode.replaceAll("\n", ", ")}) against a writer and a ticking drain`, [
+    "logrotate",
+  ], async (box) => {
+    const log = box.write("app.log", "");
+    const isDated = mode.includes("dateext");
+    // The writer opens its file anew for each line, and logrotate waits for it as a daemon's would.
+    const config = box.write(
+      "../logrotate.conf",
+      `${log} {\nrotate 99\n${mode}\npostrotate\nsleep 0.05\nendscript\n}\n`,
+    );
+    const writer = box.exec([
+      "sh",
+      "-c",
+      `n=0; until [ -e stop ]; do echo "{\\"n\\":$n}" >> ${log}; n=$((n+1)); sleep 0.001; done; echo $n`,
+    ]);
+    const got = [];
+    const tick = async () => {
+      const report = await collect(log);
+      got.push(...report.got.map((body) => JSON.parse(body).n));
+      // Copytruncate itself drops what is written between its copy and its truncation.
+      assertEquals(
+        reasons(report).filter((reason) => reason !== "gap" || !mode.includes("copytruncate")),
+        [],
+      );
+    };
+    const rotating = (async () => {
+      for (const _ of range(0, isDated ? 3 : 8)) {
+        await box.must([
+          "sh",
+          "-c",
+          `sleep ${isDated ? 1.05 : 0.1}; logrotate -f -s logrotate.state ${config}`,
+        ]);
+      }
+    })().finally(() => box.write("../stop", ""));
+    while (!exists(`${box.path}/stop`)) await tick();
+    await rotating;
+    const total = Number((await writer.done).stdout);
+    await tick();
+
+    assertEquals(new Set(got).size, got.length);
+    const kept = await box.must(["sh", "-c", `zcat -f ${log} ${log}[.-][0-9]*`]);
+    const missing = kept.trim().split("\n").filter((line) => !got.includes(JSON.parse(line).n));
+    assertEquals(missing, []);
+    assert(got.length > 50 && (mode.includes("copytruncate") || got.length === total));
+  });
+}
