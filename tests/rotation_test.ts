@@ -1,4 +1,5 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { basename } from "@std/path";
 import { gzipSync } from "node:zlib";
 import { drain, host, inspect, inspectParked, readSpool } from "../mod.ts";
 import { collect } from "./support/collect.ts";
@@ -232,7 +233,8 @@ function family(box, random, name) {
 scenario(
   "under any mix of appends, half lines, rotations and passes, each record comes once, in order",
   async (box) => {
-    for (const seed of range(0, Number(Deno.env.get("ROTATION_SEEDS") ?? 120))) {
+    const [from, to] = (Deno.env.get("ROTATION_SEEDS") ?? "0-120").split("-").map(Number);
+    for (const seed of range(from, to)) {
       const random = seeded(seed);
       box.spool = `${box.path}/${seed}`;
       Deno.mkdirSync(box.spool, { mode: 0o700 });
@@ -249,11 +251,17 @@ scenario(
       };
       const got = [];
       let cursor = null;
+      let history = `seed ${seed}`;
       const pass = async (maxRecords) => {
         const read = await readSpool(seams, box.spool, cursor, { maxRecords });
-        assertEquals([seed, read.problems, read.badLines], [seed, [], []]);
+        assertEquals([read.problems, read.badLines], [[], []], history);
         got.push(...read.records.map(({ body }) => body));
         cursor = read.cursor;
+        const sizes = box.files(box.spool).map((path) =>
+          `${basename(path)}=${Deno.statSync(path).size}`
+        );
+        const offsets = cursor.files.map(({ name, offset, size }) => `${name}@${offset}/${size}`);
+        history += `\n${sizes.join(" ")} | ${offsets.join(" ")} | ${read.records.length} read`;
       };
       for (const _ of range(0, 70)) {
         random.pick(families).step();
@@ -262,10 +270,11 @@ scenario(
       interferes = 0;
       families.forEach(({ finish }) => finish());
       await pass();
+      Deno.removeSync(box.spool, { recursive: true });
       for (const [i, { written }] of families.entries()) {
         const own = got.filter((body) => body.includes(`"${"ab"[i]}.jsonl"`));
         const numbers = (bodies) => bodies.map((body) => JSON.parse(body).n).join();
-        assertEquals([seed, numbers(own)], [seed, numbers(written)]);
+        assertEquals(numbers(own), numbers(written), history);
       }
     }
   },

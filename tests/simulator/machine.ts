@@ -173,8 +173,8 @@ function seamsFor(machine, process) {
       sync() {
         machine.step(process, 2);
         machine.monotonicMs += 0.2;
-        if (machine.skipsSync(path)) return;
         const isFailure = fails(1);
+        if (machine.skipsSync(path) && !isFailure) return;
         machine.trace(process, "sync", path, isFailure ? "EIO" : "");
         if (!isFailure) return disk.sync(node);
         // A producer's bytes that the disk drops are the producer's loss, and not modelled.

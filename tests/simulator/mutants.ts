@@ -42,7 +42,7 @@ const PLUMBING = /core\/(io|outbox\/marks_file)\.ts/;
 
 /** Where in the production code the running sync was asked for. */
 function syncSite() {
-  Error.stackTraceLimit = 9;
+  Error.stackTraceLimit = 14;
   const frames = new Error().stack.split("\n").filter((frame) => frame.includes("/src/core/"));
   const last = frames.findIndex((frame) => !PLUMBING.test(frame));
   const places = frames.slice(0, last + 1).map((frame) => /src\/core\/(.*:\d+):/.exec(frame)[1]);
@@ -65,14 +65,17 @@ export function noticingSyncs(sites) {
   return { machine: (machine) => machine.skipsSync = notice };
 }
 
-/** A stack is slow to take, so it is taken only for paths of the right shape. */
-export function withoutSync(site, shapes) {
+/**
+ * A stack is slow to take, so it is taken only for paths of the right shape. The control has the
+ * same power cuts, and does sync.
+ */
+export function withoutSync(site, shapes, isControl = false) {
   return {
     machine: (machine) =>
       machine.skipsSync = (path) => {
         const skips = shapes.has(shapeOf(path)) && syncSite() === site;
         if (skips) machine.mayCutSoon();
-        return skips;
+        return skips && !isControl;
       },
   };
 }

@@ -56,6 +56,7 @@ export class Producers {
       decode(node.data).includes('"copies"')
     );
     if (this.#copy && decode(live.data).startsWith(decode(this.#copy.data)) && !isSeen) return;
+    if (this.#copy) disk.sync(live);
     const name = `${LIVE}-${20270101 + this.#rotations++}`;
     this.world.machine.trace(null, "rotation to", name);
     if (random.chance(0.5)) return disk.rename(LIVE, name);

@@ -1,7 +1,7 @@
 /** A scratch directory with a spool in it, and the shipped program to run on it. */
 import { assert } from "@std/assert";
 import { ensureDirSync, walkSync } from "@std/fs";
-import { dirname, fromFileUrl } from "@std/path";
+import { dirname, fromFileUrl, resolve } from "@std/path";
 
 export const ROOT = fromFileUrl(new URL("../..", import.meta.url)).replace(/\/$/, "");
 
@@ -89,7 +89,7 @@ export class Sandbox {
 
   /** Relative paths start at the spool. */
   at(name) {
-    return name.startsWith("/") ? name : `${this.spool}/${name}`;
+    return resolve(this.spool, name);
   }
 
   write(name, data, options = {}) {

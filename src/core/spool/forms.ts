@@ -38,11 +38,19 @@ export function runTogether(
 }
 
 /**
- * Whether valid JSON that is cut off is a document, and not half a record. Half a record can
- * swallow one whole record after it, but never two.
+ * Whether an unfinished first line starts a document, and is not half a record. Half a record is
+ * followed by a whole one, or by the start of one.
  */
-export function startsDocument(unfinished: Uint8Array, firstLineBytes: number): boolean {
-  const second = unfinished.indexOf(NEWLINE, firstLineBytes + 1);
-  const next = unfinished[firstLineBytes + 1];
-  return next !== undefined && !isOpener(next) || second >= 0 && second < unfinished.length - 1;
+export function startsDocument(
+  scanner: JsonScanner,
+  bytes: Uint8Array,
+  firstLineEnd: number,
+): boolean {
+  let next = firstLineEnd;
+  while (bytes[next] === NEWLINE) next = scanner.skipSpace(bytes, next + 1);
+  if (!isOpener(bytes[next])) return bytes[next] !== 0;
+  const valueEnd = scanner.scan(bytes, next);
+  return valueEnd < 0
+    ? bytes[scanner.skipSpace(bytes, next + 1)] === NEWLINE
+    : bytes[valueEnd] === 0x2c;
 }

@@ -60,9 +60,12 @@ export class Pairing {
   }
 
   #strangers(): SpoolFile[] {
+    // A copy that was empty in the listing may have been filled since, if anything has changed.
+    const mayHaveFilled = (file: SpoolFile): boolean =>
+      this.#examiner.hasLooked && possibleOriginals(file.name, file).length > 0;
     return this.#files.filter((file) =>
       !this.entries.has(file) && !this.copies.has(file) && !file.hold &&
-      (file.stat.size > 0 || file.role === "gzip")
+      (file.stat.size > 0 || file.role === "gzip" || mayHaveFilled(file))
     );
   }
 
@@ -106,10 +109,12 @@ export class Pairing {
 
   async #findCopies(): Promise<void> {
     const byName = new Map(this.#files.map((file) => [file.name, file]));
-    const copiedBefore = this.#files.filter((file) => this.entries.get(file)?.copies);
+    // Whatever their names are now, these may have been copied under another.
+    const suspects = [...this.entries].filter(([file, entry]) => entry.copies || file.hold);
     for (const file of this.#strangers()) {
       const named = possibleOriginals(file.name, file).flatMap((name) => byName.get(name) ?? []);
-      const renamed = copiedBefore.filter((other) => other.family === file.family);
+      const renamed = suspects.map(([other]) => other)
+        .filter((other) => other.family === file.family && file.role !== "live");
       for (const original of new Set([...named, ...renamed])) {
         if (await this.#noteIfCopy(file, original)) break;
       }
@@ -130,14 +135,17 @@ export class Pairing {
     const wasBornFirst = (file.stat.birthMs ?? Infinity) < (original.stat.birthMs ?? -Infinity);
     if (wasBornFirst && !entry?.copies) return null;
     // The original is measured first, so that a copy still being made will end no earlier.
-    await this.#examiner.measure(original);
+    const measured = await this.#examiner.measure(original);
     const size = (await this.#examiner.measure(file))?.size;
     const print = size ? await this.#examiner.print(file, size) : null;
     if (print && await this.#examiner.matches(original, print)) return print;
     // If the original was truncated just now, or cannot be read, the answer proves nothing.
-    if (entry && !await this.#examiner.matches(original, entry.print)) {
+    const known = entry ?? (measured && this.#examiner.entryFor(original, null));
+    if (known && !await this.#examiner.matches(original, known.print)) {
       original.hold ??= "changed";
-      file.hold ??= "changed";
+      const mayBeHeir = original.hold === "changed" || known.copies ||
+        await this.#examiner.matches(file, known.print);
+      if (mayBeHeir) file.hold ??= "changed";
     }
     return null;
   }
@@ -159,7 +167,11 @@ export class Pairing {
     for (const entry of orphans) {
       const seenAsCopies = new Set<SpoolFile>();
       for (const copy of entry.copies ?? []) {
-        for (const file of await matching(copy)) seenAsCopies.add(file);
+        for (const file of await matching(copy)) {
+          // A copy that was still being made may have been a few bytes that any file starts with.
+          const isAllOfIt = (await this.#examiner.measure(file))?.size === copy.bytes;
+          if (isAllOfIt && possibleOriginals(file.name, file).length > 0) seenAsCopies.add(file);
+        }
       }
       // Copies of one file do not tie: the last has all that the others have.
       const heirs = await matching(entry.print);

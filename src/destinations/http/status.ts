@@ -3,6 +3,8 @@ import { DELIVERED, type Outcome } from "../../core/destination.ts";
 
 const UNAVAILABLE = [408, 425, 429, 503];
 const MISCONFIGURED = [301, 307, 308, 401, 403, 404, 405, 407];
+/** nginx reports a failure of TLS as a 400, which would park every record as rejected. */
+const TLS_FAULT = /<title>400 (No required SSL cert|The SSL certificate|The plain HTTP request)/;
 
 export interface Reply {
   status: number;
@@ -25,7 +27,9 @@ export function outcomeOf(
     const retryAfterSeconds = at < 0 ? undefined : parseRetryAfter(headers[at + 1]!, Date.now());
     return { kind: "unavailable", detail, retryAfterSeconds };
   }
-  if (MISCONFIGURED.includes(status)) return { kind: "misconfigured", detail };
+  if (MISCONFIGURED.includes(status) || status === 400 && TLS_FAULT.test(text)) {
+    return { kind: "misconfigured", detail };
+  }
   if (status >= 400 && status < 500) return { kind: "rejected", detail, tooLarge: status === 413 };
   return { kind: "unknown", detail };
 }

@@ -1,0 +1,358 @@
+/** `send`, and the bundles that carry its files. */
+import {
+  assert,
+  assertEquals,
+  assertRejects,
+  assertStringIncludes,
+  assertThrows,
+} from "@std/assert";
+import {
+  claim,
+  complete,
+  drain,
+  host,
+  inspect,
+  inspectKey,
+  recover,
+  resolve,
+  send,
+  sendAll,
+} from "../mod.ts";
+import { listSources, ownAccess } from "../src/core/bundle/sources.ts";
+import { preserve } from "../src/core/bundle/store.ts";
+import { envelopes } from "../src/core/spool/envelope.ts";
+import { indexLines } from "../src/core/lines_buffer.ts";
+import { StateDirectory } from "../src/core/state/directory.ts";
+import { decode, encode } from "../src/core/text.ts";
+import { collect } from "./support/collect.ts";
+import {
+  exists,
+  lines,
+  range,
+  reasons,
+  record,
+  records,
+  scenario,
+  SPOOLBOX,
+  until,
+} from "./support/sandbox.ts";
+import { serve } from "./support/server.ts";
+
+const names = (path) =>
+  exists(path) ? [...Deno.readDirSync(path)].map(({ name }) => name).sort() : [];
+const bundles = (box) => names(`${box.state}/bundles`).filter((name) => name !== "staging");
+const staged = (box) => names(`${box.state}/bundles/staging`);
+
+/** Delivers through the library, really reading every file. */
+async function filesDelivered(spool) {
+  const got = [];
+  const report = await drain(spool, {
+    to: ({ files }) =>
+      void got.push(
+        Object.fromEntries(files.map((f) => [f.path, Array.from(f.chunks(), decode).join("")])),
+      ),
+  });
+  return { ...report, got };
+}
+
+scenario(
+  "send makes the spool, prints the key, and the body arrives verbatim under it",
+  async (box) => {
+    box.spool = `${box.path}/new/spool`;
+    const body = '{"key":"mine", "body":{"n":9007199254740993}}';
+    const key = (await box.run("send", body)).stdout.trim();
+    await box.run("send", '{\n  "pretty": true\n}');
+    // Only send's own files hold envelopes.
+    box.write("z.jsonl", `${body}\n`);
+    const server = serve(box);
+    await box.run("drain", "--to", server.url);
+    assertEquals([server.records, server.requests[0].key], [[body, '{"pretty": true}', body], key]);
+    assertEquals(
+      [Deno.statSync(box.spool).mode & 0o777, (await inspectKey(box.spool, key)).state],
+      [0o700, "delivered"],
+    );
+  },
+);
+
+scenario("--id makes send repeatable, and other bytes under that id a conflict", async (box) => {
+  for (const n of [0, 0, 1]) assertEquals(await send(box.spool, record(n), { id: "a\nb" }), "a\nb");
+  const { got, duplicates, problems } = await collect(box.spool);
+  assertEquals([got, duplicates, reasons({ problems })], [[record(0)], 1, ["conflict"]]);
+});
+
+scenario(
+  "lines on stdin are read as a file's are, and a bad one stops send at its line",
+  async (box) => {
+    const { stdout } = await box.run("send", { stdin: `\ufeff${record(0)}\r\n\r\n ${record(1)}` });
+    assertEquals(stdout.trim().split("\n").length, 2);
+    const bad = await box.run("send", { stdin: `${lines(2, 4)}\n{"n":\n${lines(4, 5)}` });
+    assertEquals([bad.code, bad.stdout.trim().split("\n").length], [2, 2]);
+    assertStringIncludes(bad.stderr, "Line 4: ");
+    assertStringIncludes((await box.run("send", { stdin: '[\n{"n":9}\n]\n' })).stderr, "jq -c");
+    for (const args of [["7"], ["{"], [""], ["--id", "x", { stdin: lines(8, 10) }]]) {
+      assertEquals((await box.run("send", ...args)).code, 2);
+    }
+    assertEquals((await collect(box.spool)).got, records(0, 4));
+  },
+);
+
+scenario("16 senders at once interleave no lines; a torn line is ended, and parks", async (box) => {
+  await send(box.spool, record(0));
+  box.append("send-00000001.sbx", '{"key":"torn');
+  await Promise.all(
+    range(0, 16).map((i) => box.run("send", { stdin: lines(1 + i * 500, 501 + i * 500) })),
+  );
+  const { got, parked } = await collect(box.spool);
+  assertEquals([got.sort(), parked], [records(0, 8001).sort(), 1]);
+});
+
+scenario("send rolls its files, and they go once every route has passed them", async (box) => {
+  const big = { pad: "x".repeat(1_000_000) };
+  await collect(box.spool, { route: "other", from: "start" });
+  await sendAll(box.spool, Array(20).fill(big));
+  const files = () => names(box.spool).filter((name) => name.endsWith(".sbx"));
+  assertEquals([(await collect(box.spool, { from: "start" })).delivered, files().length], [20, 2]);
+  assertEquals([(await collect(box.spool, { route: "other" })).delivered, files()], [20, [
+    "send-00000002.sbx",
+  ]]);
+  assertEquals((await collect(box.spool)).problems, []);
+});
+
+scenario(
+  "a directory beside one of its own files round-trips, as it was when sent",
+  async (box) => {
+    const paths = ["in/a.txt", "in/deep/b.txt", "other/a.txt"].map((name) =>
+      box.write(`../${name}`, name)
+    );
+    await send(box.spool, { also: paths[2] }, {
+      attach: [`${box.path}/in`, paths[0]],
+      attachField: "also",
+    });
+    box.write(paths[0], "changed since");
+    assertEquals((await filesDelivered(box.spool)).got, [
+      {
+        "in/a.txt": "in/a.txt",
+        "in/deep/b.txt": "in/deep/b.txt",
+        "a.txt": "in/a.txt",
+        "a (2).txt": "other/a.txt",
+      },
+    ]);
+  },
+);
+
+scenario(
+  "HTTP gets the record and then its files in one multipart request, and no source path",
+  async (box) => {
+    const bytes = Uint8Array.from(range(0, 700_000), (n) => n % 251);
+    const attach = [box.write('../private/ré"sumé.bin', bytes), box.write("../private/empty", "")];
+    await sendAll(box.spool, records(0, 2), { attach });
+    await send(box.spool, record(2));
+    const server = serve(box);
+    await box.run("drain", "--to", server.url, "--batch", 10);
+    const [{ headers, bytes: body, body: text }] = server.requests;
+    const form = [
+      ...await new Response(body, { headers: { "content-type": headers["content-type"] } })
+        .formData(),
+    ];
+    assertEquals(form.map(([name, part]) => [name, decodeURIComponent(part.name ?? part)]), [
+      ["record", record(0)],
+      ["file", 'ré"sumé.bin'],
+      ["file", "empty"],
+    ]);
+    assert(String(await form[1][1].bytes()) === String(bytes) && !text.includes("private"));
+    assertEquals([server.requests.length, server.requests[2].body], [3, lines(2, 3)]);
+  },
+);
+
+scenario("a command's files are removed after it ends, and an agent's at complete", async (box) => {
+  await sendAll(box.spool, records(0, 2), { attach: [box.write("../a.txt", "hello")] });
+  const script =
+    'cat "$SPOOLBOX_FILES/a.txt" > seen; echo spoilt > "$SPOOLBOX_FILES/a.txt"; printf %s "$SPOOLBOX_FILES" > where';
+  await box.run("drain", "--max-records", 1, "--", "sh", "-c", script);
+  assertEquals([box.read("../seen"), exists(box.read("../where"))], ["hello", false]);
+  const { token, records: [{ files: [path] }] } = await claim(box.spool, { ownerPid: Deno.pid });
+  assertEquals(box.read(path), "hello");
+  await complete(box.spool, token, { as: "delivered" });
+  assert(!exists(path));
+});
+
+scenario("a destination that cannot carry files parks the record with that reason", async (box) => {
+  await send(box.spool, record(0), { attach: [box.write("../a.txt", "hello")] });
+  await send(box.spool, record(1));
+  const { stdout, stderr } = await box.run("drain", "--to", "-");
+  assertEquals([stdout, stderr.includes("files_unsupported")], [lines(1, 2), true]);
+});
+
+scenario("a refused or failed send leaves no bytes and no record", async (box) => {
+  Deno.truncateSync(box.write("../huge", ""), 2 ** 28 + 1);
+  for (const n of range(0, 1025)) box.write(`../many/${n}`, "");
+  await box.must(["mkfifo", "pipe"]);
+  box.write("../back\\slash", "");
+  const good = box.write("../good", "hello");
+  for (const name of ["huge", "many", "pipe", "missing", "back\\slash"]) {
+    await assertRejects(() =>
+      send(box.spool, record(0), { attach: [good, `${box.path}/${name}`] })
+    );
+  }
+  const state = new StateDirectory(host, box.spool, undefined);
+  const access = ownAccess(host.files);
+  const admitted = listSources(state, access, [good]);
+  box.append(good, ", and more");
+  await assertRejects(
+    () => preserve(state, access, admitted),
+    Error,
+    "changed while it was copied",
+  );
+  assertEquals([bundles(box), staged(box), (await collect(box.spool)).status], [[], [], "idle"]);
+});
+
+scenario(
+  "a reservation lasts across processes, and a killed send's bytes are swept",
+  async (box) => {
+    const big = box.write("../big", "");
+    Deno.truncateSync(big, 250_000_000);
+    const first = box.start("send", "--attach", big, record(0));
+    await until(() =>
+      staged(box).some((name) => exists(`${box.state}/bundles/staging/${name}/draft/part`))
+    );
+    first.kill("SIGSTOP");
+
+    const small = () =>
+      send(box.spool, record(1), {
+        attach: [box.write("../small", "hello")],
+        maxStoreBytes: 250_000_001,
+      });
+    assertEquals((await assertRejects(small)).code, "bundles_full");
+    await recover(box.spool);
+    assertEquals(staged(box).length, 1);
+    await first.kill();
+    await recover(box.spool);
+    assertEquals([staged(box), bundles(box)], [[], []]);
+    await small();
+    assertEquals((await filesDelivered(box.spool)).got, [{ small: "hello" }]);
+  },
+);
+
+scenario(
+  "two overlapping requests cannot spend the same budget, and what is written counts once",
+  async (box) => {
+    const state = new StateDirectory(host, box.spool, undefined);
+    const access = ownAccess(host.files);
+    const request = (name, maxBytes) =>
+      preserve(
+        state,
+        access,
+        listSources(state, access, [box.write(`../${name}`, name.repeat(10_000))]),
+        maxBytes,
+      );
+    const results = await Promise.allSettled([request("a", 15_000), request("b", 15_000)]);
+    assertEquals(results.map(({ status }) => status).sort(), ["fulfilled", "rejected"]);
+    (await request("c", 21_000)).release();
+    results.find(({ value }) => value).value.release();
+  },
+);
+
+scenario("16 processes that publish one bundle leave one verified copy", async (box) => {
+  const path = box.write("../a.txt", "x".repeat(2_000_000));
+  const runs = await Promise.all(
+    range(0, 16).map((n) =>
+      box.exec([...SPOOLBOX, "send", box.spool, "--attach", path, record(n)]).done
+    ),
+  );
+  assertEquals([runs.map(({ code }) => code), bundles(box).length, staged(box)], [
+    Array(16).fill(0),
+    1,
+    [],
+  ]);
+  const { got } = await filesDelivered(box.spool);
+  assertEquals(got.map((files) => files["a.txt"].length), Array(16).fill(2_000_000));
+});
+
+scenario("only unpinned bundles are evicted, least recently used first", async (box) => {
+  const put = (name) =>
+    send(box.spool, { name }, {
+      attach: [box.write(`../${name}`, name.repeat(10_000))],
+      maxStoreBytes: 35_000,
+    });
+  const kept = () =>
+    box.files(`${box.state}/bundles`).map((path) => box.read(path)).filter((text) =>
+      text.length === 10_000
+    ).map((text) => text[0]).sort().join("");
+  for (const name of "abc") await put(name);
+  assertEquals((await assertRejects(() => put("d"))).code, "bundles_full");
+  await drain(box.spool, { to: () => "unavailable" });
+  assertEquals((await assertRejects(() => put("d"))).code, "bundles_full");
+
+  await drain(box.spool, {
+    to: ({ body }) => body.includes('"a"') ? "rejected" : "delivered",
+    ignoreBackoff: true,
+  });
+  for (const path of box.files(`${box.state}/bundles`)) box.age(path, 100);
+  await put("b");
+  await collect(box.spool);
+  await put("d");
+  assertEquals(kept(), "abd");
+  await resolve(box.spool, { all: true, as: "retry" });
+  assertEquals((await filesDelivered(box.spool)).got.map(Object.keys), [["a"], ["d"]]);
+});
+
+scenario(
+  "a bundle that has changed parks its record as corrupt, and a new send mends it",
+  async (box) => {
+    const attach = [box.write("../a.txt", "hello")];
+    await send(box.spool, record(0), { attach });
+    box.write(
+      box.files(`${box.state}/bundles`).find((path) => box.read(path) === "hello"),
+      "jello",
+    );
+    const spoilt = await filesDelivered(box.spool);
+    assertEquals([spoilt.got, reasons(spoilt)], [[], ["corrupt"]]);
+    await send(box.spool, record(1), { attach });
+    assertEquals((await filesDelivered(box.spool)).got, [{ "a.txt": "hello" }]);
+  },
+);
+
+scenario("each kind of bad manifest is refused before anything is written out", async (box) => {
+  await send(box.spool, record(0), { attach: [box.write("../a.txt", "hello")] });
+  await collect(box.spool);
+  const sha256 = host.hash.sha256("hello");
+  const forge = (paths) => {
+    const members = paths.map((path) => ({ path, size: 5, sha256, source: 0 }));
+    const text = JSON.stringify({ format: 1, scope: null, sources: ["x"], members });
+    const id = host.hash.sha256(text);
+    box.write(`${box.state}/bundles/${id}/manifest.json`, text);
+    box.write(`${box.state}/bundles/${id}/${sha256}`, "hello");
+    box.append("send-00000001.sbx", envelopes(indexLines(encode("{}\n")), 0, 1, { id }, id));
+    return claim(box.spool, { ownerPid: Deno.pid });
+  };
+  for (
+    const bad of [
+      [`${box.path}/x`],
+      ["C:x"],
+      ["a\\b"],
+      ["../../../../../../../x"],
+      ["a/../b"],
+      ["a", "a"],
+      ["a/b/c", "a/b"],
+      [""],
+      ["a//b"],
+    ]
+  ) {
+    const lease = await forge(["first", ...bad]);
+    assertEquals([bad, lease.token, exists(`${box.route}/files`), exists(`${box.path}/x`)], [
+      bad,
+      null,
+      false,
+      false,
+    ]);
+  }
+  assertEquals((await inspect(box.spool)).parkedByReason, { corrupt: 9 });
+  // The control: the same forgery, with sound paths, is written out.
+  assertEquals((await forge(["first", "a/b"])).records[0].files.map((path) => box.read(path)), [
+    "hello",
+    "hello",
+  ]);
+  assertThrows(() =>
+    listSources(new StateDirectory(host, box.spool, undefined), ownAccess(host.files), [""])
+  );
+});
