@@ -3,6 +3,11 @@
  *
  * @module
  */
-import { main } from "./src/cli/main.ts";
+import { quietOutput } from "./src/cli/quiet.ts";
+import { print } from "./src/host/streams.ts";
 
-if (import.meta.main) Deno.exit(await main(Deno.args));
+if (import.meta.main) {
+  const output = await quietOutput(Deno.args);
+  if (output === null) Deno.exit(await (await import("./src/cli/main.ts")).main(Deno.args));
+  print(Deno[output.stream], output.text);
+}

@@ -167,7 +167,7 @@ scenario("a cluster holds each of 100,000 records once, while drains and its lea
   const running = [];
   let kills = 0;
   const ticking = Promise.all(spools.map(async (spool, i) => {
-    for (let code; code !== 0; await sleep(code === 75 ? 500 : 0)) {
+    for (let code = null; code !== 0; await sleep(code === 75 ? 500 : 0)) {
       box.spool = spool;
       running[i] = box.start(
         "drain",

@@ -23,13 +23,13 @@ scenario("nginx takes gzip over mutual TLS, answers 413 and 429, and closes idle
     http {
       ${temporary.join(" ")}
       log_format short '$status $connection'; access_log ${box.path}/access.log short;
-      limit_req_zone $binary_remote_addr zone=all:1m rate=100r/s; limit_req_status 429;
+      limit_req_zone $binary_remote_addr zone=all:1m rate=20r/s; limit_req_status 429;
       server {
         listen 127.0.0.1:${port} ssl;
         ssl_certificate server.pem; ssl_certificate_key server.key;
         ssl_client_certificate ca.pem; ssl_verify_client on;
         client_max_body_size 600; keepalive_timeout 100ms; keepalive_requests 7;
-        location / { limit_req zone=all burst=10 nodelay; proxy_pass ${upstream.url}; }
+        location / { limit_req zone=all burst=12 nodelay; proxy_pass ${upstream.url}; }
       }
     }`,
   );
@@ -51,6 +51,7 @@ scenario("nginx takes gzip over mutual TLS, answers 413 and 429, and closes idle
   const anonymous = await tick();
   assertEquals([reasons(anonymous), anonymous.parked], [["misconfigured"], 0]);
   while ((await tick(...clientFlags, "--batch", 1000)).code === 75) await sleep(100);
+  await sleep(700);
   box.append("a.jsonl", lines(20_000, 20_008));
   // These pauses straddle the idle time-out.
   for (const rate of [10, 9]) await tick(...clientFlags, "--rate", rate, "--max-records", 4);

@@ -143,7 +143,7 @@ scenario(
 
 async function allRows(path, maxBytes) {
   const rows = [];
-  for (let next; next !== null;) {
+  for (let next = undefined; next !== null;) {
     const page = await readRows(path, { maxBytes, next });
     assert(lineBytes(page) <= (maxBytes ?? 16_384));
     rows.push(...page.rows);
@@ -215,7 +215,7 @@ scenario(
     box.write("a.jsonl", `x${long}\n${"bad\n".repeat(300)}`);
     await collect(box.spool);
     const listed = [];
-    for (let next; next !== null;) {
+    for (let next = undefined; next !== null;) {
       const page = await inspectParked(box.spool, { maxBytes: 1000, next });
       assert(lineBytes(page) <= 1000);
       listed.push(...page.records);

@@ -10,9 +10,10 @@ import { completions } from "./completions.ts";
 import { readConfig } from "./config.ts";
 import { commandHelp, generalHelp } from "./help.ts";
 import { expectedError } from "./output.ts";
+import { ownArguments } from "./quiet.ts";
 
 export async function main(args: readonly string[]): Promise<number> {
-  const own = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+  const own = ownArguments(args);
   const output = { json: own.includes("--json"), carriesRecords: false };
   let result: Result;
   try {

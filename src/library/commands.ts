@@ -1,9 +1,7 @@
 /** The commands as functions, on the real machine. */
-import { usageError } from "../core/errors.ts";
 import type { PagePlace, ReadOptions } from "../core/page/position.ts";
 import { readPage, type TextPage } from "../core/page/read_page.ts";
 import * as agent from "../core/passes/agent.ts";
-import { drain as drainOn, type DrainSettings } from "../core/passes/drain.ts";
 import {
   inspect as inspectOn,
   type InspectOptions,
@@ -29,21 +27,11 @@ import { Sender, sendLines, type SendOptions } from "../core/passes/send.ts";
 import type { PassReport } from "../core/passes/tally.ts";
 import { registerScope, type ScopeOptions, type ScopeReport } from "../core/scope/registry.ts";
 import { oneLine } from "../core/spool/split_records.ts";
-import { StateDirectory } from "../core/state/directory.ts";
 import { encode } from "../core/text.ts";
-import { openDestination, type Target } from "../destinations/mod.ts";
-import type { DestinationOptions } from "../destinations/options.ts";
 import { host } from "../host/mod.ts";
+import { type DrainOptions, drainWith } from "./drain.ts";
 import { checkOptions } from "./options.ts";
 import { checkWith, type Schema } from "./schema.ts";
-
-/** Options of {@linkcode drain}. */
-export interface DrainOptions extends Omit<DrainSettings, "check">, DestinationOptions {
-  /** Where the records go. */
-  to: Target;
-  /** Records that do not fit it are parked. */
-  schema?: Schema | undefined;
-}
 
 /** Options of {@linkcode claim}. */
 export interface ClaimOptions extends Omit<agent.ClaimSettings, "check"> {
@@ -76,15 +64,8 @@ export interface RowsPage extends PagePlace {
  * assertEquals(seen, ['{"n":1}', '{"n":2}']);
  * ```
  */
-export async function drain(spool: string, options: DrainOptions): Promise<PassReport> {
-  if (options.to === undefined) throw usageError("drain needs --to, or a command after --.");
-  checkOptions("drain", options);
-  const destination = openDestination(
-    options.to,
-    new StateDirectory(host, spool, options.state),
-    options,
-  );
-  return await drainOn(host, spool, destination, { ...options, check: checkWith(options.schema) });
+export function drain(spool: string, options: DrainOptions): Promise<PassReport> {
+  return drainWith(host, spool, options);
 }
 
 /** Settles what dead processes left, checks all the state, and sends nothing. */

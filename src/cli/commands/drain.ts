@@ -1,8 +1,11 @@
+import type { PassReport } from "../../core/passes/tally.ts";
+import type { Seams } from "../../core/seams.ts";
 import { StateDirectory } from "../../core/state/directory.ts";
 import { plural } from "../../core/text.ts";
 import { host } from "../../host/mod.ts";
-import { drain, type DrainOptions } from "../../library/commands.ts";
+import { type DrainOptions, drainWith } from "../../library/drain.ts";
 import { type Call, type Command, optionsFrom, type Result } from "../command.ts";
+import { noteIfQuiet } from "../note_quiet.ts";
 import { passLines } from "../output.ts";
 import { ProgressLine } from "../progress.ts";
 import { runEach } from "../routes.ts";
@@ -43,7 +46,17 @@ async function drainRoute(call: Call, session: Session, route?: string): Promise
     ...optionsFrom<DrainOptions>(call),
     commandOutputToStderr: call.json,
   };
-  const report = await drain(call.operands[0]!, options);
+  const pass = (seams: Seams): Promise<PassReport> => drainWith(seams, call.operands[0]!, options);
+  const report = await pass(host);
+  // Deleting files depends on the time, which no note can stand for.
+  const isTimeless = options.deleteFinishedSeconds === undefined && !options.dryRun;
+  if (report.status === "done" && isTimeless) {
+    await noteIfQuiet(
+      Deno.args,
+      !call.json ? null : options.to === "-" ? "stderr" : "stdout",
+      pass,
+    );
+  }
   const { wouldSend, wouldPark, exitStatus } = report;
   const stdout = wouldSend === undefined ? [] : [
     `${route ? `${route}: ` : ""}would send ${plural(wouldSend, "record")}, and park ${wouldPark}`,

@@ -1,0 +1,32 @@
+import { usageError } from "../core/errors.ts";
+import { drain, type DrainSettings } from "../core/passes/drain.ts";
+import type { PassReport } from "../core/passes/tally.ts";
+import type { Seams } from "../core/seams.ts";
+import { StateDirectory } from "../core/state/directory.ts";
+import { openDestination, type Target } from "../destinations/mod.ts";
+import type { DestinationOptions } from "../destinations/options.ts";
+import { checkOptions } from "./options.ts";
+import { checkWith, type Schema } from "./schema.ts";
+
+/** Options of a drain. */
+export interface DrainOptions extends Omit<DrainSettings, "check">, DestinationOptions {
+  /** Where the records go. */
+  to: Target;
+  /** Records that do not fit it are parked. */
+  schema?: Schema | undefined;
+}
+
+export async function drainWith(
+  seams: Seams,
+  spool: string,
+  options: DrainOptions,
+): Promise<PassReport> {
+  if (options.to === undefined) throw usageError("drain needs --to, or a command after --.");
+  checkOptions("drain", options);
+  const destination = openDestination(
+    options.to,
+    new StateDirectory(seams, spool, options.state),
+    options,
+  );
+  return await drain(seams, spool, destination, { ...options, check: checkWith(options.schema) });
+}
