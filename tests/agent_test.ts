@@ -1,6 +1,6 @@
 /** `claim`, `complete` and `release`, with real owners. */
 import { assertEquals, assertMatch, assertRejects, assertStringIncludes } from "@std/assert";
-import { claim, complete, inspect, inspectKey, recover, release } from "../mod.ts";
+import { claim, complete, drain, inspect, inspectKey, recover, release } from "../mod.ts";
 import { collect } from "./support/collect.ts";
 import { exists, lines, range, reasons, record, records, scenario } from "./support/sandbox.ts";
 
@@ -196,3 +196,16 @@ scenario("an agent that lost its token finds it with inspect", async (box) => {
   const [{ token }] = (await inspect(box.spool)).claims;
   assertEquals(await complete(box.spool, token, { as: "retry" }), { completed: 1 });
 });
+
+scenario(
+  "a claim with nothing under it, as a killed claim leaves, is cleared by its token",
+  async (box) => {
+    box.write("a.jsonl", lines(0, 1));
+    await drain(box.spool, { to: () => "unavailable" });
+    const marks = box.read(`${box.route}/batches/1.marks`);
+    await claim(box.spool, { ownerPid: Deno.pid });
+    box.write(`${box.route}/batches/1.marks`, marks);
+    await complete(box.spool, (await inspect(box.spool)).claims[0].token, { as: "retry" });
+    assertEquals(bodies(await claim(box.spool, { ownerPid: Deno.pid })), records(0, 1));
+  },
+);

@@ -253,3 +253,29 @@ scenario("bash completes commands, options and choices from the table", ["bash"]
   assertEquals(await complete("drain", "x", "--ide"), "--idempotent\n");
   assertEquals(await complete("resolve", "--as", "d"), "delivered discarded\n");
 });
+
+scenario("the shortcut for an idle tick is taken, and misses no change", async (box) => {
+  const note = `${box.route}/quiet.json`;
+  const tick = (...args) =>
+    box.json("drain", "--to", `file:${box.path}/out`, "--include", "**/*.jsonl", ...args);
+  box.write("sub/a.jsonl", lines(0, 1));
+  for (
+    const [change, expected] of [
+      [() => box.append("sub/a.jsonl", lines(1, 2)), "done"],
+      [() => box.write("sub/a.jsonl", lines(5, 7)), "done"],
+      [() => box.write("sub/b.jsonl", lines(2, 3)), "done"],
+      [() => box.write("new/a.jsonl", lines(3, 4)), "done"],
+      [() => box.write(note, box.read(note).slice(0, 99)), "idle"],
+      [() => Deno.chmodSync(box.at("sub/a.jsonl"), 0o666), "attention"],
+    ]
+  ) {
+    box.append("sub/a.jsonl", lines(0, 1));
+    await sleep(30);
+    await tick();
+    // Only the shortcut can print this.
+    box.write(note, box.read(note).replace("idle", "noted"));
+    assertEquals([(await tick()).status, (await tick("--batch", 2)).status], ["noted", "idle"]);
+    change();
+    assertEquals((await tick()).status, expected);
+  }
+});

@@ -1,6 +1,7 @@
 /** Damaged state is named and never guessed at, and each kind has a way out. */
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
-import { drain, inspect, inspectParked, recover, resolve, scope } from "../mod.ts";
+import { drain, host, inspect, inspectParked, recover, resolve, scope } from "../mod.ts";
+import { recover as recoverOn } from "../src/core/passes/repair.ts";
 import { collect } from "./support/collect.ts";
 import { lines, reasons, records, scenario } from "./support/sandbox.ts";
 
@@ -149,4 +150,63 @@ scenario("another format version is refused untouched", async (box) => {
     assertEquals([code, /has format 2/.test(stderr)], [2, true]);
   }
   assertEquals(box.snapshot(), before);
+});
+
+const flip = (box, path, from, to) => box.write(path, box.read(path).replace(from, to));
+
+scenario(
+  "a new cursor skips the files that the route reads, with no --include given",
+  async (box) => {
+    box.write("a.log", lines(0, 3));
+    await collect(box.spool, { include: ["*.log"] });
+    box.write(`${box.route}/cursor.json`, "");
+    await recover(box.spool, { acceptDamage: true, from: "end" });
+    assertEquals((await collect(box.spool, { include: ["*.log"] })).got, []);
+  },
+);
+
+scenario("a batch is read again with the options that it was read with", async (box) => {
+  box.write("a.jsonl", lines(0, 5));
+  await drain(box.spool, { to: () => "unavailable", idField: "n" });
+  flip(box, `${box.route}/batches/1.batch`, '{"n":1}', '{"n"?1}');
+  await recover(box.spool, { acceptDamage: true });
+  assertEquals((await collect(box.spool, { ignoreBackoff: true })).got, records(0, 5));
+});
+
+scenario("with both a batch and its marks damaged, every sound line is parked", async (box) => {
+  box.write("a.jsonl", lines(0, 5));
+  await drain(box.spool, { to: () => "unavailable" });
+  flip(box, `${box.route}/batches/1.batch`, '{"n":1}', '{"n"?1}');
+  box.write(`${box.route}/batches/1.marks`, "");
+  await recover(box.spool, { acceptDamage: true });
+  const bodies = (await inspectParked(box.spool)).records.map(({ body }) => body);
+  assertEquals([bodies, box.files(`${box.route}/damaged`).length], [
+    records(0, 5).with(1, null),
+    2,
+  ]);
+});
+
+scenario("a repair of marks does not park again what has been resolved", async (box) => {
+  box.write("a.jsonl", lines(0, 3));
+  await drain(box.spool, { to: ({ key }) => key.endsWith("-0") ? "rejected" : "unavailable" });
+  await resolve(box.spool, { all: true, as: "retry" });
+  const path = `${box.route}/batches/1.marks`;
+  Deno.truncateSync(path, Deno.statSync(path).size - 10);
+  await recover(box.spool, { acceptDamage: true });
+  await resolve(box.spool, { all: true, as: "retry" });
+  assertEquals((await collect(box.spool, { ignoreBackoff: true })).got, records(0, 3));
+});
+
+scenario("a state file that the disk cannot read has the same way out", async (box) => {
+  box.write("a.jsonl", lines(0, 3));
+  await drain(box.spool, { to: () => "unavailable" });
+  const bad = host.files.stat(`${box.route}/batches/1.batch`).id;
+  const readAll = (path) => {
+    if (host.files.stat(path)?.id === bad) throw Object.assign(new Error("EIO"), { code: "EIO" });
+    return host.files.readAll(path);
+  };
+  const seams = { ...host, files: { ...host.files, readAll } };
+  assertEquals(reasons(await recoverOn(seams, box.spool, {})), ["io_error"]);
+  assertEquals(reasons(await recoverOn(seams, box.spool, { acceptDamage: true })), []);
+  assertEquals((await collect(box.spool, { ignoreBackoff: true })).got, records(0, 3));
 });

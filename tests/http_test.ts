@@ -285,6 +285,11 @@ for (
       ({ socket }) => socket.write("HTTP/1.1 200 X\r\n\r\n").then(() => drip(socket, "x", 50)),
       3,
     ],
+    [
+      "a negative chunk size",
+      () => "HTTP/1.1 200 X\r\nTransfer-Encoding: chunked\r\n\r\n-5\r\nhello\r\n",
+      3,
+    ],
     ["two replies to one request", () => reply(200) + reply(400), 3],
     [
       "trickled headers",

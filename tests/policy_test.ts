@@ -284,3 +284,38 @@ scenario("above 1 GiB of parked records, nothing more is taken in", async (box) 
   Deno.truncateSync(path, size);
   assertEquals((await collect(box.spool)).got, records(0, 1));
 });
+
+scenario("an answer that looks like a failure is never taken for delivery", async (box) => {
+  const answers = [
+    "retry",
+    false,
+    { ok: false },
+    new Response("", { status: 500 }),
+    new Response("", { status: 400 }),
+    new Response(""),
+  ];
+  box.write("a.jsonl", lines(0, answers.length));
+  for (const _ of answers) {
+    await drain(box.spool, { to: ({ body }) => answers[JSON.parse(body).n], ...now });
+  }
+  const { delivered, parkedByReason } = await inspect(box.spool);
+  assertEquals([delivered, parkedByReason], [1, { unknown: 4, rejected: 1 }]);
+});
+
+scenario("--max-age never parks a part of a request that may have arrived", async (box) => {
+  box.write("a.jsonl", lines(0, 2));
+  box.age(box.write("b.jsonl", lines(2, 5)), 7200);
+  await drain(box.spool, { to: () => "unknown", idempotent: true, batch: 4 });
+  const { got, parked } = await collect(box.spool, { maxAgeSeconds: 3600, ...now });
+  assertEquals([got, parked], [records(0, 4), 1]);
+});
+
+scenario("a request that always fails does not use up a budget for ever", async (box) => {
+  box.write("a.jsonl", lines(0, 2));
+  const to = ({ body }) => body === record(0) ? "unknown" : "delivered";
+  for (const _ of range(0, 6)) {
+    await drain(box.spool, { to, idempotent: true, maxRecords: 1, ...now });
+  }
+  const { delivered, parkedByReason } = await inspect(box.spool);
+  assertEquals([delivered, parkedByReason], [1, { exhausted: 1 }]);
+});

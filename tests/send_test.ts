@@ -356,3 +356,19 @@ scenario("each kind of bad manifest is refused before anything is written out", 
     listSources(new StateDirectory(host, box.spool, undefined), ownAccess(host.files), [""])
   );
 });
+
+scenario(
+  "a send that fails part of the way prints the keys of exactly what is queued",
+  async (box) => {
+    const under = ["sh", "-c", 'trap "" XFSZ; ulimit -f 20000; exec "$@"', "-"];
+    const stdin = range(0, 100).map((n) => `{"n":${n},"pad":"${"x".repeat(150_000)}"}\n`).join("");
+    const { code, stdout, stderr } = await box.run("send", { under, stdin });
+    const { delivered } = await collect(box.spool);
+    assertEquals([code, stdout.trim().split("\n").length, delivered > 0 && delivered < 100], [
+      1,
+      delivered,
+      true,
+    ]);
+    assertStringIncludes(stderr, `The first ${delivered} records will be delivered`);
+  },
+);

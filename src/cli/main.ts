@@ -1,6 +1,7 @@
 /** From the arguments to a command's result, and from that to the output and the exit status. */
 import manifest from "../../deno.json" with { type: "json" };
 import { suggestion, unless, usageError } from "../core/errors.ts";
+import { asSpoolboxError } from "../core/problems.ts";
 import { escapeControls, toJson } from "../core/text.ts";
 import { print } from "../host/streams.ts";
 import { parseArguments } from "./arguments.ts";
@@ -9,7 +10,6 @@ import { COMMANDS } from "./commands/mod.ts";
 import { completions } from "./completions.ts";
 import { readConfig } from "./config.ts";
 import { commandHelp, generalHelp } from "./help.ts";
-import { expectedError } from "./output.ts";
 import { ownArguments } from "./quiet.ts";
 
 export async function main(args: readonly string[]): Promise<number> {
@@ -29,9 +29,7 @@ export async function main(args: readonly string[]): Promise<number> {
     output.carriesRecords = calls.some(({ values }) => values.to === "-");
     result = await (calls.length > 1 ? command.runRoutes!(calls) : command.run(calls[0]!));
   } catch (thrown) {
-    const error = expectedError(thrown);
-    if (!error) throw thrown;
-    const { code, message, exitStatus } = error;
+    const { code, message, exitStatus } = asSpoolboxError(thrown);
     result = {
       report: { error: { code, message } },
       stderr: [escapeControls(`spoolbox: ${message}`)],

@@ -1,19 +1,10 @@
 /** Words for people. Whatever came from a user or a server is escaped here. */
 import { format } from "@std/fmt/bytes";
-import { errnoOf, SpoolboxError } from "../core/errors.ts";
 import type { PassReport } from "../core/passes/tally.ts";
-import { type Problem, problemFrom } from "../core/problems.ts";
+import type { Problem } from "../core/problems.ts";
 import { escapeControls, plural } from "../core/text.ts";
 
 const MAX_PROBLEMS_SHOWN = 20;
-
-/** Null for a bug, which is left to show its stack. */
-export function expectedError(error: unknown): SpoolboxError | null {
-  if (error instanceof SpoolboxError) return error;
-  if (errnoOf(error) === null) return null;
-  const { reason, message } = problemFrom(error, "");
-  return new SpoolboxError(reason, message, 1);
-}
 
 export function problemLines(problems: readonly Problem[], prefix = "spoolbox: "): string[] {
   const lines = problems.slice(0, MAX_PROBLEMS_SHOWN)

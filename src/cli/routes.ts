@@ -1,7 +1,7 @@
 /** Running every route of a config file, and making one answer of theirs. */
+import { asSpoolboxError } from "../core/problems.ts";
 import { escapeControls } from "../core/text.ts";
 import type { Call, Result } from "./command.ts";
-import { expectedError } from "./output.ts";
 
 const STATUS_WORST_FIRST = ["attention", "waiting", "more", "busy", "done", "idle"];
 const EXIT_WORST_FIRST = [2, 1, 75, 0];
@@ -14,9 +14,7 @@ export async function runEach(
   const settled = await Promise.allSettled(calls.map(run));
   const results = settled.map((outcome, i): Result => {
     if (outcome.status === "fulfilled") return outcome.value;
-    const error = expectedError(outcome.reason);
-    if (!error) throw outcome.reason;
-    const { code, message, exitStatus } = error;
+    const { code, message, exitStatus } = asSpoolboxError(outcome.reason);
     const path = String(calls[i]!.values.route);
     return {
       report: {

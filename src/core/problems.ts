@@ -99,7 +99,8 @@ export const REMEDIES: Record<Problem["reason"], string> = {
   rejecting: "See why with `spoolbox inspect --parked`.",
   damaged: "Run `spoolbox recover --accept-damage`.",
   disk_full: "Make room; the next pass goes on from here.",
-  io_error: "Check the disk and the permissions; the next pass goes on from here.",
+  io_error:
+    "Check the disk and the permissions; if it is past mending, run `spoolbox recover --accept-damage`.",
   lock_timeout: "Continue or end the stopped spoolbox process that holds it.",
   bundles_full: "Drain or resolve the records that have files attached, then try again.",
   stuck_claim: "End its owner, or use `spoolbox release --claim INSTANCE`.",
@@ -130,4 +131,11 @@ export function problemFrom(error: unknown, path: string): Problem {
   if (errno === null) throw error;
   const full = errno === "ENOSPC" || errno === "EDQUOT";
   return problem(path, full ? "disk_full" : "io_error", messageOf(error));
+}
+
+/** A refusal as it is, and a failed system call as one. A bug is thrown again, with its stack. */
+export function asSpoolboxError(error: unknown): SpoolboxError {
+  if (error instanceof SpoolboxError) return error;
+  const { reason, message } = problemFrom(error, "");
+  return new SpoolboxError(reason, message, 1);
 }

@@ -9,6 +9,7 @@ import {
 import { messageOf } from "../core/errors.ts";
 import { decode } from "../core/text.ts";
 import { Deadlines } from "./deadlines.ts";
+import { outcomeOf as outcomeOfReply } from "./http/status.ts";
 import { type DestinationOptions, timeoutMs, tooSlow } from "./options.ts";
 
 /** What a function is given. */
@@ -27,8 +28,11 @@ export interface Delivery {
   files: readonly Attachment[];
 }
 
-/** What a function may say. Nothing at all means delivered; a throw means unknown. */
-export type Answer = void | Outcome["kind"] | Outcome;
+/**
+ * What a function may say. Nothing at all means delivered; a throw means unknown; a `Response` is
+ * judged by its status, as for HTTP.
+ */
+export type Answer = void | Outcome["kind"] | Outcome | Response;
 
 /** Sends one request. */
 export type Deliver = (delivery: Delivery) => Answer | Promise<Answer>;
@@ -80,11 +84,18 @@ function isThenable(answer: Answer | PromiseLike<Answer>): answer is PromiseLike
   return typeof answer === "object" && answer !== null && "then" in answer;
 }
 
-/** A function that returns what its last call did, such as a count, has still delivered. */
+/** An answer that is not understood is never taken for success. */
 function outcomeOf(answer: Answer): Outcome {
   if (answer === undefined) return DELIVERED;
+  if (answer instanceof Response) {
+    answer.body?.cancel().catch(() => {});
+    const reply = { status: answer.status, headers: [...answer.headers].flat(), text: "" };
+    return outcomeOfReply(reply, undefined, (text) => text);
+  }
   const said = typeof answer === "string" ? { kind: answer } : answer;
-  return KINDS.includes(said?.kind)
-    ? { detail: `The function said ${said.kind}`, ...said }
-    : DELIVERED;
+  if (KINDS.includes(said?.kind)) return { detail: `The function said ${said.kind}`, ...said };
+  const isFailure = typeof answer === "string" || answer === false as unknown ||
+    Object(answer).ok === false || answer instanceof Error;
+  // What its last call gave, such as a count of rows, is no objection.
+  return isFailure ? { kind: "unknown", detail: `The function gave ${String(answer)}` } : DELIVERED;
 }

@@ -1,5 +1,5 @@
 /** The `Files` seam. Descriptors come from `node:fs`, which alone has O_NOFOLLOW and O_NONBLOCK. */
-import { unless } from "../core/errors.ts";
+import { errnoOf, unless } from "../core/errors.ts";
 import { KiB } from "../core/limits.ts";
 import type { Files, OpenFile, OpenMode, Stat } from "../core/seams.ts";
 import { nodeFs, nodeZlib } from "./builtins.ts";
@@ -24,6 +24,15 @@ export function toStat(info: Numbers & Pick<Deno.FileInfo, "size" | "mtime" | "b
   };
 }
 
+/** Deno has no name for some of the ways in which a write can fail, such as a full quota. */
+function withErrno(error: unknown): unknown {
+  if (!(error instanceof Error) || errnoOf(error) !== null) return error;
+  const number = /\(os error (\d+)\)/.exec(error.message)?.[1];
+  return number
+    ? Object.assign(error, { code: /quota/i.test(error.message) ? "EDQUOT" : `E${number}` })
+    : error;
+}
+
 let hasDescriptorPaths: boolean | undefined;
 
 function open(path: string, mode: OpenMode): OpenFile {
@@ -39,10 +48,22 @@ function open(path: string, mode: OpenMode): OpenFile {
   return {
     stat: () => toStat(fs.fstatSync(fd)),
     read: (into, position) => fs.readSync(fd, into, 0, into.length, position),
-    write: (bytes, start, end, position) => fs.writeSync(fd, bytes, start, end - start, position),
+    write(bytes, start, end, position) {
+      try {
+        return fs.writeSync(fd, bytes, start, end - start, position);
+      } catch (error) {
+        throw withErrno(error);
+      }
+    },
     truncate: (size) => fs.ftruncateSync(fd, size),
-    // Directories are opened to be read, and they need the full call.
-    sync: () => mode === "read" ? fs.fsyncSync(fd) : fs.fdatasyncSync(fd),
+    sync() {
+      try {
+        // Directories are opened to be read, and they need the full call.
+        return mode === "read" ? fs.fsyncSync(fd) : fs.fdatasyncSync(fd);
+      } catch (error) {
+        throw withErrno(error);
+      }
+    },
     pathBelow: (name) => {
       // On Linux this is openat(2). Elsewhere each part is still checked, but not race-free.
       hasDescriptorPaths ??= files.stat(`/proc/self/fd/${fd}`) !== null;

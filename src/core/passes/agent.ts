@@ -189,6 +189,7 @@ export async function complete(
     const marks = hasMarks ? readOpenMarks(route, number) : null;
     const reservation = marks?.ledger.reservations.find(({ facts }) => facts.token === token);
     const spans = reservation ? marks!.ledger.inDoubt(() => true) : [];
+    const isOwnClaim = isClaimOf(route, number, drainerId!);
     if (marks && reservation) {
       const outcomes = spans.map(({ from, to }) =>
         outcomeMark({ from, to }, as, reservation.facts.idempotent)
@@ -198,10 +199,13 @@ export async function complete(
     } else {
       const said = marks?.ledger.completions.get(token) ??
         new Receipts(route).lookUp("token", [token])[0];
-      if (!said) throw stale("That token is stale: its claim has been taken or released.");
-      if (said !== as) throw stale(`That token was completed --as ${said}.`);
+      // A `claim` that was killed part of the way leaves a claim with nothing under it.
+      if (!said && !isOwnClaim) {
+        throw stale("That token is stale: its claim has been taken or released.");
+      }
+      if (said && said !== as) throw stale(`That token was completed --as ${said}.`);
     }
-    if (isClaimOf(route, number, drainerId!)) {
+    if (isOwnClaim) {
       retireClaim(tally, number, { path: route.pathOf(number, "claim") });
     }
     // The first call may have been killed before it had synced or exported.

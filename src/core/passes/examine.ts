@@ -59,7 +59,12 @@ export function examineRoute(
     if (batch) visit(number, batch, ledger);
     const at = { anotherDrainRuns: found.isDraining, ttlSeconds };
     const claim = readClaim(route, number, ledger, at);
-    if (claim) found.claims.push({ ...claim, token: ledger?.reservations[0]?.facts.token ?? null });
+    if (!claim) continue;
+    const { claim: fields } = claim;
+    const own = fields.kind !== "torn" && fields.backing === "pid"
+      ? `${number}.${fields.drainerId}`
+      : null;
+    found.claims.push({ ...claim, token: ledger?.reservations[0]?.facts.token ?? own });
   }
   return found;
 }

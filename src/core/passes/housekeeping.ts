@@ -59,7 +59,8 @@ export async function deleteFinished(
 
 /** Call under the route's lock. Gives a test of whether the route has finished with a file. */
 function hasSettled(route: Route): (tracked: TrackedFile) => boolean {
-  const { cursor, reading } = route.readProgress();
+  const { cursor } = route.readProgress();
+  const { reading } = route.readSettings();
   const open = readOpenBatches(route);
   const sources = open.flatMap(({ marks }) => marks.ledger.header.sources);
   const inWork = new Set(sources.flatMap(({ id, file }) => [id, file]));

@@ -9,7 +9,7 @@ import { START } from "../spool/cursor.ts";
 import { defineSpool, type FileOptions } from "../spool/spool.ts";
 import type { Waiting } from "../spool/survey.ts";
 import { findRoute, type RouteOptions } from "../state/open.ts";
-import type { Progress, Route } from "../state/route.ts";
+import { type Progress, type Reading, readingAs, type Route } from "../state/route.ts";
 import { plural } from "../text.ts";
 import { measureBacklog } from "./backlog.ts";
 import { type Examined, examineHistory, examineRoute } from "./examine.ts";
@@ -100,27 +100,14 @@ export async function inspect(
   let since = Infinity;
   await tally.attempt(async () => {
     if (route.state.exists()) route.state.checkFormat();
-    let progress: Pick<Progress, "batch" | "cursor" | "reading"> | null = {
-      batch: 0,
-      cursor: START,
-      reading: {},
-    };
-    if (route.exists()) {
-      route.checkLayout();
-      ({ progress, since } = await route.locked(() => inspectState(route, options, report, tally)));
-    }
-    if (progress === null) return;
-    const { reading } = progress;
-    const files = {
-      include: options.include ?? reading.include,
-      strict: options.strict ?? reading.strict,
-      trustGroups: options.trustGroups ?? reading.trustGroups,
-    };
-    const backlog = await measureBacklog(
-      defineSpool(seams, route.state.spool, files),
-      progress,
-      scope,
-    );
+    if (route.exists()) route.checkLayout();
+    const found = route.exists()
+      ? await route.locked(() => inspectState(route, options, report, tally))
+      : { progress: { batch: 0, cursor: START }, reading: {}, since };
+    since = found.since;
+    if (found.progress === null) return;
+    const files = defineSpool(seams, route.state.spool, readingAs(options, found.reading));
+    const backlog = await measureBacklog(files, found.progress, scope);
     report.backlogBytes = backlog.bytes;
     report.waiting = backlog.waiting;
     since = Math.min(since, backlog.since);
@@ -148,7 +135,7 @@ function inspectState(
   { scope, ttlSeconds }: InspectOptions,
   report: InspectReport,
   tally: Tally,
-): { progress: Progress | null; since: number } {
+): { progress: Progress | null; reading: Reading; since: number } {
   const parked = new ParkedView(route, scope);
   const deliveredByBatch = new Map<number, number>();
   let since = Infinity;
@@ -194,7 +181,7 @@ function inspectState(
       tally.report([haltProblem(report.destination ?? route.path, backoff)]);
     }
   }
-  return { progress, since };
+  return { progress, reading: settings?.reading ?? {}, since };
 }
 
 function reportClaim(judged: Examined["claims"][number]): ClaimReport {

@@ -4,7 +4,8 @@ import { idName } from "../outbox/batch_receipts.ts";
 import { parkedPath } from "../outbox/parked.ts";
 import type { Receipts } from "../outbox/receipts.ts";
 import { badToken, PageList, type PageOptions, roomIn, withTextCut } from "../page/budget.ts";
-import { type ParkReason, ProblemError } from "../problems.ts";
+import { SpoolboxError } from "../errors.ts";
+import type { ParkReason } from "../problems.ts";
 import { keptBytes } from "../record.ts";
 import { checkScope } from "../scope/registry.ts";
 import type { Seams } from "../seams.ts";
@@ -154,7 +155,7 @@ async function look<T>(
 /** An answer from damaged state could be wrong, so there is none. */
 function examine(route: Route, visit: Parameters<typeof examineRoute>[2]): Receipts {
   const { damage: [first], receipts } = examineRoute(route, undefined, visit);
-  if (first) throw new ProblemError(first.path, "damaged", "It is damaged");
+  if (first) throw new SpoolboxError(first.reason, `${first.path}: ${first.message}`, 1);
   return receipts!;
 }
 

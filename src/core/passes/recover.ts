@@ -1,5 +1,6 @@
 /** Step 1: take stock of what earlier processes left, and settle what no live one holds. */
 import type { Destination } from "../destination.ts";
+import { errnoOf } from "../errors.ts";
 import { removeIfThere, removeTree, syncPath, TEMPORARY } from "../io.ts";
 import { linesBetween } from "../lines_buffer.ts";
 import { reconcileAppend } from "../outbox/append_file.ts";
@@ -23,6 +24,8 @@ export interface RecoveryOptions {
   ttlSeconds?: number | undefined;
   /** The destination that the route is bound to, if it can be asked for receipts. */
   reconcile?: Destination["reconcile"] | undefined;
+  /** A destination file that cannot be examined makes its records unknown, and is not retried. */
+  givesUp?: boolean | undefined;
 }
 
 /** Call under the route's lock. Gives the batches that still have records to send, in order. */
@@ -100,18 +103,23 @@ export function retireClaim(tally: Tally, number: number, claim: { path: string 
 export async function decideDoubts(
   tally: Tally,
   open: OpenBatch,
-  { reconcile }: RecoveryOptions,
+  { reconcile, givesUp }: RecoveryOptions,
   told?: (span: Span) => Mark,
 ): Promise<Mark[]> {
   const { seams } = tally.route;
   const { ledger, isWhole } = open.marks;
   const boot = seams.processes.bootId();
   const doubts = ledger.inDoubt((reserve) => !isWhole || boot === null || reserve.boot !== boot);
+  const giveUp = (error: unknown): "unknown" => {
+    if (givesUp && errnoOf(error) !== null) return "unknown";
+    throw error;
+  };
   const marks: Mark[] = [];
   for (const { from, to, reservation } of doubts) {
     const batch = open.batch = contentOf(tally.route, open);
     const kind = reservation.position
       ? await reconcileAppend(seams, reservation.position, linesBetween(batch.lines, from, to))
+        .catch(giveUp)
       : await reconcile?.(requestKey(seams.hash, batch, from, to))
       ? "delivered"
       : "unknown";

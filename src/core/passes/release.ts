@@ -66,7 +66,7 @@ export async function release(
         as === "parked"
           ? parkMark(span, "unknown", "Its claim was released before an answer came")
           : { kind: as === "retry" ? "unavailable" : as, ...span };
-      settleWith(tally, open, [...await decideDoubts(tally, open, {}, told), CLOSE]);
+      settleWith(tally, open, [...await decideDoubts(tally, open, { givesUp: true }, told), CLOSE]);
     }
     retireClaim(tally, number, judged);
     await recoverRoute(tally, options);

@@ -2,8 +2,8 @@
 import { basename, dirname } from "@std/path";
 import * as z from "zod/mini";
 import { sweepStore } from "../bundle/store.ts";
-import { SpoolboxError, unless, usageError } from "../errors.ts";
-import { ensureDirectory, removeIfThere, syncPath, writeDurably } from "../io.ts";
+import { SpoolboxError, usageError } from "../errors.ts";
+import { removeIfThere, syncPath } from "../io.ts";
 import { indexLines, lineAt } from "../lines_buffer.ts";
 import { logDecision } from "../outbox/audit.ts";
 import { parkedFileNames, parseParkedLine, writeParked } from "../outbox/parked.ts";
@@ -19,15 +19,15 @@ import {
   type RouteOptions,
   startingProgress,
 } from "../state/open.ts";
-import { newSettings, type Route } from "../state/route.ts";
+import { newSettings, readingAs, type Route } from "../state/route.ts";
 import { parseLine, splitLine } from "../state/sealed.ts";
 import { decode, plural } from "../text.ts";
 import { examineHistory, examineParked, examineRoute, noting } from "./examine.ts";
 import { recoverRoute } from "./recover.ts";
-import { repairBatch, repairMarks } from "./repair_batch.ts";
+import { keepAside, repairBatch, repairMarks } from "./repair_batch.ts";
 import { type PassReport, Tally } from "./tally.ts";
 
-/** Options of `recover`. The options on files matter only when a cursor has to be made anew. */
+/** Options of `recover`. The files are by default those that the last pass read. */
 export interface RecoverOptions extends RouteOptions, FileOptions {
   /** Set damaged state aside, and park what may have been sent. */
   acceptDamage?: boolean | undefined;
@@ -59,15 +59,20 @@ export async function recover(
     await route.locked(async () => {
       isBusy = route.anotherDrainRuns();
       // One repair can bring another file's damage to light, so look again after each.
-      for (let damage; (damage = findDamage(route)).length > 0;) {
-        const { path } = damage.find((found) => found.path === route.cursorPath) ?? damage[0]!;
+      for (let damage: Problem[]; (damage = findDamage(route)).length > 0;) {
+        // Other repairs need the settings, and then the cursor.
+        const path = [route.settingsPath, route.cursorPath].find((first) =>
+          damage.some((found) =>
+            found.path === first
+          )
+        ) ?? damage[0]!.path;
         const isRepeat = repairs.some((repair) => repair.path === path);
         if (!options.acceptDamage || isRepeat) return tally.report(damage);
         if (isBusy) throw new SpoolboxError("busy", "A drain is running. Let it end first.", 1);
         repairs.push({ path, result: await repair(route, path, options) });
       }
       if (repairs.length > 0) logDecision(route, "accept-damage", { from: options.from, repairs });
-      await recoverRoute(tally, options);
+      await recoverRoute(tally, { ...options, givesUp: options.acceptDamage });
     });
   });
   tally.worked ||= repairs.length > 0;
@@ -97,7 +102,7 @@ function repairLayout(route: Route): RecoverReport["repairs"] {
 
 /** Keeps a copy under `damaged/`, replaces the file, and says what that cost. */
 async function repair(route: Route, path: string, options: RecoverOptions): Promise<string> {
-  const { files, clock } = route.seams;
+  const { files } = route.seams;
   const { from } = options;
   if (path === route.cursorPath && !from) {
     throw usageError(
@@ -106,16 +111,13 @@ async function repair(route: Route, path: string, options: RecoverOptions): Prom
     );
   }
   const name = basename(path);
-  const bytes = unless("ENOENT", () => files.readAll(path)) ?? new Uint8Array();
-  ensureDirectory(files, route.directory("damaged"));
-  writeDurably(files, `${route.directory("damaged")}/${clock.nowMs()}-${name}`, [bytes]);
-
+  const bytes = keepAside(route, path);
   if (path === route.cursorPath) return await repairCursor(route, options);
   if (name.endsWith(".batch")) return await repairBatch(route, parseInt(name), bytes);
   if (name.endsWith(".marks")) return repairMarks(route, parseInt(name), bytes);
   if (name.endsWith(".parked")) return repairParked(route, name, bytes);
   if (path === route.settingsPath) {
-    route.writeSettings(newSettings(route.seams));
+    route.writeSettings(newSettings(route.seams, options));
     return "The route is unbound: the next drain binds it";
   }
   if (dirname(path) === route.directory("receipts")) return repairReceipts(route, path);
@@ -127,8 +129,8 @@ async function repair(route: Route, path: string, options: RecoverOptions): Prom
 }
 
 async function repairCursor(route: Route, options: RecoverOptions): Promise<string> {
-  const { include, strict, trustGroups, from } = options;
-  const reading = { include, strict, trustGroups };
+  const { from } = options;
+  const reading = readingAs(options, route.readSettings().reading);
   const spool = defineSpool(route.seams, route.state.spool, reading);
   // No number may be used twice: parked files and receipts are named by them.
   const used = [
@@ -139,7 +141,7 @@ async function repairCursor(route: Route, options: RecoverOptions): Promise<stri
     ...noting([], () => new Receipts(route))?.index.counted ?? [],
   ];
   const batch = used.reduce((a, b) => Math.max(a, b), 0);
-  route.writeProgress({ ...await startingProgress(spool, reading, from), batch });
+  route.writeProgress({ ...await startingProgress(spool, from), batch });
   return from === "end"
     ? "What is in the spool now is skipped"
     : "What is in the spool now will be sent again";
@@ -153,7 +155,9 @@ function repairParked(route: Route, name: string, bytes: Uint8Array): string {
     { length: lines.starts.length - 1 },
     (_, index) => lineAt(lines, index),
   ).flatMap((line) => line.length > 0 && parseParkedLine(line, details ?? []) || []);
-  writeParked(route, name, records);
+  const warned = (detail: string): string =>
+    `Its file was damaged, so check its bytes. ${detail}`.trim();
+  writeParked(route, name, records.map((record) => ({ ...record, detail: warned(record.detail) })));
   return `${plural(records.length, "parked record")} could be saved; any others are lost`;
 }
 

@@ -1,5 +1,7 @@
 /** The way out of a damaged batch file, and of damaged marks. */
-import { removeIfThere, syncPath, writeDurably } from "../io.ts";
+import { basename } from "@std/path";
+import { unless } from "../errors.ts";
+import { ensureDirectory, removeIfThere, writeDurably } from "../io.ts";
 import { JsonScanner } from "../json/scanner.ts";
 import { DEFAULT_READ_LIMITS } from "../limits.ts";
 import { indexLines, lineAt, LinesBuffer } from "../lines_buffer.ts";
@@ -13,15 +15,25 @@ import {
 } from "../outbox/batch.ts";
 import { CLOSE, EXPORTED, type Mark } from "../outbox/marks.ts";
 import { foldMarks, marksFileParts, readMarks } from "../outbox/marks_file.ts";
-import { exportNumber, parkedFileNames, readParked } from "../outbox/parked.ts";
+import { exportNumber, parkedFileName, parkedFileNames, readParked } from "../outbox/parked.ts";
 import { parkMark } from "../sending/outcomes.ts";
 import { readAgain } from "../spool/read_again.ts";
 import { defineSpool } from "../spool/spool.ts";
 import type { Route } from "../state/route.ts";
 import { parseLine, splitLine } from "../state/sealed.ts";
-import { decode, encode, plural } from "../text.ts";
-import { sealBatch } from "./commit.ts";
+import { decode, plural } from "../text.ts";
+import { newBatchId, sealBatch } from "./commit.ts";
 import { noting } from "./examine.ts";
+
+/** Keeps a copy under `damaged/`, and gives what can be read of the file. */
+export function keepAside(route: Route, path: string): Uint8Array {
+  const { files, clock } = route.seams;
+  const bytes = unless("ENOENT", () => unless("EIO", () => files.readAll(path))) ??
+    new Uint8Array();
+  ensureDirectory(files, route.directory("damaged"));
+  writeDurably(files, `${route.directory("damaged")}/${clock.nowMs()}-${basename(path)}`, [bytes]);
+  return bytes;
+}
 
 /** Reads the records from the spool again. Failing that, parks what is left of them. */
 export async function repairBatch(
@@ -34,19 +46,25 @@ export async function repairBatch(
   const stored = readMarks(files, route.pathOf(number, "marks"));
   const { ledger } = stored;
   const { id, crc, sources } = ledger.header;
-  const spool = defineSpool(route.seams, route.state.spool, route.readProgress().reading);
-  const read = await readAgain(spool, sources);
+  const { reading } = route.readSettings();
+  const read = await readAgain(
+    defineSpool(route.seams, route.state.spool, reading),
+    sources,
+    reading,
+  );
   const same = sealBatch(route, { ...NO_FACTS, ...read, id, setAside: read.badLines });
   if (same.crc === crc) {
     writeDurably(files, path, same.parts);
     return "Its records were read from the spool again, unchanged";
   }
 
-  const { batch, saved } = salvage(id, ledger.count, bytes);
+  const { batch, saved } = salvage(id, bytes, ledger.count);
   const where = sources.map(({ file, from, to }) => `${file} from byte ${from} to ${to}`).join(
     ", ",
   );
-  const marks: Mark[] = [];
+  // An export that is on disk was made from the sound batch, and must not be made again.
+  const isExported = parkedFileNames(route).includes(parkedFileName(number, ledger.exports));
+  const marks: Mark[] = isExported ? [EXPORTED] : [];
   for (let from = 0; from < ledger.count; from++) {
     if (ledger.isFinal(from)) continue;
     const span = { from, to: from + 1 };
@@ -63,43 +81,54 @@ export async function repairBatch(
     `it was read from ${where || "parked records"}`;
 }
 
-/** The records before the first bad line. The rest keep their places as empty lines. */
-function salvage(id: string, count: number, bytes: Uint8Array): { batch: Batch; saved: number } {
+/**
+ * Keeps the lines that are still records, and leaves the others empty. If a newline has been lost
+ * or gained, only those before the first bad line are known to be in their places.
+ */
+function salvage(id: string, bytes: Uint8Array, count?: number): { batch: Batch; saved: number } {
   const [factsLine, body] = splitLine(splitLine(bytes)[1]);
-  const facts = parseLine(decode(factsLine), BatchFactsSchema);
-  const lines = indexLines(facts ? body : new Uint8Array());
+  const facts = parseLine(decode(factsLine), BatchFactsSchema) ?? NO_FACTS;
+  const lines = indexLines(body);
+  const found = countOf({ lines });
   const scanner = new JsonScanner(DEFAULT_READ_LIMITS);
   const buffer = new LinesBuffer();
-  while (buffer.count < Math.min(count, countOf({ lines }))) {
-    const line = lineAt(lines, buffer.count);
-    if (scanner.scan(line, 0) !== line.length) break;
-    buffer.add(line);
+  let saved = 0;
+  for (let index = 0; index < (count ?? found); index++) {
+    const isInPlace = index < found && (saved === index || found === (count ?? found));
+    const line = isInPlace ? lineAt(lines, index) : new Uint8Array();
+    const isSound = scanner.scan(line, 0) === line.length;
+    buffer.add(isSound ? line : new Uint8Array());
+    if (isSound) saved++;
   }
-  const saved = buffer.count;
-  while (buffer.count < count) buffer.add(encode(""));
-  return { batch: { ...facts ?? NO_FACTS, id, lines: buffer.lines() }, saved };
+  return { batch: { ...facts, id, lines: buffer.lines() }, saved };
 }
 
 /** Keeps what the sound start of the marks calls final, and parks everything else. */
 export function repairMarks(route: Route, number: number, bytes: Uint8Array): string {
   const { files, clock } = route.seams;
-  const batch = noting([], () => readBatchFile(route, number));
   const { ledger: read } = foldMarks(bytes);
+  let batch = noting([], () => readBatchFile(route, number));
+  if (!batch && !read) {
+    const batchPath = route.pathOf(number, "batch");
+    batch = salvage(newBatchId(route), keepAside(route, batchPath)).batch;
+    writeDurably(files, batchPath, sealBatch(route, batch).parts);
+  }
   const known = !batch || read?.header.id === batch.id && read.count === countOf(batch)
     ? read
     : null;
   const path = route.pathOf(number, "marks");
   removeIfThere(files, route.pathOf(number, "claim"));
-  if (!batch && !known) {
-    for (const gone of [route.pathOf(number, "batch"), path]) removeIfThere(files, gone);
-    syncPath(files, route.directory("batches"));
-    return "Its batch cannot be read either; any records that were waiting in it are lost";
-  }
 
   const names = parkedFileNames(route).filter((name) => parseInt(name) === number);
-  const parkedKeys = new Set(
-    names.flatMap((name) => [...readParked(route, name).records()].map(({ key }) => key)),
-  );
+  // A record that was parked may still be, or a later batch may have it after a `resolve`.
+  const later = route.numbersOf("batch").filter((other) => other > number)
+    .flatMap((other) => noting([], () => readBatchFile(route, other)) ?? []);
+  const elsewhere = new Set([
+    ...names.flatMap((name) => [...readParked(route, name).records()]),
+    ...later.flatMap(({ notes, resolved }) => [...notes, ...resolved]),
+  ].map((record) => record?.key));
+  const unexported = new Uint8Array(known?.count ?? 0);
+  for (const { from, to } of known?.unexported ?? []) unexported.fill(1, from, to);
   const count = batch ? countOf(batch) : known!.count;
   const settled: Mark[] = [];
   const doubted: Mark[] = [];
@@ -107,7 +136,8 @@ export function repairMarks(route: Route, number: number, bytes: Uint8Array): st
     const span = { from, to: from + 1 };
     const park = parkMark(span, "unknown", "Its marks were damaged, so it may have been sent");
     if (known?.stateOf(from) === "delivered") settled.push({ kind: "delivered", ...span });
-    else (batch && parkedKeys.has(keyOf(batch, from)) ? settled : doubted).push(park);
+    else if (known?.stateOf(from) === "parked" && !unexported[from]) settled.push(park);
+    else (batch && elsewhere.has(keyOf(batch, from)) ? settled : doubted).push(park);
   }
 
   // Exports go on from the last one that is on disk, and take only what is newly parked.
@@ -117,7 +147,13 @@ export function repairMarks(route: Route, number: number, bytes: Uint8Array): st
   const { id, crc, sources, writtenAt } = origin;
   const facts = { id, crc, sources, writtenAt, exports: Math.max(last, 0) };
   const header: Mark = { kind: "batch", from: 0, to: count, facts };
-  const marks = [header, ...settled, ...last < 0 ? [] : [CLOSE, EXPORTED], ...doubted, CLOSE];
+  const marks = [
+    header,
+    ...settled,
+    ...last < 0 && settled.length === 0 ? [] : [CLOSE, EXPORTED],
+    ...doubted,
+    CLOSE,
+  ];
   writeDurably(files, path, marksFileParts(new Uint8Array(), marks));
   return `${plural(doubted.length, "record")} of its batch may have been sent, and will be parked`;
 }

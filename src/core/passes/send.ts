@@ -6,6 +6,7 @@ import { findMember, MemberName } from "../json/members.ts";
 import { JsonScanner } from "../json/scanner.ts";
 import { DEFAULT_READ_LIMITS, MAX_ID_BYTES } from "../limits.ts";
 import { lineAt, type Lines } from "../lines_buffer.ts";
+import { asSpoolboxError } from "../problems.ts";
 import { scopedKey } from "../record.ts";
 import { ScopedReader } from "../scope/reader.ts";
 import { checkScope, directoriesOf, ROOT_SCOPE } from "../scope/registry.ts";
@@ -108,8 +109,12 @@ export class Sender {
       }
       const key = id === undefined ? { series: this.#series, first: this.#sent } : { id };
       const bytes = envelopes(lines, from, to, key, pin?.bundle);
-      await appendToSendFile(state, directoriesOf(state, scope).records, bytes);
-      this.#sent += to - from;
+      await appendToSendFile(
+        state,
+        directoriesOf(state, scope).records,
+        bytes,
+        (count) => this.#sent += count,
+      );
     } finally {
       pin?.release();
     }
@@ -122,17 +127,30 @@ export async function sendLines(
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
   queued: (from: number, to: number) => void,
 ): Promise<void> {
+  const whatNext = (): string =>
+    sender.sent === 0
+      ? "Nothing was queued."
+      : `The first ${plural(sender.sent, "record")} will be delivered: send only the rest again.`;
   for await (const { lines, fault } of splitRecords(chunks)) {
     const from = sender.sent;
     try {
       await sender.append(lines);
+    } catch (error) {
+      const failure = asSpoolboxError(error);
+      // A line whose sync has failed is there to be read, and may or may not last.
+      const doubt = failure.code === "io_error"
+        ? " Later ones may be too; --id makes a repeat safe."
+        : "";
+      throw new SpoolboxError(
+        failure.code,
+        `${failure.message} ${whatNext()}${doubt}`,
+        failure.exitStatus,
+      );
     } finally {
       queued(from, sender.sent);
     }
-    if (!fault) continue;
-    const before = sender.sent === 0
-      ? "Nothing was queued: mend it and send it again."
-      : `The ${plural(sender.sent, "record")} before it are queued: mend it and send the rest.`;
-    throw new SpoolboxError("invalid", `Line ${fault.line}: ${fault.detail} ${before}`);
+    if (fault) {
+      throw new SpoolboxError("invalid", `Line ${fault.line}: ${fault.detail} ${whatNext()}`);
+    }
   }
 }

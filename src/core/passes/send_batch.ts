@@ -110,6 +110,8 @@ class Sender {
     }
     marks.add(mark);
     if (mark.kind === "delivered") this.#tally.delivered += request.count;
+    // Otherwise a request that always fails could use up every pass's budget.
+    if (mark.kind === "unknown") this.#sending.pace.recordsLeft += request.count;
     if (policy.hasExhausted(number)) {
       for (const parked of policy.takeExhausted(number, marks.ledger)) marks.add(parked);
     }
@@ -132,19 +134,19 @@ function* unsendable(sending: Sending, { number, batch, marks }: Claimed): Gener
   }
 }
 
+/** A request that may have arrived is parked whole or not at all, so that it keeps its key. */
 function* expired(ledger: Ledger, oldest: number): Generator<Mark> {
   const { sources, writtenAt } = ledger.header;
-  const stretches = sources.length > 0 ? sources : [{ first: 0, writtenAt }];
-  for (const [i, stretch] of stretches.entries()) {
-    const end = stretch.writtenAt < oldest ? stretches[i + 1]?.first ?? ledger.count : 0;
-    for (let from = stretch.first; (from = ledger.nextWaiting(from)) < end;) {
-      // A request that may have arrived is parked whole, so that it keeps its key.
-      const isDoubted = ledger.doubtsAbout(from) > 0;
-      let to = isDoubted ? ledger.requestEnd(from) : from + 1;
-      while (!isDoubted && to < end && !ledger.isFinal(to) && ledger.doubtsAbout(to) === 0) to++;
-      const caveat = isDoubted ? "; an earlier attempt may have arrived" : "";
-      yield parkMark({ from, to }, "expired", `It is older than --max-age${caveat}`);
-      from = to;
-    }
+  const isOld = new Uint8Array(ledger.count).fill(Number(writtenAt < oldest));
+  sources.forEach((source, i) =>
+    isOld.fill(Number(source.writtenAt < oldest), source.first, sources[i + 1]?.first)
+  );
+  for (let from = 0, to = 0; (from = ledger.nextWaiting(to)) < ledger.count;) {
+    const isDoubted = ledger.doubtsAbout(from) > 0;
+    to = isDoubted ? ledger.requestEnd(from) : from + 1;
+    if (isOld.subarray(from, to).includes(0)) continue;
+    while (!isDoubted && isOld[to] && !ledger.isFinal(to) && ledger.doubtsAbout(to) === 0) to++;
+    const caveat = isDoubted ? "; an earlier attempt may have arrived" : "";
+    yield parkMark({ from, to }, "expired", `It is older than --max-age${caveat}`);
   }
 }

@@ -12,7 +12,7 @@ import { SpoolReader } from "../spool/reader.ts";
 import { defineSpool, type FileOptions, type Spool } from "../spool/spool.ts";
 import { gapProblems, type Survey, surveySpool, type TrackedFile } from "../spool/survey.ts";
 import { checkMayCreate, createRoute, type From, startingProgress } from "../state/open.ts";
-import type { Progress, Route } from "../state/route.ts";
+import { type Progress, readingOf, type Route } from "../state/route.ts";
 import { commitBatch, newBatchId } from "./commit.ts";
 import { contentOf, type OpenBatch } from "../outbox/open_batches.ts";
 import { hasIds, withoutDuplicates } from "./duplicates.ts";
@@ -34,7 +34,6 @@ export class Feed {
   readonly #tally: Tally;
   readonly #route: Route;
   readonly #options: ReadingOptions;
-  readonly #reading: FileOptions;
   readonly #yields: boolean;
   #view: { progress: Progress; survey: Survey; reader: SpoolReader } | null = null;
   /** Where each file ended when the pass began. */
@@ -44,11 +43,9 @@ export class Feed {
 
   /** @param yields Whether the pass has a budget, and so may leave other files unread. */
   constructor(tally: Tally, options: ReadingOptions, yields: boolean) {
-    const { include, strict, trustGroups } = options;
     this.#tally = tally;
     this.#route = tally.route;
     this.#options = options;
-    this.#reading = { include, strict, trustGroups };
     this.#yields = yields;
     this.spool = defineSpool(tally.route.seams, tally.route.state.spool, options);
   }
@@ -80,7 +77,7 @@ export class Feed {
     }
     if (route.state.exists()) route.state.checkFormat();
     checkMayCreate(route, this.#options.from);
-    const start = await startingProgress(this.spool, this.#reading, this.#options.from);
+    const start = await startingProgress(this.spool, this.#options.from);
     return { ...start, places: route.places() };
   }
 
@@ -91,7 +88,7 @@ export class Feed {
     await this.look(progress);
     if (existed) return "opened";
     if (!this.#options.from && this.#view!.survey.tracked.length === 0) return "absent";
-    if (!await createRoute(this.#route, this.#options.from, progress)) return "opened";
+    if (!await createRoute(this.#route, this.#options, progress)) return "opened";
     this.#route.expectProgress(progress);
     return "created";
   }
@@ -162,13 +159,14 @@ export class Feed {
   #next(): Omit<Progress, "places"> {
     const { progress, survey, reader } = this.#view!;
     reader.syncRotations();
+    this.#route.updateSettings({ reading: readingOf(this.#options) });
     const gaps = {
       count: progress.gaps.count + survey.gaps.length,
       bytes: survey.gaps.reduce((sum, gap) => sum + gap.bytes, progress.gaps.bytes),
     };
     const cursor = reader.cursor(this.#yields);
     cursor.turn = this.bytesRead > 0 ? cursor.turn : progress.cursor.turn;
-    return { batch: progress.batch, cursor, reading: this.#reading, gaps };
+    return { batch: progress.batch, cursor, gaps };
   }
 
   /** A gap is told by the pass that records it, and never again. */

@@ -22,7 +22,7 @@ export function haltProblem(label: string, { reason, detail }: Halt): Problem {
   return problem(label, reason === "unknown" ? "unavailable" : reason, clip(detail, 300));
 }
 
-/** Only a drain writes these settings, and it holds the drain lock throughout. */
+/** Only a drain changes these, and it holds the drain lock throughout. */
 export class Binding {
   readonly #route: Route;
   readonly #sending: Sending;
@@ -77,15 +77,16 @@ export class Binding {
   /** Call under the route's lock, before the first send. */
   bind(): void {
     const bound = { label: this.#sending.destination.label, hash: this.#hash };
-    if (this.#settings.bound?.hash !== bound.hash) this.#write({ ...this.#settings, bound });
+    if (this.#settings.bound?.hash !== bound.hash) {
+      this.#settings = this.#route.updateSettings({ bound });
+    }
   }
 
   /** Call under the route's lock, at the end of a pass that tried to send. */
   conclude(halt: Halt | null): void {
     const { policy, pace, options } = this.#sending;
     const last = this.#settings;
-    this.#write({
-      ...last,
+    this.#settings = this.#route.updateSettings({
       bound: this.#wasUnbound && !policy.mayHaveArrived ? null : last.bound,
       backoff: halt ? this.#nextBackoff(halt) : policy.mayHaveArrived ? null : last.backoff,
       noReuseUntil: policy.trustsReuse ? last.noReuseUntil : this.#now() + NO_REUSE_SECONDS,
@@ -111,12 +112,6 @@ export class Binding {
       reason,
       detail: clip(detail, MAX_DETAIL_BYTES),
     };
-  }
-
-  #write(settings: Settings): void {
-    if (JSON.stringify(settings) === JSON.stringify(this.#settings)) return;
-    this.#route.writeSettings(settings);
-    this.#settings = settings;
   }
 
   #now(): number {

@@ -1,3 +1,4 @@
+import type { RecordOptions } from "./admission.ts";
 import { START } from "./cursor.ts";
 import { Examiner } from "./examiner.ts";
 import type { Read, Source } from "./intake.ts";
@@ -6,7 +7,11 @@ import type { Spool } from "./spool.ts";
 import { surveySpool, type TrackedFile } from "./survey.ts";
 
 /** Reads the stretches that an earlier read took. The caller checks that they are the same. */
-export async function readAgain(spool: Spool, sources: readonly Source[]): Promise<Read> {
+export async function readAgain(
+  spool: Spool,
+  sources: readonly Source[],
+  options: RecordOptions,
+): Promise<Read> {
   const survey = await surveySpool(spool, START);
   const examiner = new Examiner(spool);
   const byId = new Map(survey.tracked.map((tracked) => [tracked.entry.id, tracked]));
@@ -18,6 +23,6 @@ export async function readAgain(spool: Spool, sources: readonly Source[]): Promi
       (from === 0 ? found.entry.print : await examiner.print(found.file, from));
     if (print) tracked.push({ ...found, entry: { ...found.entry, offset: from, print }, end: to });
   }
-  const reader = new SpoolReader(spool, { ...survey, tracked }, null, {});
+  const reader = new SpoolReader(spool, { ...survey, tracked }, null, options);
   return await reader.read(Infinity, false).finally(() => reader.close());
 }

@@ -3,17 +3,23 @@ import { dirname } from "@std/path";
 import { errnoOf } from "../errors.ts";
 import { readFully, syncPath, withFile, withLock, writeFully } from "../io.ts";
 import { SEND_FILE_BYTES } from "../limits.ts";
+import { indexLines } from "../lines_buffer.ts";
 import type { StateDirectory } from "../state/directory.ts";
 import { NEWLINE } from "../text.ts";
 import { openInSpool } from "./confinement.ts";
 import { sendFileName, sendFileNumber } from "./names.ts";
 import { defineSpool } from "./spool.ts";
 
-/** Appends whole lines to the newest file of a directory in the spool, and syncs them. */
+/**
+ * Appends whole lines to the newest file of a directory in the spool, and syncs them.
+ *
+ * @param queued Told how many are durable. After a failed write that may be only some.
+ */
 export async function appendToSendFile(
   state: StateDirectory,
   directory: string,
   lines: Uint8Array,
+  queued: (count: number) => void,
 ): Promise<void> {
   const { seams, spool } = state;
   const { files } = seams;
@@ -40,8 +46,15 @@ export async function appendToSendFile(
           }
           const last = size === 0 ? NEWLINE : readFully(file, new Uint8Array(1), size - 1)[0];
           if (last !== NEWLINE) writeFully(file, Uint8Array.of(NEWLINE), null);
-          writeFully(file, lines, null);
-          file.sync();
+          const start = file.stat().size;
+          try {
+            writeFully(file, lines, null);
+          } finally {
+            // What was written will be read, and a line that lacks only its newline is whole.
+            const written = lines.subarray(0, file.stat().size - start + 1);
+            file.sync();
+            queued(indexLines(written).starts.length - 1);
+          }
         },
       );
     });

@@ -5,12 +5,13 @@ import { EMPTY_RECEIPTS, RECEIPTS_INDEX } from "../outbox/receipts.ts";
 import type { Files, Seams } from "../seams.ts";
 import { type Cursor, START } from "../spool/cursor.ts";
 import { cursorAtEnd } from "../spool/end.ts";
-import type { FileOptions, Spool } from "../spool/spool.ts";
+import type { Spool } from "../spool/spool.ts";
 import { defaultStatePath, noState, StateDirectory } from "./directory.ts";
 import {
   DEFAULT_ROUTE,
   newSettings,
   type Progress,
+  type Reading,
   Route,
   ROUTE_DIRECTORIES,
   ROUTE_LOCKS,
@@ -71,11 +72,10 @@ export function checkMayCreate(route: Route, from: From | undefined): void {
 
 export async function startingProgress(
   spool: Spool,
-  reading: FileOptions,
   from: From | undefined,
 ): Promise<Omit<Progress, "places">> {
   const cursor: Cursor = from === "end" ? await cursorAtEnd(spool) : START;
-  return { batch: 0, cursor, reading, gaps: { count: 0, bytes: 0 } };
+  return { batch: 0, cursor, gaps: { count: 0, bytes: 0 } };
 }
 
 export function makeParts(files: Files, directory: string, names: readonly string[]): void {
@@ -88,14 +88,14 @@ export function makeParts(files: Files, directory: string, names: readonly strin
 /** Builds the route aside and renames it into place, so that a missing file is always damage. */
 export async function createRoute(
   route: Route,
-  from: From | undefined,
+  options: Reading & { from?: From | undefined },
   progress: Omit<Progress, "places">,
 ): Promise<boolean> {
   const { seams, state } = route;
   const { files } = seams;
   return await state.change(() => {
     if (route.exists()) return false;
-    checkMayCreate(route, from);
+    checkMayCreate(route, options.from);
     ensureDirectory(files, `${state.path}/routes`);
     const draft = `${state.path}/routes/.new`;
     removeTree(files, draft);
@@ -103,7 +103,7 @@ export async function createRoute(
     makeParts(files, draft, [...ROUTE_DIRECTORIES, ...ROUTE_LOCKS]);
     const contents = {
       "cursor.json": { ...progress, places: route.places() },
-      "route.json": newSettings(seams),
+      "route.json": newSettings(seams, options),
       [`receipts/${RECEIPTS_INDEX}`]: EMPTY_RECEIPTS,
     };
     for (const [name, value] of Object.entries(contents)) {

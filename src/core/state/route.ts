@@ -4,6 +4,7 @@ import * as z from "zod/mini";
 import { SpoolboxError, usageError } from "../errors.ts";
 import { syncPath, withLock, writeDurably } from "../io.ts";
 import type { Lock, Seams } from "../seams.ts";
+import type { RecordOptions } from "../spool/admission.ts";
 import { type Cursor, CursorSchema } from "../spool/cursor.ts";
 import { type FileOptions, spoolPath } from "../spool/spool.ts";
 import type { StateDirectory } from "./directory.ts";
@@ -18,8 +19,6 @@ export interface Progress {
   /** The last committed batch. */
   batch: number;
   cursor: Cursor;
-  /** How the last pass chose its files, so that `inspect` sees the same ones. */
-  reading: FileOptions;
   gaps: { count: number; bytes: number };
   /** Where the spool and its state were, to notice one state used for two spools. */
   places: { spool: string; state: string };
@@ -28,11 +27,6 @@ export interface Progress {
 const ProgressSchema: z.ZodMiniType<Progress> = z.object({
   batch: Count,
   cursor: CursorSchema,
-  reading: z.object({
-    include: z.optional(z.array(z.string())),
-    strict: z.optional(z.boolean()),
-    trustGroups: z.optional(z.array(z.string())),
-  }),
   gaps: z.object({ count: Count, bytes: Count }),
   places: z.object({ spool: z.string(), state: z.string() }),
 });
@@ -48,9 +42,25 @@ export interface Backoff {
   detail: string;
 }
 
+/** How the last pass read the spool, so that `inspect` and a repair see it in the same way. */
+export type Reading = FileOptions & Omit<RecordOptions, "check">;
+
+export function readingOf(
+  { include, strict, trustGroups, idField, attachField, dropKeys }: Reading,
+): Reading {
+  return { include, strict, trustGroups, idField, attachField, dropKeys };
+}
+
+/** The options that were given, and for the rest those that were used last. */
+export function readingAs(given: FileOptions, last: Reading): Reading {
+  const { include = last.include, strict = last.strict, trustGroups = last.trustGroups } = given;
+  return { ...last, include, strict, trustGroups };
+}
+
 /** `route.json`. Times are in seconds since the epoch. */
 export interface Settings {
   salt: string;
+  reading: Reading;
   bound: { label: string; hash: string } | null;
   backoff: Backoff | null;
   noReuseUntil: number;
@@ -58,8 +68,17 @@ export interface Settings {
   nextSendAt: number;
 }
 
+const names = z.optional(z.array(z.string()));
 const SettingsSchema: z.ZodMiniType<Settings> = z.object({
   salt: z.string(),
+  reading: z.object({
+    include: names,
+    strict: z.optional(z.boolean()),
+    trustGroups: names,
+    idField: z.optional(z.string()),
+    attachField: z.optional(z.string()),
+    dropKeys: names,
+  }),
   bound: z.nullable(z.object({ label: z.string(), hash: z.string() })),
   backoff: z.nullable(z.object({
     destination: z.string(),
@@ -74,8 +93,16 @@ const SettingsSchema: z.ZodMiniType<Settings> = z.object({
   nextSendAt: z.number(),
 });
 
-export function newSettings({ random }: Seams): Settings {
-  return { salt: random.hex(16), bound: null, backoff: null, noReuseUntil: 0, nextSendAt: 0 };
+export function newSettings({ random }: Seams, reading: Reading): Settings {
+  const salt = random.hex(16);
+  return {
+    salt,
+    reading: readingOf(reading),
+    bound: null,
+    backoff: null,
+    noReuseUntil: 0,
+    nextSendAt: 0,
+  };
 }
 
 export class Route {
@@ -199,6 +226,14 @@ export class Route {
 
   writeSettings(settings: Settings): void {
     writeDurably(this.seams.files, this.settingsPath, [seal(settings)]);
+  }
+
+  /** Call under the route's lock. It writes only if that changes something. */
+  updateSettings(changes: Partial<Settings>): Settings {
+    const last = this.readSettings();
+    const next = { ...last, ...changes };
+    if (JSON.stringify(next) !== JSON.stringify(last)) this.writeSettings(next);
+    return next;
   }
 
   /** Two spools on one cursor would each wipe out the other's place. A move is fine. */

@@ -4,7 +4,7 @@
  */
 import * as z from "zod/mini";
 import { checksum, sumText } from "../checksum.ts";
-import { unless } from "../errors.ts";
+import { errnoOf } from "../errors.ts";
 import { ProblemError } from "../problems.ts";
 import type { Files, Hash, Seams } from "../seams.ts";
 import { decode, encode, NEWLINE } from "../text.ts";
@@ -43,9 +43,14 @@ export function unseal<T>(path: string, line: Uint8Array, schema: z.ZodMiniType<
 
 /** The bytes of a state file that must exist. */
 export function readState(files: Files, path: string): Uint8Array {
-  const bytes = unless("ENOENT", () => files.readAll(path));
-  if (bytes === null) throw damaged(path, "It is missing");
-  return bytes;
+  try {
+    return files.readAll(path);
+  } catch (error) {
+    if (errnoOf(error) === "ENOENT") throw damaged(path, "It is missing");
+    // It may pass. If it does not, `recover --accept-damage` has to know which file it is.
+    if (errnoOf(error) === "EIO") throw new ProblemError(path, "io_error", "It cannot be read");
+    throw error;
+  }
 }
 
 export function readSealed<T>(files: Files, path: string, schema: z.ZodMiniType<T>): T {

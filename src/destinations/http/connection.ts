@@ -48,7 +48,9 @@ export class Connection {
       // These have no body, whatever their headers say.
       return status < 200 || status === 204 || status === 304 ? 1 : 0;
     };
-    this.#parser[HTTPParser.kOnBody] = (chunk) => {
+    this.#parser[HTTPParser.kOnBody] = (chunk, _, length) => {
+      // On a negative length the parser would step back, and go round for ever.
+      if (!(length > 0)) throw new Error("The answer has a length that is not one");
       const exchange = this.#exchange;
       if (!exchange?.reply) return;
       if (exchange.reply.status >= 300) exchange.reply.text += chunk.toString("utf8");

@@ -1,0 +1,183 @@
+/** spoolbox and its peers, side by side in one run. */
+import { existsSync } from "@std/fs";
+import { ROOT, run, SPOOLBOX } from "../run.ts";
+import { drawChart } from "./chart.ts";
+import { makeSpool, writeLines } from "./data.ts";
+import {
+  check,
+  fresh,
+  measure,
+  type Measurement,
+  medians,
+  perSecond,
+  remove,
+  shell,
+  sleep,
+  table,
+  WORK,
+} from "./measure.ts";
+import { counted, drainAfresh, library } from "./ours.ts";
+import { nodePeer, syslogHttp, syslogNg, withRedis } from "./peers.ts";
+import { Receiver } from "./receiver.ts";
+
+const MILLION = 1_000_000;
+
+interface Contender {
+  name: string;
+  count: number;
+  run(): Promise<Measurement>;
+}
+
+export async function compare(): Promise<void> {
+  const row = table("Workload", "Contender", "Rate", "CPU, s", "Peak, MiB", "spoolbox is");
+  const bars: { label: string; ratio: number }[] = [];
+  const race = async (
+    label: string,
+    ours: Omit<Contender, "name">,
+    ...peers: Contender[]
+  ): Promise<void> => {
+    const all = [{ name: "spoolbox", ...ours }, ...peers];
+    const results = await medians(all.map((contender) => contender.run));
+    const rates = results.map(({ seconds }, i) => all[i]!.count / seconds);
+    results.forEach((result, i) => {
+      const { name, count } = all[i]!;
+      const ratio = i === 0 ? "" : `${(rates[0]! / rates[i]!).toFixed(2)}×`;
+      row(
+        i === 0 ? label : "",
+        name,
+        perSecond(count, result),
+        result.cpuSeconds.toFixed(2),
+        result.peakMiB.toFixed(0),
+        ratio,
+      );
+    });
+    const fastest = rates.indexOf(Math.max(...rates.slice(1)), 1);
+    bars.push({
+      label: `${label}, against ${all[fastest]!.name}`,
+      ratio: rates[0]! / rates[fastest]!,
+    });
+  };
+
+  const receiver = new Receiver();
+  const big = makeSpool("big", MILLION);
+  const small = makeSpool("small", 100_000);
+  const overHttp = (
+    label: string,
+    spool: string,
+    count: number,
+    batch: number,
+    lanes: number,
+  ): Promise<void> => {
+    receiver.expect(`${spool}/a.jsonl`);
+    const verified = (start: () => Promise<Measurement>) => async (): Promise<Measurement> => {
+      receiver.reset();
+      const result = await start();
+      check(receiver.isExact, `${label}: ${JSON.stringify(receiver.counts)} ${result.output}`);
+      return result;
+    };
+    const flags = ["--to", receiver.url, "--batch", String(batch), "--concurrency", String(lanes)];
+    const peer = (): string[] =>
+      syslogNg(`${spool}/a.jsonl`, syslogHttp(receiver.url, batch, lanes));
+    return race(
+      label,
+      { count, run: verified(() => drainAfresh(spool, count, ...flags)) },
+      { name: "syslog-ng", count, run: verified(() => measure(peer(), () => receiver.hasAll)) },
+    );
+  };
+  await overHttp("HTTP, 1,000 a request", big, MILLION, 1000, 1);
+  await overHttp("HTTP, one a request, 16 at once", small, 100_000, 1, 16);
+  await overHttp("HTTP, one a request, in order", small, 100_000, 1, 1);
+  receiver.close();
+
+  const [source, out] = [`${big}/a.jsonl`, `${WORK}/out`];
+  const copied = (start: () => Promise<Measurement>) => async (): Promise<Measurement> => {
+    remove(out);
+    const result = await start();
+    await run(["cmp", source, out]);
+    return result;
+  };
+  const isWhole = (): boolean =>
+    existsSync(out) && Deno.statSync(out).size >= Deno.statSync(source).size;
+  await race(
+    "File to file",
+    { count: MILLION, run: copied(() => drainAfresh(big, MILLION, "--to", `file:${out}`)) },
+    {
+      name: "syslog-ng",
+      count: MILLION,
+      run: copied(() =>
+        measure(syslogNg(source, `file("${out}" template("$MESSAGE\\n"))`), isWhole)
+      ),
+    },
+  );
+
+  const database = (): string => `${fresh("plainjob")}/db`;
+  const worker = (name: "plainjob" | "bullmq", store: () => string): Contender => ({
+    name: name === "bullmq" ? "BullMQ" : name,
+    count: 100_000,
+    async run() {
+      const path = store();
+      await run(nodePeer(name, path, "fill", `${small}/a.jsonl`));
+      const result = await measure(nodePeer(name, path, "work"));
+      check(result.output === "0\n", `${name}: ${result.output}`);
+      return result;
+    },
+  });
+  await withRedis((socket) =>
+    race(
+      "Library, a no-op for each record",
+      {
+        count: MILLION,
+        run: () => (remove(`${big}/.spoolbox`), counted(library("drain", big), MILLION)),
+      },
+      worker("bullmq", () => socket),
+      worker("plainjob", database),
+    )
+  );
+  await race(
+    "Queue a million lines",
+    {
+      count: MILLION,
+      run: () => measure(shell(`"$@" < ${source} > ${out}`, [...SPOOLBOX, "send", fresh("sent")])),
+    },
+    {
+      name: "plainjob",
+      count: MILLION,
+      run: () => measure(nodePeer("plainjob", database(), "fill", source)),
+    },
+  );
+  check((await run(["wc", "-l", out])).startsWith(`${MILLION} `), "send printed too few keys");
+  Deno.writeTextFileSync(`${ROOT}/docs/performance.svg`, drawChart(bars));
+}
+
+export async function idle(): Promise<void> {
+  const ticks = 40;
+  const spool = fresh("idle");
+  for (let n = 0; n < 200; n++) writeLines(`${spool}/${n}.jsonl`, 10);
+  const tick = [...SPOOLBOX, "drain", spool, "--to", `file:${fresh("idle-out")}/out`];
+  await sleep(100);
+  await measure(tick);
+  Deno.writeTextFileSync(`${WORK}/empty.js`, "");
+  const contenders = {
+    "An empty Deno script": [...SPOOLBOX.slice(0, -1), `${WORK}/empty.js`],
+    "spoolbox": tick,
+    "spoolbox, with no note of the last pass": [...tick, "--timeout", "31"],
+  };
+  const loop = (argv: string[]) => () =>
+    measure(shell(`for i in $(seq ${ticks}); do "$@"; done`, argv));
+  const results = await medians(Object.values(contenders).map(loop));
+  const row = table(
+    "Idle tick over 200 finished files",
+    "CPU, ms",
+    "Peak, MiB",
+    "Against the empty script",
+  );
+  Object.keys(contenders).forEach((name, i) => {
+    const { cpuSeconds, peakMiB } = results[i]!;
+    row(
+      name,
+      (cpuSeconds * 1000 / ticks).toFixed(1),
+      peakMiB.toFixed(0),
+      `${(cpuSeconds / results[0]!.cpuSeconds).toFixed(2)}×`,
+    );
+  });
+}

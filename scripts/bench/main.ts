@@ -1,0 +1,26 @@
+/** `deno task bench [SUITE [PATTERN]]` prints the tables of docs/performance.md. */
+import { ensureDirSync } from "@std/fs";
+import { compare, idle } from "./compare.ts";
+import { kills } from "./kills.ts";
+import { history, limits } from "./limits.ts";
+import { WORK } from "./measure.ts";
+import { installPeers } from "./peers.ts";
+import { wide } from "./wide.ts";
+
+const SUITES: Record<string, (pattern?: string) => Promise<void>> = {
+  compare,
+  idle,
+  kills,
+  wide,
+  limits,
+  history,
+};
+const [name, pattern] = Deno.args;
+if (name !== undefined && !(name in SUITES)) {
+  throw new Error(`The suites are ${Object.keys(SUITES).join(", ")}`);
+}
+const chosen = name === undefined ? ["compare", "idle", "kills"] : [name];
+
+ensureDirSync(WORK);
+if (chosen.includes("compare") || chosen.includes("kills")) await installPeers();
+for (const suite of chosen) await SUITES[suite]!(pattern);
