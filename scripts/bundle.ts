@@ -2,26 +2,27 @@
 import { existsSync, walkSync } from "@std/fs";
 import { ROOT, run } from "./run.ts";
 
-const directory = `${ROOT}/dist/bundle`;
-if (existsSync(directory)) Deno.removeSync(directory, { recursive: true });
-await run([
-  Deno.execPath(),
-  "bundle",
-  "--quiet",
-  "--minify",
-  "--code-splitting",
-  "--outdir",
-  directory,
-  "cli.ts",
-]);
-
 // The bundler imports node:module at start-up for the sake of CommonJS code, which would double the
 // cost of an idle pass. All that such code requires is built in, and can wait until it is needed.
 const EAGER = /import\s*\{\s*createRequire as (\w+)\s*\}\s*from\s*"node:module";/;
-for (const { path } of walkSync(directory, { exts: [".js"] })) {
-  const code = Deno.readTextFileSync(path);
-  Deno.writeTextFileSync(
-    path,
-    code.replace(EAGER, "const $1=()=>(name)=>process.getBuiltinModule(name);"),
-  );
+const LAZY = "const $1=()=>(name)=>process.getBuiltinModule(name);";
+
+/** What is loaded only on demand stays in files of its own. */
+export async function bundle(entries: string[], directory: string): Promise<void> {
+  if (existsSync(directory)) Deno.removeSync(directory, { recursive: true });
+  await run([
+    Deno.execPath(),
+    "bundle",
+    "--quiet",
+    "--minify",
+    "--code-splitting",
+    "--outdir",
+    directory,
+    ...entries,
+  ]);
+  for (const { path } of walkSync(directory, { exts: [".js"] })) {
+    Deno.writeTextFileSync(path, Deno.readTextFileSync(path).replace(EAGER, LAZY));
+  }
 }
+
+if (import.meta.main) await bundle(["cli.ts"], `${ROOT}/dist/bundle`);

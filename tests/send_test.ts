@@ -20,7 +20,7 @@ import {
 } from "../mod.ts";
 import { listSources, ownAccess } from "../src/core/bundle/sources.ts";
 import { preserve } from "../src/core/bundle/store.ts";
-import { envelopes } from "../src/core/spool/envelope.ts";
+import { Envelopes } from "../src/core/spool/envelope.ts";
 import { indexLines } from "../src/core/lines_buffer.ts";
 import { StateDirectory } from "../src/core/state/directory.ts";
 import { decode, encode } from "../src/core/text.ts";
@@ -322,7 +322,10 @@ scenario("each kind of bad manifest is refused before anything is written out", 
     const id = host.hash.sha256(text);
     box.write(`${box.state}/bundles/${id}/manifest.json`, text);
     box.write(`${box.state}/bundles/${id}/${sha256}`, "hello");
-    box.append("send-00000001.sbx", envelopes(indexLines(encode("{}\n")), 0, 1, { id }, id));
+    box.append(
+      "send-00000001.sbx",
+      new Envelopes().wrap(indexLines(encode("{}\n")), 0, 1, { id }, id),
+    );
     return claim(box.spool, { ownerPid: Deno.pid });
   };
   for (

@@ -4,6 +4,7 @@ import { compare, idle } from "./compare.ts";
 import { kills } from "./kills.ts";
 import { history, limits } from "./limits.ts";
 import { WORK } from "./measure.ts";
+import { bundleLibrary } from "./ours.ts";
 import { installPeers } from "./peers.ts";
 import { wide } from "./wide.ts";
 
@@ -22,5 +23,6 @@ if (name !== undefined && !(name in SUITES)) {
 const chosen = name === undefined ? ["compare", "idle", "kills"] : [name];
 
 ensureDirSync(WORK);
+await bundleLibrary();
 if (chosen.includes("compare") || chosen.includes("kills")) await installPeers();
 for (const suite of chosen) await SUITES[suite]!(pattern);

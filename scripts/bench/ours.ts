@@ -1,20 +1,17 @@
 /** Running spoolbox for the benchmark, and checking that it did the job. */
-import { ROOT, SPOOLBOX } from "../run.ts";
-import { check, measure, type Measurement, remove } from "./measure.ts";
+import { bundle } from "../bundle.ts";
+import { SPOOLBOX } from "../run.ts";
+import { check, measure, type Measurement, remove, WORK } from "./measure.ts";
+
+const LIBRARY = `${WORK}/library`;
+
+/** The library is measured as a bundle, which is how npm has it. */
+export function bundleLibrary(): Promise<void> {
+  return bundle(["scripts/bench/library.ts"], LIBRARY);
+}
 
 export function library(job: string, spool: string, count = 0): string[] {
-  const script = `${ROOT}/scripts/bench/library.ts`;
-  return [
-    Deno.execPath(),
-    "run",
-    "-A",
-    "-c",
-    `${ROOT}/deno.json`,
-    script,
-    job,
-    spool,
-    String(count),
-  ];
+  return [...SPOOLBOX.slice(0, -1), `${LIBRARY}/library.js`, job, spool, String(count)];
 }
 
 /** Measures a command whose JSON must say that it did `count` of `field`. */

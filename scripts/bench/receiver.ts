@@ -2,7 +2,7 @@
 import { Buffer } from "node:buffer";
 import { gunzipSync } from "node:zlib";
 import { indexLines } from "../../src/core/lines_buffer.ts";
-import { encode, NEWLINE } from "../../src/core/text.ts";
+import { encode } from "../../src/core/text.ts";
 
 const REPLY = encode("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
 
@@ -10,7 +10,7 @@ export class Receiver {
   readonly url: string;
   /** Records that have arrived, arrivals after the first, and lines that are not the source's. */
   counts = { arrived: 0, repeated: 0, wrong: 0 };
-  #source: Buffer = Buffer.alloc(0);
+  #source: Uint8Array = new Uint8Array();
   #starts: ArrayLike<number> = [0];
   #seen = new Uint8Array();
   readonly #listener: Deno.Listener;
@@ -30,7 +30,7 @@ export class Receiver {
 
   /** With no file, bodies are taken and not checked. */
   expect(file: string | null): void {
-    this.#source = Buffer.from((file === null ? new Uint8Array() : Deno.readFileSync(file)).buffer);
+    this.#source = file === null ? new Uint8Array() : Deno.readFileSync(file);
     this.#starts = indexLines(this.#source).starts;
     this.reset();
   }
@@ -74,18 +74,29 @@ export class Receiver {
   }
 
   #check(body: Buffer): void {
+    const starts = this.#starts;
     for (let at = 0; at < body.length;) {
-      let n = 0;
+      let first = 0;
       for (let i = at + '{"n":'.length; body[i]! >= 0x30 && body[i]! <= 0x39; i++) {
-        n = n * 10 + body[i]! - 0x30;
+        first = first * 10 + body[i]! - 0x30;
       }
-      const from = this.#starts[n] ?? 0;
-      const end = at + (this.#starts[n + 1] ?? 0) - from - 1;
-      const isSame = end > at && end <= body.length &&
-        body.compare(this.#source, from, from + end - at, at, end) === 0;
-      this.counts[!isSame ? "wrong" : this.#seen[n] ? "repeated" : "arrived"]++;
-      if (isSame) this.#seen[n] = 1;
-      at = isSame ? end + 1 : body.indexOf(NEWLINE, at) + 1 || body.length;
+      const from = starts[first] ?? 0;
+      const matches = (end: number): boolean =>
+        Buffer.compare(
+          body.subarray(at, at + starts[end]! - from - 1),
+          this.#source.subarray(from, starts[end]! - 1),
+        ) === 0;
+      // Records mostly come in order, so the whole rest of the body is tried at once.
+      let end = first + 1;
+      while (starts[end + 1]! - from - 1 <= body.length - at) end++;
+      if (!matches(end) && !matches(end = first + 1) || end >= starts.length) {
+        this.counts.wrong++;
+        return;
+      }
+      for (let n = first; n < end; this.#seen[n++] = 1) {
+        this.counts[this.#seen[n] ? "repeated" : "arrived"]++;
+      }
+      at += starts[end]! - from;
     }
   }
 }

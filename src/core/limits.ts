@@ -21,7 +21,7 @@ export const DEFAULT_READ_LIMITS: ReadLimits = {
   maxLineBytes: 16 * MiB,
   maxDepth: 512,
   maxValues: Infinity,
-  maxReadBytes: 4 * MiB,
+  maxReadBytes: 8 * MiB,
   maxReadLines: 65_536,
   maxFileBytes: Infinity,
   maxFiles: 16_384,

@@ -1,4 +1,4 @@
-import { KiB } from "./limits.ts";
+import { DEFAULT_READ_LIMITS, KiB } from "./limits.ts";
 import { NEWLINE } from "./text.ts";
 
 /** Records end to end, each followed by a newline, so that any range is a request's body. */
@@ -24,7 +24,7 @@ export function indexLines(body: Uint8Array): Lines {
   return { body, starts };
 }
 
-/** Builds `Lines`. A run of clean lines is copied in one go, when it ends. */
+/** Builds `Lines`. A run of clean lines is copied in one go, and not at all if it is the only one. */
 export class LinesBuffer {
   #body = new Uint8Array(0);
   #starts = new Uint32Array(KiB);
@@ -41,7 +41,7 @@ export class LinesBuffer {
     return this.#starts[this.#count]!;
   }
 
-  /** Adds `source[start, end)`. The source must stay as it is until `flush`. */
+  /** Adds `source[start, end)`. The source must stay as it is until `flush` or `clear`. */
   add(source: Uint8Array, start = 0, end: number = source.length): void {
     if (source !== this.#source || start !== this.#runEnd + 1 || source[start - 1] !== NEWLINE) {
       this.flush();
@@ -63,7 +63,11 @@ export class LinesBuffer {
     const run = this.#source.subarray(this.#runStart, this.#runEnd);
     const at = this.bytes - run.length - 1;
     if (this.bytes > this.#body.length) {
-      const larger = new Uint8Array(Math.ceil(this.bytes * 1.5));
+      // Pages that are never touched cost nothing, so a large buffer takes a whole read's room at once.
+      const size = this.bytes < 64 * KiB
+        ? 4 * this.bytes
+        : this.bytes + DEFAULT_READ_LIMITS.maxReadBytes;
+      const larger = new Uint8Array(size);
       larger.set(this.#body.subarray(0, at));
       this.#body = larger;
     }
@@ -74,11 +78,11 @@ export class LinesBuffer {
 
   /** A view, good until `clear`. */
   lines(): Lines {
+    const starts = this.#starts.subarray(0, this.#count + 1);
+    const run = this.#source?.subarray(this.#runStart, this.#runEnd + 1);
+    if (run?.length === this.bytes && run.at(-1) === NEWLINE) return { body: run, starts };
     this.flush();
-    return {
-      body: this.#body.subarray(0, this.bytes),
-      starts: this.#starts.subarray(0, this.#count + 1),
-    };
+    return { body: this.#body.subarray(0, this.bytes), starts };
   }
 
   clear(): void {

@@ -75,6 +75,12 @@ export function keptBytes({ body, base64 }: SetAside): Uint8Array {
   return base64 === undefined ? encode(body ?? "") : decodeBase64(base64);
 }
 
+/** A key that we make: a random part, and a place. */
+export function seriesKey(series: string, place: number): string {
+  // V8 caches the usual conversion of a number, which would keep every key alive and grow the heap.
+  return `${series}-${place.toFixed()}`;
+}
+
 /** In a scope, a key starts with the scope's name. */
 export function scopedKey(scope: string | null | undefined, key: string): string {
   return scope ? `${scope}:${key}` : key;

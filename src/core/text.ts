@@ -13,6 +13,20 @@ export function decode(bytes: Uint8Array): string {
   return decoder.decode(bytes);
 }
 
+export const MAX_DIGITS = 16;
+
+/** Writes a whole number without making a string of it, and gives where it ends. */
+export function putDigits(into: Uint8Array, start: number, value: number): number {
+  let end = start + 1;
+  for (let limit = 10; value >= limit; limit *= 10) end++;
+  for (let at = end, rest = value; at > start;) {
+    const next = Math.floor(rest / 10);
+    into[--at] = 0x30 + rest - next * 10;
+    rest = next;
+  }
+  return end;
+}
+
 /** The nearest start of a character at or before `at`. */
 export function characterStart(bytes: Uint8Array, at: number): number {
   let start = at;

@@ -181,7 +181,7 @@ export async function sendAll(
   }
   const sender = new Sender(host, spool, options);
   await sendLines(sender, chunks(), () => {});
-  return Array.from({ length: sender.sent }, (_, index) => sender.keyOf(index));
+  return sender.keys();
 }
 
 /** A page of a text file, which as a line of JSON fits in `maxBytes`. */

@@ -26,15 +26,14 @@ once its record is durable. A bad line stops it; the lines before that one are q
     }
     const chunks = json === undefined ? chunksFromStdin(2 * MiB) : [encode(`${oneLine(json)}\n`)];
     const sender = new Sender(host, spool!, optionsFrom(call));
-    const keys = (from: number, to: number): string[] =>
-      Array.from({ length: to - from }, (_, i) => sender.keyOf(from + i));
     await sendLines(sender, chunks, (from, to) => {
-      if (call.json || from === to) return;
-      // A series is plain hex; only an id can hold anything odd.
-      const text = to === 1 ? escapeControls(sender.keyOf(0)) : keys(from, to).join("\n");
-      unless("EPIPE", () => print(Deno.stdout, `${text}\n`));
+      if (call.json) return;
+      // A series is plain hex; only an id, which is alone, can hold anything odd.
+      let text = from === 0 && to > 0 ? `${escapeControls(sender.keyOf(from++))}\n` : "";
+      for (let index = from; index < to; index++) text += `${sender.keyOf(index)}\n`;
+      unless("EPIPE", () => print(Deno.stdout, text));
     });
-    const all = call.json ? keys(0, sender.sent) : [];
+    const all = call.json ? sender.keys() : [];
     return { report: { sent: sender.sent, key: all[0] ?? null, keys: all } };
   },
 };

@@ -1,7 +1,14 @@
 /** A batch: the records of one read, copied into the state directory and written once. */
 import * as z from "zod/mini";
 import { indexLines, type Lines } from "../lines_buffer.ts";
-import { type Note, NoteSchema, scopedKey, type SetAside, SetAsideSchema } from "../record.ts";
+import {
+  type Note,
+  NoteSchema,
+  scopedKey,
+  seriesKey,
+  type SetAside,
+  SetAsideSchema,
+} from "../record.ts";
 import type { Hash } from "../seams.ts";
 import type { Route } from "../state/route.ts";
 import { Count, damaged, parseLine, readWithPayload, splitLine } from "../state/sealed.ts";
@@ -72,8 +79,12 @@ export function countOf({ lines }: Pick<Batch, "lines">): number {
 /** The key of a record or, counting on from the last record, of a line that was set aside. */
 export function keyOf(batch: Batch, index: number): string {
   const count = countOf(batch);
-  const note = index < count ? batch.notes[index] : batch.setAside[index - count];
-  return note ? note.key ?? scopedKey(note.scope, `${batch.id}-${index}`) : `${batch.id}-${index}`;
+  const note = index < batch.notes.length
+    ? batch.notes[index]
+    : index < count
+    ? null
+    : batch.setAside[index - count];
+  return note?.key ?? scopedKey(note?.scope, seriesKey(batch.id, index));
 }
 
 /** Splits a key that we made into its random part and its place. */
@@ -88,7 +99,7 @@ export function requestKey(hash: Hash, batch: Batch, from: number, to: number): 
   if (batch.notes.length <= from) return `${batch.id}-${from}+${to - from}`;
   const keys = Array.from({ length: to - from }, (_, i) => keyOf(batch, from + i));
   const first = splitKey(keys[0]!);
-  if (first && keys.every((key, i) => key === `${first.series}-${first.place + i}`)) {
+  if (first && keys.every((key, i) => key === seriesKey(first.series, first.place + i))) {
     return `${keys[0]}+${keys.length}`;
   }
   return scopedKey(batch.notes[from]?.scope, hash.sha256(JSON.stringify(keys)).slice(0, 32));

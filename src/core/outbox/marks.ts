@@ -4,7 +4,7 @@ import { checksum, sumText } from "../checksum.ts";
 import { KiB } from "../limits.ts";
 import { ParkReasonSchema } from "../record.ts";
 import { Count, parseLine } from "../state/sealed.ts";
-import { decode, encode, NEWLINE } from "../text.ts";
+import { decode, encode, NEWLINE, putDigits } from "../text.ts";
 
 const maybeText = z.nullable(z.string());
 
@@ -102,33 +102,29 @@ export class MarkBuffer {
       larger.set(this.bytes);
       this.bytes = larger;
     }
-    const { bytes } = this;
-    const start = this.length;
-    this.addAscii(kind);
-    bytes[this.length++] = 0x20;
-    this.#addNumber(from);
-    this.#addNumber(to);
+    const { bytes, length: start } = this;
+    let at = putAscii(bytes, start, kind);
+    bytes[at++] = 0x20;
+    bytes[at = putDigits(bytes, at, from)] = 0x20;
+    bytes[at = putDigits(bytes, at + 1, to)] = 0x20;
+    at++;
     if (json) {
-      bytes.set(json, this.length);
-      this.length += json.length;
+      bytes.set(json, at);
+      at += json.length;
     }
-    const sum = checksum(bytes, start, this.length);
-    for (let shift = 28; shift >= 0; shift -= 4) bytes[this.length++] = HEX[(sum >>> shift) & 15]!;
-    bytes[this.length++] = NEWLINE;
+    const sum = checksum(bytes, start, at);
+    for (let shift = 28; shift >= 0; shift -= 4) bytes[at++] = HEX[(sum >>> shift) & 15]!;
+    bytes[at] = NEWLINE;
+    this.length = at + 1;
   }
 
   /** Up to 16 characters, for which `add` has left room. */
   addAscii(text: string): void {
-    for (let i = 0; i < text.length; i++) this.bytes[this.length++] = text.charCodeAt(i);
+    this.length = putAscii(this.bytes, this.length, text);
   }
+}
 
-  #addNumber(value: number): void {
-    let end = this.length + 1;
-    for (let rest = value; rest >= 10; rest = (rest / 10) | 0) end++;
-    for (let at = end, rest = value; at > this.length; rest = (rest / 10) | 0) {
-      this.bytes[--at] = 0x30 + rest % 10;
-    }
-    this.bytes[end] = 0x20;
-    this.length = end + 1;
-  }
+function putAscii(into: Uint8Array, start: number, text: string): number {
+  for (let i = 0; i < text.length; i++) into[start + i] = text.charCodeAt(i);
+  return start + text.length;
 }

@@ -5,14 +5,14 @@ import { SpoolboxError, usageError } from "../errors.ts";
 import { findMember, MemberName } from "../json/members.ts";
 import { JsonScanner } from "../json/scanner.ts";
 import { DEFAULT_READ_LIMITS, MAX_ID_BYTES } from "../limits.ts";
-import { lineAt, type Lines } from "../lines_buffer.ts";
+import { indexLines, lineAt, type Lines } from "../lines_buffer.ts";
 import { asSpoolboxError } from "../problems.ts";
-import { scopedKey } from "../record.ts";
+import { scopedKey, seriesKey } from "../record.ts";
 import { ScopedReader } from "../scope/reader.ts";
 import { checkScope, directoriesOf, ROOT_SCOPE } from "../scope/registry.ts";
 import type { Seams } from "../seams.ts";
 import { attachedPaths, notPaths } from "../spool/admission.ts";
-import { envelopes } from "../spool/envelope.ts";
+import { Envelopes } from "../spool/envelope.ts";
 import { appendToSendFile } from "../spool/send_file.ts";
 import { splitRecords } from "../spool/split_records.ts";
 import { StateDirectory } from "../state/directory.ts";
@@ -41,6 +41,7 @@ export class Sender {
   readonly #access: FileAccess;
   readonly #series: string;
   readonly #scanner = new JsonScanner(DEFAULT_READ_LIMITS);
+  readonly #envelopes = new Envelopes();
   #sent = 0;
 
   constructor(seams: Seams, spool: string, options: SendOptions) {
@@ -66,7 +67,11 @@ export class Sender {
 
   /** The key of a record that has been sent, by its place in the call. */
   keyOf(index: number): string {
-    return scopedKey(this.#options.scope, this.#options.id ?? `${this.#series}-${index}`);
+    return scopedKey(this.#options.scope, this.#options.id ?? seriesKey(this.#series, index));
+  }
+
+  keys(): string[] {
+    return Array.from({ length: this.#sent }, (_, index) => this.keyOf(index));
   }
 
   /** Takes lines that are sound records. They are durable when it returns. */
@@ -108,12 +113,16 @@ export class Sender {
         pin = await preserve(state, this.#access, sources, this.#options.maxStoreBytes);
       }
       const key = id === undefined ? { series: this.#series, first: this.#sent } : { id };
-      const bytes = envelopes(lines, from, to, key, pin?.bundle);
+      const bytes = this.#envelopes.wrap(lines, from, to, key, pin?.bundle);
       await appendToSendFile(
         state,
         directoriesOf(state, scope).records,
         bytes,
-        (count) => this.#sent += count,
+        (written) => {
+          this.#sent += written.length === bytes.length
+            ? to - from
+            : indexLines(written).starts.length - 1;
+        },
       );
     } finally {
       pin?.release();

@@ -5,41 +5,53 @@
 import { isOpener, type JsonScanner } from "../json/scanner.ts";
 import type { Note } from "../record.ts";
 import type { Lines } from "../lines_buffer.ts";
-import { decode, encode, NEWLINE } from "../text.ts";
+import { decode, encode, MAX_DIGITS, NEWLINE, putDigits } from "../text.ts";
 
 const START = '{"key":';
 const MIDDLE = /^(,"id":true)?(?:,"bundle":"([0-9a-f]{64})")?,"body":/;
 const LONGEST_MIDDLE = 100;
 
-/** Wraps records `from` up to `to`. They get one id, or consecutive keys of a series. */
-export function envelopes(
-  { body, starts }: Lines,
-  from: number,
-  to: number,
-  key: { id: string } | { series: string; first: number },
-  bundle: string | undefined,
-): Uint8Array {
-  const open = encode(START + JSON.stringify("id" in key ? key.id : `${key.series}-`).slice(0, -1));
-  const middle = encode(
-    `"${"id" in key ? ',"id":true' : ""}${bundle ? `,"bundle":"${bundle}"` : ""},"body":`,
-  );
-  const overhead = open.length + String(Number.MAX_SAFE_INTEGER).length + middle.length + 1;
-  const out = new Uint8Array(starts[to]! - starts[from]! + (to - from) * overhead);
-  let at = 0;
-  const add = (bytes: Uint8Array): void => {
-    out.set(bytes, at);
-    at += bytes.length;
-  };
-  for (let index = from; index < to; index++) {
-    add(open);
-    const place = "id" in key ? "" : String(key.first + index - from);
-    for (let i = 0; i < place.length; i++) out[at++] = place.charCodeAt(i);
-    add(middle);
-    add(body.subarray(starts[index], starts[index + 1]));
-    out[at - 1] = 0x7d;
-    out[at++] = NEWLINE;
+export class Envelopes {
+  #buffer = new Uint8Array();
+
+  /**
+   * Wraps records `from` up to `to`, which get one id or consecutive keys of a series. The result
+   * is good until the next call.
+   */
+  wrap(
+    { body, starts }: Lines,
+    from: number,
+    to: number,
+    key: { id: string } | { series: string; first: number },
+    bundle: string | undefined,
+  ): Uint8Array {
+    const open = encode(
+      START + JSON.stringify("id" in key ? key.id : `${key.series}-`).slice(0, -1),
+    );
+    const middle = encode(
+      `"${"id" in key ? ',"id":true' : ""}${bundle ? `,"bundle":"${bundle}"` : ""},"body":`,
+    );
+    const room = (to - from) * (open.length + MAX_DIGITS + middle.length + 1);
+    const records = body.subarray(starts[from], starts[to]);
+    if (this.#buffer.length < room + records.length) {
+      this.#buffer = new Uint8Array(2 * (room + records.length));
+    }
+    // The records start at the far end and are moved down one by one, which needs no view of each.
+    const out = this.#buffer;
+    out.set(records, room);
+    const shift = room - starts[from]!;
+    let at = 0;
+    for (let index = from; index < to; index++) {
+      for (let i = 0; i < open.length; i++) out[at++] = open[i]!;
+      if ("first" in key) at = putDigits(out, at, key.first + index - from);
+      for (let i = 0; i < middle.length; i++) out[at++] = middle[i]!;
+      out.copyWithin(at, starts[index]! + shift, starts[index + 1]! + shift);
+      at += starts[index + 1]! - starts[index]!;
+      out[at - 1] = 0x7d;
+      out[at++] = NEWLINE;
+    }
+    return out.subarray(0, at);
   }
-  return out.subarray(0, at);
 }
 
 /** Takes a line that is sound JSON; null if it is not an envelope. */

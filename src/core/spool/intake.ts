@@ -71,6 +71,11 @@ export class Intake implements LineSink {
     this.bytesLeft = this.#limits.maxReadBytes;
   }
 
+  /** Call before the last chunk's bytes are overwritten. */
+  keepLines(): void {
+    this.#buffer.flush();
+  }
+
   /** Runs `frame` on a chunk whose byte `start` is at `offset` in the file. */
   take<T extends { end: number }>(
     file: SpoolFile,
@@ -89,7 +94,6 @@ export class Intake implements LineSink {
     this.refersToFile = false;
     const first = this.#buffer.count;
     const framed = frame();
-    this.#buffer.flush();
 
     const to = framed.end + this.#shift;
     const last = this.#read.sources.at(-1);

@@ -177,6 +177,7 @@ export class SpoolReader {
     const { hash, clock } = this.#spool.seams;
     const start = Math.min(entry.offset, FINGERPRINT_BYTES);
     const needed = start + length + 1;
+    this.#intake.keepLines();
     if (this.#buffer.length < needed) this.#buffer = new Uint8Array(needed + FINGERPRINT_BYTES);
     const bytes = this.#buffer.subarray(0, needed);
     const cachedHead = file.role === "gzip" ? await readHead(content) : null;

@@ -3,7 +3,6 @@ import { dirname } from "@std/path";
 import { errnoOf } from "../errors.ts";
 import { readFully, syncPath, withFile, withLock, writeFully } from "../io.ts";
 import { SEND_FILE_BYTES } from "../limits.ts";
-import { indexLines } from "../lines_buffer.ts";
 import type { StateDirectory } from "../state/directory.ts";
 import { NEWLINE } from "../text.ts";
 import { openInSpool } from "./confinement.ts";
@@ -13,13 +12,13 @@ import { defineSpool } from "./spool.ts";
 /**
  * Appends whole lines to the newest file of a directory in the spool, and syncs them.
  *
- * @param queued Told how many are durable. After a failed write that may be only some.
+ * @param queued Told how much is durable. After a failed write that may be only a part.
  */
 export async function appendToSendFile(
   state: StateDirectory,
   directory: string,
   lines: Uint8Array,
-  queued: (count: number) => void,
+  queued: (written: Uint8Array) => void,
 ): Promise<void> {
   const { seams, spool } = state;
   const { files } = seams;
@@ -53,7 +52,7 @@ export async function appendToSendFile(
             // What was written will be read, and a line that lacks only its newline is whole.
             const written = lines.subarray(0, file.stat().size - start + 1);
             file.sync();
-            queued(indexLines(written).starts.length - 1);
+            queued(written);
           }
         },
       );

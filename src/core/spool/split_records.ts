@@ -1,11 +1,10 @@
 /** Records from a stream, by the same rules as from a file. */
-import { concat } from "@std/bytes";
 import { usageError } from "../errors.ts";
 import { JsonScanner } from "../json/scanner.ts";
 import { DEFAULT_READ_LIMITS } from "../limits.ts";
-import { type Lines, LinesBuffer } from "../lines_buffer.ts";
+import { indexLines, type Lines, LinesBuffer } from "../lines_buffer.ts";
 import { REMEDIES } from "../problems.ts";
-import { encode, NEWLINE } from "../text.ts";
+import { encode } from "../text.ts";
 import { Framer } from "./lines.ts";
 
 /** Sound records, and the fault that ended the input after them, if one did. */
@@ -33,11 +32,17 @@ export async function* splitRecords(
   const framer = new Framer(DEFAULT_READ_LIMITS);
   const buffer = new LinesBuffer();
   let rest: Uint8Array = new Uint8Array();
+  let scratch = new Uint8Array();
   let line = 1;
   let atFileStart = true;
 
   const frame = (chunk: Uint8Array, atFileEnd: boolean): Piece => {
-    const bytes = concat([rest, chunk, new Uint8Array(1)]);
+    const length = rest.length + chunk.length + 1;
+    if (scratch.length < length) scratch = new Uint8Array(2 * length);
+    const bytes = scratch.subarray(0, length);
+    bytes.set(rest);
+    bytes.set(chunk, rest.length);
+    bytes[length - 1] = 0;
     const faults: { at: number; detail: string }[] = [];
     buffer.clear();
     const { end, wrongForm } = framer.frame({
@@ -58,7 +63,8 @@ export async function* splitRecords(
     }
     const [fault] = faults;
     const passed = bytes.subarray(0, fault?.at ?? end);
-    for (let at = 0; (at = passed.indexOf(NEWLINE, at) + 1) > 0;) line++;
+    // Clean lines were counted as they were found.
+    line += passed.length === buffer.bytes ? buffer.count : indexLines(passed).starts.length - 1;
     atFileStart &&= end === 0;
     rest = bytes.subarray(end, -1);
     return { lines: buffer.lines(), fault: fault ? { line, detail: fault.detail } : null };
