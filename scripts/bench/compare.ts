@@ -86,7 +86,13 @@ export async function compare(): Promise<void> {
   };
   await overHttp("HTTP, 1,000 a request", big, MILLION, 1000, 1);
   await overHttp("HTTP, one a request, 16 at once", small, 100_000, 1, 16);
-  await overHttp("HTTP, one a request, in order", small, 100_000, 1, 1);
+  const tiny = makeSpool("tiny", 50_000);
+  await overHttp("HTTP, one a request, in order", tiny, 50_000, 1, 1);
+  // In order, each request waits for two idle cores to wake. On one core that noise is gone.
+  const cores = (await run(["taskset", "-cp", String(Deno.pid)])).trim().split(" ").at(-1)!;
+  await run(["taskset", "-acp", String(parseInt(cores)), String(Deno.pid)]);
+  await overHttp("The same, sharing one core with the receiver", small, 100_000, 1, 1);
+  await run(["taskset", "-acp", cores, String(Deno.pid)]);
   receiver.close();
 
   const [source, out] = [`${big}/a.jsonl`, `${WORK}/out`];
@@ -113,10 +119,10 @@ export async function compare(): Promise<void> {
   const database = (): string => `${fresh("plainjob")}/db`;
   const worker = (name: "plainjob" | "bullmq", store: () => string): Contender => ({
     name: name === "bullmq" ? "BullMQ" : name,
-    count: 100_000,
+    count: 50_000,
     async run() {
       const path = store();
-      await run(nodePeer(name, path, "fill", `${small}/a.jsonl`));
+      await run(nodePeer(name, path, "fill", `${tiny}/a.jsonl`));
       const result = await measure(nodePeer(name, path, "work"));
       check(result.output === "0\n", `${name}: ${result.output}`);
       return result;

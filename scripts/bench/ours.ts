@@ -5,7 +5,7 @@ import { check, measure, type Measurement, remove, WORK } from "./measure.ts";
 
 const LIBRARY = `${WORK}/library`;
 
-/** The library is measured as a bundle, which is how npm has it. */
+/** The library is measured as a bundle, as the executable is. */
 export function bundleLibrary(): Promise<void> {
   return bundle(["scripts/bench/library.ts"], LIBRARY);
 }

@@ -60,10 +60,20 @@ export function syncPath(files: Files, path: string): void {
 }
 
 /** Writes and syncs a file that nothing refers to yet. Its directory is the caller's to sync. */
-export function writeSynced(files: Files, path: string, parts: Iterable<Uint8Array>): void {
+export function writeSynced(
+  files: Files,
+  path: string,
+  parts: Iterable<Uint8Array>,
+  mode: "create" | "update" = "create",
+): void {
   try {
-    withFile(files, path, "create", (file) => {
-      for (const part of parts) writeFully(file, part, null);
+    withFile(files, path, mode, (file) => {
+      let size = 0;
+      for (const part of parts) {
+        writeFully(file, part, size);
+        size += part.length;
+      }
+      if (mode === "update") file.truncate(size);
       file.sync();
     });
   } catch (error) {

@@ -38,7 +38,9 @@ export function commitBatch(
   const facts = { id: batch.id, crc, ...origin, exports: 0 };
   const header: Mark = { kind: "batch", from: 0, to: countOf(batch), facts };
   const first = [header, ...marks, ...owesExport ? [CLOSE] : []];
-  writeSynced(files, route.pathOf(number, "batch"), parts);
+  const hasSpare = files.stat(route.sparePath) !== null;
+  if (hasSpare) files.rename(route.sparePath, route.pathOf(number, "batch"));
+  writeSynced(files, route.pathOf(number, "batch"), parts, hasSpare ? "update" : "create");
   writeSynced(files, route.pathOf(number, "marks"), marksFileParts(new Uint8Array(), first));
   syncPath(files, route.directory("batches"));
   route.writeProgress({ ...next, batch: number });

@@ -1,6 +1,7 @@
 /** One bounded pass: recover, take in, claim, send, settle, and round again. */
 import { sweepStore } from "../bundle/store.ts";
 import type { Destination } from "../destination.ts";
+import { removeIfThere } from "../io.ts";
 import { publishClaim, readClaim, stuckProblems, withdrawClaim } from "../outbox/claims.ts";
 import { MarksWriter } from "../outbox/marks_file.ts";
 import type { Seams } from "../seams.ts";
@@ -177,7 +178,7 @@ class Drain {
       try {
         await sendBatch(tally, this.#sending, { route, number, batch, marks });
         await route.locked(() => {
-          settle(tally, { ...open, batch }, marks);
+          settle(tally, { ...open, batch }, marks, this.#feed.hasMore && this.#sending.wantsMore);
           withdrawClaim(route, number, claim);
         });
       } finally {
@@ -196,7 +197,12 @@ class Drain {
       tally.report([haltProblem(this.#sending.destination.label, halt)]);
     }
     tally.report(this.#feed.problems);
-    if (this.#tried.size > 0) await route.locked(() => binding.conclude(halt));
+    if (this.#tried.size > 0) {
+      await route.locked(() => {
+        removeIfThere(route.seams.files, route.sparePath);
+        binding.conclude(halt);
+      });
+    }
     await this.#feed.close();
     await sweepStore(route.state);
     await deleteFinished(tally, this.#feed, this.#options.deleteFinishedSeconds);

@@ -13,8 +13,17 @@ import type { Route } from "../state/route.ts";
 import { contentOf, type OpenBatch } from "../outbox/open_batches.ts";
 import type { Tally } from "./tally.ts";
 
-/** Call under the route's lock, with nothing in flight. Every step may be repeated. */
-export function settle(tally: Tally, open: OpenBatch, marks: MarksWriter): void {
+/**
+ * Call under the route's lock, with nothing in flight. Every step may be repeated.
+ *
+ * @param keepsSpare Whether another batch is coming, which can be written over this one's file.
+ */
+export function settle(
+  tally: Tally,
+  open: OpenBatch,
+  marks: MarksWriter,
+  keepsSpare = false,
+): void {
   const { route } = tally;
   const { files } = route.seams;
   const { ledger } = marks;
@@ -29,7 +38,9 @@ export function settle(tally: Tally, open: OpenBatch, marks: MarksWriter): void 
     tally.worked = true;
   }
   if (ledger.isFinished) {
-    removeIfThere(files, route.pathOf(open.number, "batch"));
+    const path = route.pathOf(open.number, "batch");
+    if (keepsSpare) files.rename(path, route.sparePath);
+    else removeIfThere(files, path);
     syncPath(files, route.directory("batches"));
     removeIfThere(files, route.pathOf(open.number, "marks"));
   }

@@ -131,6 +131,11 @@ export class Route {
     return `${this.path}/route.json`;
   }
 
+  /** A finished batch's file. Writing over it costs under half of what a new file does. */
+  get sparePath(): string {
+    return `${this.directory("batches")}/spare`;
+  }
+
   directory(name: typeof ROUTE_DIRECTORIES[number] | "files" | "damaged"): string {
     return `${this.path}/${name}`;
   }

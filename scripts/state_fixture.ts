@@ -1,0 +1,53 @@
+/**
+ * Prints a spool and its state as one JSON object, for tests/fixtures. Run it once for each new
+ * format version, and never again for one that has been released.
+ */
+import { walkSync } from "@std/fs";
+import { host, type Outcome, type Request, type Seams } from "../mod.ts";
+import { claim } from "../src/core/passes/agent.ts";
+import { drain } from "../src/core/passes/drain.ts";
+import { resolve } from "../src/core/passes/resolve.ts";
+import { Sender, sendLines } from "../src/core/passes/send.ts";
+import { registerScope } from "../src/core/scope/registry.ts";
+import { encode } from "../src/core/text.ts";
+
+const spool = "/tmp/spoolbox-fixture";
+const seams: Seams = {
+  ...host,
+  users: { ...host.users, describe: () => "operator" },
+  processes: { ...host.processes, bootId: () => "an earlier boot", namespace: () => "a namespace" },
+};
+const pass = (answer: (request: Request) => Outcome): Promise<unknown> =>
+  drain(seams, spool, {
+    identity: "function",
+    label: "a function",
+    send: answer,
+    carriesFiles: true,
+  }, { idField: "id" });
+const append = (from: number, to: number, more = ""): void => {
+  const lines = Array.from({ length: to - from }, (_, i) => `{"id":${from + i}}\n`);
+  Deno.writeTextFileSync(`${spool}/a.jsonl`, lines.join("") + more, { append: true, mode: 0o600 });
+};
+
+const { files } = await registerScope(seams, spool, "task", {});
+append(0, 140, "a bad line\n");
+await pass(({ key }) =>
+  key === "1" || key === "2" ? { kind: "rejected", detail: "no" } : { kind: "delivered" }
+);
+await resolve(seams, spool, { keys: ["2"], as: "discarded" });
+append(140, 141);
+await claim(seams, spool, { ownerPid: Deno.pid, idField: "id" });
+Deno.writeTextFileSync(`${files}/note.txt`, "attached");
+await sendLines(new Sender(seams, spool, { scope: "task", id: "reply", attach: ["note.txt"] }), [
+  encode("{}\n"),
+], () => {});
+append(141, 143);
+await pass(() => ({ kind: "unavailable", detail: "down" }));
+append(143, 144);
+
+const tree = [...walkSync(spool)].slice(1).sort((a, b) => a.path < b.path ? -1 : 1)
+  .map((
+    { path, isFile },
+  ) => [path.slice(spool.length + 1), isFile ? Deno.readTextFileSync(path) : null]);
+console.log(JSON.stringify({ writtenAtMs: Date.now(), tree: Object.fromEntries(tree) }, null, 1));
+Deno.removeSync(spool, { recursive: true });
