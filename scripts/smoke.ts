@@ -34,6 +34,7 @@ try {
     "compile",
     "-qA",
     "--unstable-fs",
+    "--no-check",
     "--no-config",
     "--output",
     executable,
@@ -47,10 +48,13 @@ try {
   const records = '{"n":1}\n{"n":2}\n';
   Deno.mkdirSync(`${directory}/spool`, { mode: 0o700 });
   Deno.writeTextFileSync(`${directory}/spool/a.jsonl`, records, { mode: 0o600 });
-  const spoolbox = async (command: string, ...args: string[]): Promise<Record<string, unknown>> =>
-    JSON.parse(
-      await run(["env", "-i", executable, command, "spool", "--json", ...args], { cwd: directory }),
-    );
+  const spoolbox = async (command: string, ...args: string[]): Promise<Record<string, unknown>> => {
+    const output = await run(["env", "-i", executable, command, "spool", "--json", ...args], {
+      cwd: directory,
+    });
+    console.log(`${command}: ${output.trim().slice(0, 150)}`);
+    return JSON.parse(output);
+  };
   assertEquals((await spoolbox("drain", "--to", "file:out")).delivered, 2);
   assertEquals((await spoolbox("drain", "--to", "file:out")).status, "idle");
   assertEquals((await spoolbox("recover")).status, "idle");

@@ -12,7 +12,9 @@ export function checksum(bytes: Uint8Array, start = 0, end: number = bytes.lengt
   return sum;
 }
 
+const HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
+
 /** A 32-bit sum as eight hex digits. */
 export function sumText(sum: number): string {
-  return (sum >>> 0).toString(16).padStart(8, "0");
+  return HEX[sum >>> 24]! + HEX[sum >>> 16 & 255] + HEX[sum >>> 8 & 255] + HEX[sum & 255];
 }

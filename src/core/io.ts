@@ -1,9 +1,11 @@
 /** Whole reads, whole writes and durable writes, on top of the `Files` seam. */
 import { dirname } from "@std/path";
 import { unless } from "./errors.ts";
-import { LOCK_WAIT_MS } from "./limits.ts";
+import { KiB, LOCK_WAIT_MS } from "./limits.ts";
 import { ProblemError } from "./problems.ts";
 import type { Files, Lock, OpenFile, OpenMode, Seams } from "./seams.ts";
+
+import { NEWLINE } from "./text.ts";
 
 export const TEMPORARY = ".tmp";
 
@@ -40,6 +42,20 @@ export function* chunksOf(file: OpenFile, buffer: Uint8Array, from = 0): Generat
     position += chunk.length;
     yield chunk;
   }
+}
+
+/** Gives a function that reads from any offset to the end of its line, newline included. */
+export function lineReader(file: OpenFile): (offset: number) => Uint8Array {
+  let window: { start: number; bytes: Uint8Array } = { start: 0, bytes: new Uint8Array() };
+  return (offset) => {
+    for (let size = 16 * KiB;; size *= 4) {
+      const at = offset - window.start;
+      const end = at < 0 ? 0 : window.bytes.indexOf(NEWLINE, at) + 1;
+      if (end > 0) return window.bytes.subarray(at, end);
+      window = { start: offset, bytes: readFully(file, new Uint8Array(size), offset) };
+      if (window.bytes.length < size && !window.bytes.includes(NEWLINE)) return window.bytes;
+    }
+  };
 }
 
 /** Writes the first `length` of `bytes` at `position`, or at the end if that is null. */

@@ -42,6 +42,8 @@ export const STRICT_READ_LIMITS: ReadLimits = {
 // The spool.
 export const FINGERPRINT_BYTES = KiB;
 export const MAX_BAD_LINES_PER_READ = 5000;
+/** Records with a key or a scope of their own take much more memory than plain ones. */
+export const MAX_NOTES_PER_READ = 25_000;
 export const MAX_SURVEY_TRIES = 3;
 export const MAX_DIRECTORY_DEPTH = 32;
 export const MAX_ID_BYTES = 512;

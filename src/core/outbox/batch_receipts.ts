@@ -1,10 +1,10 @@
 /** Which receipts a finished batch leaves. */
+import { checksum, sumText } from "../checksum.ts";
 import { lineAt } from "../lines_buffer.ts";
 import type { Note } from "../record.ts";
 import type { Hash } from "../seams.ts";
 import { type Batch, countOf, keyOf, splitKey } from "./batch.ts";
 import type { Ledger } from "./ledger.ts";
-import { VALUE_LENGTH } from "./receipt_run.ts";
 import type { Receipt, Receipts } from "./receipts.ts";
 
 /** An id deduplicates within its scope, whatever it looks like. */
@@ -12,8 +12,9 @@ export function idName({ scope, key }: Note): string {
   return `${scope ?? ""}\n${key}`;
 }
 
+/** It only has to tell a repeat from a mistake, since the id has already said "the same record". */
 export function bodyHash(hash: Hash, line: Uint8Array): string {
-  return hash.sha256(line).slice(0, VALUE_LENGTH);
+  return sumText(hash.crc32(line, 0)) + sumText(checksum(line));
 }
 
 export function deliveredIn(batch: Batch, ledger: Ledger): number {

@@ -1,11 +1,17 @@
 /** Parked records: one file for each export of a batch, one line for each record. */
 import * as z from "zod/mini";
-import { removeIfThere, syncPath, writeDurably } from "../io.ts";
-import { indexLines, lineAt } from "../lines_buffer.ts";
+import { lineReader, removeIfThere, syncPath, writeDurably } from "../io.ts";
 import type { ParkReason } from "../problems.ts";
 import { ParkReasonSchema, type SetAside, setAsideShape } from "../record.ts";
 import type { Route } from "../state/route.ts";
-import { Count, damaged, parseLine, readWithPayload, sealWithPayload } from "../state/sealed.ts";
+import {
+  Count,
+  damaged,
+  parseLine,
+  readWithPayload,
+  sealWithPayload,
+  unseal,
+} from "../state/sealed.ts";
 import { decode, encode } from "../text.ts";
 import type { BatchFacts } from "./batch.ts";
 
@@ -33,12 +39,6 @@ const HeaderSchema = z.object({
   bundles: z.array(z.string()),
   details: z.array(z.string()),
 });
-
-export interface ParkedFile extends z.infer<typeof HeaderSchema> {
-  path: string;
-  /** From the entry `first` on, each with the offset of its line. */
-  records(first?: number): Generator<Parked & { lineOffset: number }>;
-}
 
 export function parkedFileName(batch: number, exported: number): string {
   return `${batch}.${exported}.parked`;
@@ -73,31 +73,46 @@ export function parseParkedLine(line: Uint8Array, details: readonly string[]): P
   return parsed && { ...parsed, detail: details[parsed.detail] ?? "" };
 }
 
-export function readParked(route: Route, name: string): ParkedFile {
+/** Checks the whole file, and gives what its first line says. */
+export function readParked(route: Route, name: string): z.infer<typeof HeaderSchema> {
+  return readWithPayload(route.seams, parkedPath(route, name), HeaderSchema).header;
+}
+
+/**
+ * The records from entry `first` on, each with the offset of its line. The whole file is checked
+ * only when reading from its start, so that a page costs the same wherever it lies.
+ */
+export function* parkedRecords(
+  route: Route,
+  name: string,
+  first = 0,
+): Generator<Parked & { lineOffset: number }> {
+  if (first === 0) readParked(route, name);
   const path = parkedPath(route, name);
-  const { header, payload, payloadOffset } = readWithPayload(route.seams, path, HeaderSchema);
-  return {
-    ...header,
-    path,
-    *records(first = 0) {
-      const lines = indexLines(payload);
-      const at = (index: number): Parked => {
-        const record = parseParkedLine(lineAt(lines, index), header.details);
-        if (!record) throw damaged(path, "It has a line that is not a parked record");
-        return record;
-      };
-      const count = lines.starts.length - 1;
-      let low = 0;
-      for (let high = Math.min(count, first); low < high;) {
-        const middle = (low + high) >> 1;
-        if (at(middle).entry < first) low = middle + 1;
-        else high = middle;
-      }
-      for (let index = low; index < count; index++) {
-        yield Object.assign(at(index), { lineOffset: payloadOffset + lines.starts[index]! });
-      }
-    },
-  };
+  const file = route.seams.files.open(path, "read");
+  try {
+    const { size } = file.stat();
+    const lineFrom = lineReader(file);
+    const { details } = unseal(path, lineFrom(0), HeaderSchema);
+    const recordAt = (offset: number): Parked => {
+      const record = parseParkedLine(lineFrom(offset), details);
+      if (!record) throw damaged(path, "It has a line that is not a parked record");
+      return record;
+    };
+    const lineAfter = (offset: number): number => offset + lineFrom(offset).length;
+    let low = 0;
+    for (let high = first === 0 ? 0 : size - 1; low < high;) {
+      const middle = Math.floor((low + high) / 2);
+      const next = lineAfter(middle);
+      if (next < size && recordAt(next).entry < first) low = next;
+      else high = middle;
+    }
+    for (let offset = lineAfter(low); offset < size; offset = lineAfter(offset)) {
+      yield Object.assign(recordAt(offset), { lineOffset: offset });
+    }
+  } finally {
+    file.close();
+  }
 }
 
 /** Replaces the file, or removes it if there are no records. */
@@ -129,7 +144,7 @@ export function removeParked(route: Route, replaces: BatchFacts["replaces"]): vo
   for (const { file, entries } of replaces) {
     const gone = new Set(entries);
     const isThere = route.seams.files.stat(parkedPath(route, file)) !== null;
-    const records = isThere ? [...readParked(route, file).records()] : [];
+    const records = isThere ? [...parkedRecords(route, file)] : [];
     writeParked(route, file, records.filter(({ entry }) => !gone.has(entry)));
   }
 }

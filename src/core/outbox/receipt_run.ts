@@ -14,8 +14,8 @@ import { decode, encode } from "../text.ts";
 export const NAME_LENGTH = 28;
 export const VALUE_LENGTH = 16;
 export const TIME_LENGTH = 11;
-const LINE_BYTES = NAME_LENGTH + VALUE_LENGTH + TIME_LENGTH + 3;
-const BLOCK_LINES = 256;
+export const LINE_BYTES = NAME_LENGTH + VALUE_LENGTH + TIME_LENGTH + 3;
+const BLOCK_BYTES = 256 * LINE_BYTES;
 
 export const RunSchema = z.object({
   number: Count,
@@ -34,59 +34,101 @@ export function runPath(directory: string, run: Pick<Run, "number">): string {
   return `${directory}/${run.number}.run`;
 }
 
+function compareNames(a: Uint8Array, atA: number, b: Uint8Array, atB: number): number {
+  let i = 0;
+  while (i < NAME_LENGTH - 1 && a[atA + i] === b[atB + i]) i++;
+  return a[atA + i]! - b[atB + i]!;
+}
+
+/** The places of names that stand `stride` apart, in their order. Equal ones keep theirs. */
+export function sortedPlaces(names: Uint8Array, stride: number): Uint32Array {
+  const count = names.length / stride;
+  // Sorting numbers is many times faster than sorting names, and hashes seldom share a start.
+  const keys = new Float64Array(count).map((_, index) => {
+    let start = 0;
+    for (let at = index * stride; at < index * stride + 7; at++) {
+      start = start * 16 + (names[at]! & 15) + (names[at]! >> 6) * 9;
+    }
+    return start * count + index;
+  });
+  const places = new Uint32Array(keys.sort().map((key) => key % count * stride));
+  for (let i = 1; i < count; i++) {
+    const place = places[i]!;
+    let j = i;
+    for (; j > 0 && compareNames(names, places[j - 1]!, names, place) > 0; j--) {
+      places[j] = places[j - 1]!;
+    }
+    places[j] = place;
+  }
+  return places;
+}
+
+/** Sorts lines, keeping of each name only the last. */
+export function sortedLines(lines: Uint8Array): Uint8Array {
+  const sorted = new Uint8Array(lines.length);
+  let end = 0;
+  for (const place of sortedPlaces(lines, LINE_BYTES)) {
+    if (end > 0 && compareNames(sorted, end - LINE_BYTES, lines, place) === 0) end -= LINE_BYTES;
+    for (let i = 0; i < LINE_BYTES; i++) sorted[end++] = lines[place + i]!;
+  }
+  return sorted.subarray(0, end);
+}
+
 /** Gives the length of the header. */
-export function writeRun({ files, hash }: Seams, path: string, sorted: readonly string[]): number {
+export function writeRun({ files, hash }: Seams, path: string, sorted: Uint8Array): number {
   const header = { firsts: "", sums: "" };
-  const body = encode(sorted.join("\n") + "\n");
-  for (let line = 0; line < sorted.length; line += BLOCK_LINES) {
-    const block = body.subarray(line * LINE_BYTES, (line + BLOCK_LINES) * LINE_BYTES);
-    header.firsts += sorted[line]!.slice(0, NAME_LENGTH);
-    header.sums += sumText(hash.crc32(block, 0));
+  for (let at = 0; at < sorted.length; at += BLOCK_BYTES) {
+    header.firsts += decode(sorted.subarray(at, at + NAME_LENGTH));
+    header.sums += sumText(hash.crc32(sorted.subarray(at, at + BLOCK_BYTES), 0));
   }
   const first = seal(header);
-  writeSynced(files, path, [first, body]);
+  writeSynced(files, path, [first, sorted]);
   return first.length;
 }
 
-/** Calls `found` with the line of each of the sorted `names` that the run has. */
+/** Calls `found` with the line of each name that the run has. `places` has the names in order. */
 export function searchRun(
   seams: Seams,
   directory: string,
   run: Run,
-  names: readonly string[],
+  { names, places }: { names: Uint8Array; places: Uint32Array },
   found: (line: string) => void,
 ): void {
   withBlocks(seams, directory, run, (firsts, readBlock) => {
-    let block = { index: -1, text: "" };
-    for (const name of names) {
-      const index = lastAtOrBefore(firsts, NAME_LENGTH, name);
-      if (index < 0) continue;
-      if (index !== block.index) block = { index, text: decode(readBlock(index)) };
-      const start = lastAtOrBefore(block.text, LINE_BYTES, name) * LINE_BYTES;
-      if (block.text.startsWith(name, start)) {
-        found(block.text.slice(start, start + LINE_BYTES - 1));
+    let block: Uint8Array = new Uint8Array();
+    let next = 0;
+    let at = 0;
+    for (const place of places) {
+      const passed = next;
+      while (next < firsts.length && compareNames(firsts, next, names, place) <= 0) {
+        next += NAME_LENGTH;
       }
+      if (next > passed) [block, at] = [readBlock(next / NAME_LENGTH - 1), 0];
+      let order = -1;
+      while (at < block.length && (order = compareNames(block, at, names, place)) < 0) {
+        at += LINE_BYTES;
+      }
+      if (order === 0) found(decode(block.subarray(at, at + LINE_BYTES - 1)));
     }
   });
 }
 
-/** Checks every block, handing each to `use`. */
-export function scanRun(
-  seams: Seams,
-  directory: string,
-  run: Run,
-  use: (block: Uint8Array) => void,
-): void {
-  withBlocks(seams, directory, run, (firsts, readBlock) => {
-    for (let index = 0; index < firsts.length / NAME_LENGTH; index++) use(readBlock(index));
+/** All its lines, checked. */
+export function readRun(seams: Seams, directory: string, run: Run): Uint8Array {
+  const lines = new Uint8Array(run.count * LINE_BYTES);
+  withBlocks(seams, directory, run, (_, readBlock) => {
+    for (let at = 0; at < lines.length; at += BLOCK_BYTES) {
+      lines.set(readBlock(at / BLOCK_BYTES), at);
+    }
   });
+  return lines;
 }
 
 function withBlocks(
   { files, hash }: Seams,
   directory: string,
   run: Run,
-  use: (firsts: string, readBlock: (index: number) => Uint8Array) => void,
+  use: (firsts: Uint8Array, readBlock: (index: number) => Uint8Array) => void,
 ): void {
   const path = runPath(directory, run);
   const file = unless("ENOENT", () => files.open(path, "read"));
@@ -96,9 +138,9 @@ function withBlocks(
     if (file.stat().size !== run.headerBytes + run.count * LINE_BYTES) {
       throw damaged(path, "It is not as long as it was written");
     }
-    const buffer = new Uint8Array(BLOCK_LINES * LINE_BYTES);
-    use(header.firsts, (index) => {
-      const block = readFully(file, buffer, run.headerBytes + index * buffer.length);
+    const buffer = new Uint8Array(BLOCK_BYTES);
+    use(encode(header.firsts), (index) => {
+      const block = readFully(file, buffer, run.headerBytes + index * BLOCK_BYTES);
       if (!header.sums.startsWith(sumText(hash.crc32(block, 0)), index * 8)) {
         throw damaged(path, "Its checksum does not match");
       }
@@ -107,19 +149,4 @@ function withBlocks(
   } finally {
     file.close();
   }
-}
-
-/** Binary search of names that stand `stride` apart in `text`; -1 if all come after `name`. */
-function lastAtOrBefore(text: string, stride: number, name: string): number {
-  let low = 0;
-  for (let high = text.length / stride; low < high;) {
-    const middle = (low + high) >> 1;
-    let at = 0;
-    while (at < NAME_LENGTH - 1 && text.charCodeAt(middle * stride + at) === name.charCodeAt(at)) {
-      at++;
-    }
-    if (text.charCodeAt(middle * stride + at) <= name.charCodeAt(at)) low = middle + 1;
-    else high = middle;
-  }
-  return low - 1;
 }

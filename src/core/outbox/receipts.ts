@@ -2,19 +2,23 @@
  * What is remembered of finished batches. The newest receipts are in the index itself and older
  * ones in runs, so a tick replaces one small file whatever the history.
  */
+import { concat } from "@std/bytes";
 import * as z from "zod/mini";
 import { removeIfThere, syncPath, writeDurably } from "../io.ts";
 import { RECEIPT_IDS, RECEIPT_SECONDS } from "../limits.ts";
 import type { Route } from "../state/route.ts";
 import { Count, readSealed, seal } from "../state/sealed.ts";
-import { decode } from "../text.ts";
+import { encode } from "../text.ts";
 import {
+  LINE_BYTES,
   NAME_LENGTH,
+  readRun,
   type Run,
   runPath,
   RunSchema,
-  scanRun,
   searchRun,
+  sortedLines,
+  sortedPlaces,
   TIME_LENGTH,
   VALUE_LENGTH,
   writeRun,
@@ -59,8 +63,15 @@ export const EMPTY_RECEIPTS: Index = {
 
 const nameIn = (line: string): string => line.slice(0, NAME_LENGTH);
 const timeIn = (line: string): number => Number(line.slice(-TIME_LENGTH));
-/** The kind's initial ends the name, so that ids can be counted. */
-const isId = (line: string): boolean => line[NAME_LENGTH - 1] === "i";
+
+/** The kind's initial ends each name, so that ids can be counted. */
+function countIds(lines: Uint8Array): number {
+  let ids = 0;
+  for (let at = NAME_LENGTH - 1; at < lines.length; at += LINE_BYTES) {
+    ids += Number(lines[at] === 0x69);
+  }
+  return ids;
+}
 
 export class Receipts {
   readonly index: Index;
@@ -83,14 +94,15 @@ export class Receipts {
     const hashed = names.map((name) => this.#hashed(kind, name));
     const lines = new Map<string, string>();
     const found = (line: string): void => void lines.set(nameIn(line), line);
-    const sorted = this.index.runs.length > 0 ? [...hashed].sort() : [];
+    const bytes = encode(hashed.join(""));
+    const wanted = { names: bytes, places: sortedPlaces(bytes, NAME_LENGTH) };
     for (const run of this.index.runs) {
-      searchRun(this.#route.seams, this.#directory, run, sorted, found);
+      searchRun(this.#route.seams, this.#directory, run, wanted, found);
     }
     this.index.recent.forEach(found);
     const oldest = this.#now() - RECEIPT_SECONDS;
     return hashed.map((name) => {
-      const line = lines.get(name);
+      const line = lines.size > 0 ? lines.get(name) : undefined;
       return line && timeIn(line) >= oldest ? line.slice(NAME_LENGTH, -TIME_LENGTH).trim() : null;
     });
   }
@@ -124,33 +136,25 @@ export class Receipts {
 
   /** Throws if any block of the run is damaged. */
   verify(run: Run): void {
-    scanRun(this.#route.seams, this.#directory, run, () => {});
+    readRun(this.#route.seams, this.#directory, run);
   }
 
   /** Merges with the newest runs while they are of a like size, which keeps the runs few. */
   #moveRecentToRun(): void {
     const { index } = this;
     const { seams } = this.#route;
-    let lines = index.recent;
-    for (let last; (last = index.runs.at(-1));) {
-      if (last.count > 2 * lines.length || last.count + lines.length > MAX_MERGED) break;
-      const older: string[] = [];
-      scanRun(
-        seams,
-        this.#directory,
-        last,
-        (block) => older.push(...decode(block).trimEnd().split("\n")),
-      );
-      lines = older.concat(lines);
-      index.runs.pop();
+    let lines: Uint8Array = encode(index.recent.join("\n") + "\n");
+    for (let last; (last = index.runs.at(-1)); index.runs.pop()) {
+      const count = lines.length / LINE_BYTES;
+      if (last.count > 2 * count || last.count + count > MAX_MERGED) break;
+      lines = concat([readRun(seams, this.#directory, last), lines]);
     }
-    const newest = new Map(lines.map((line) => [nameIn(line), line]));
-    const sorted = [...newest.values()].sort();
+    const sorted = sortedLines(lines);
     const number = index.nextRun++;
     const headerBytes = writeRun(seams, runPath(this.#directory, { number }), sorted);
     syncPath(seams.files, this.#directory);
-    const ids = sorted.filter(isId).length;
-    index.runs.push({ number, count: sorted.length, ids, newestAt: this.#now(), headerBytes });
+    const count = sorted.length / LINE_BYTES;
+    index.runs.push({ number, count, ids: countIds(sorted), newestAt: this.#now(), headerBytes });
     index.recent = [];
   }
 

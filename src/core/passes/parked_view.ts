@@ -6,6 +6,7 @@ import {
   type Parked,
   parkedFileName,
   parkedFileNames,
+  parkedRecords,
   readParked,
 } from "../outbox/parked.ts";
 import type { ParkReason, Problem } from "../problems.ts";
@@ -73,7 +74,7 @@ export class ParkedView {
 
   *#recordsOf(parkedFile: string, first: number): Generator<Located> {
     const records = this.#unexported.get(parkedFile)?.slice(first) ??
-      readParked(this.#route, parkedFile).records(first);
+      parkedRecords(this.#route, parkedFile, first);
     const replaced = this.#replaced.get(parkedFile);
     for (const record of records) {
       const isShown = this.#scope === undefined || record.scope === this.#scope;

@@ -15,7 +15,7 @@ import {
 } from "../outbox/batch.ts";
 import { CLOSE, EXPORTED, type Mark } from "../outbox/marks.ts";
 import { foldMarks, marksFileParts, readMarks } from "../outbox/marks_file.ts";
-import { exportNumber, parkedFileName, parkedFileNames, readParked } from "../outbox/parked.ts";
+import { exportNumber, parkedFileName, parkedFileNames, parkedRecords } from "../outbox/parked.ts";
 import { parkMark } from "../sending/outcomes.ts";
 import { readAgain } from "../spool/read_again.ts";
 import { defineSpool } from "../spool/spool.ts";
@@ -124,7 +124,7 @@ export function repairMarks(route: Route, number: number, bytes: Uint8Array): st
   const later = route.numbersOf("batch").filter((other) => other > number)
     .flatMap((other) => noting([], () => readBatchFile(route, other)) ?? []);
   const elsewhere = new Set([
-    ...names.flatMap((name) => [...readParked(route, name).records()]),
+    ...names.flatMap((name) => [...parkedRecords(route, name)]),
     ...later.flatMap(({ notes, resolved }) => [...notes, ...resolved]),
   ].map((record) => record?.key));
   const unexported = new Uint8Array(known?.count ?? 0);

@@ -5,7 +5,7 @@ import { LinesBuffer } from "../lines_buffer.ts";
 import { logDecision } from "../outbox/audit.ts";
 import type { BatchFacts } from "../outbox/batch.ts";
 import type { MarkOf } from "../outbox/marks.ts";
-import { type Parked, parkedFileNames, readParked } from "../outbox/parked.ts";
+import { type Parked, parkedFileNames, parkedRecords, readParked } from "../outbox/parked.ts";
 import type { ParkReason } from "../problems.ts";
 import { keptBytes } from "../record.ts";
 import type { Seams } from "../seams.ts";
@@ -95,9 +95,8 @@ interface Chosen {
 function* select(route: Route, { keys, reason }: ResolveOptions): Generator<Chosen> {
   const wanted = keys?.length ? new Set(keys) : null;
   for (const file of parkedFileNames(route)) {
-    const parked = readParked(route, file);
-    if (reason && !parked.reasons[reason]) continue;
-    const records = [...parked.records()]
+    if (reason && !readParked(route, file).reasons[reason]) continue;
+    const records = [...parkedRecords(route, file)]
       .filter((record) => wanted?.has(record.key) ?? (!reason || record.reason === reason));
     yield { file, records };
   }

@@ -1,5 +1,5 @@
 /** Collects what one capped read finds. */
-import { MAX_BAD_LINES_PER_READ, type ReadLimits } from "../limits.ts";
+import { MAX_BAD_LINES_PER_READ, MAX_NOTES_PER_READ, type ReadLimits } from "../limits.ts";
 import { type Lines, LinesBuffer } from "../lines_buffer.ts";
 import { keepBytes, type Note, type SetAside } from "../record.ts";
 import type { Admission } from "./admission.ts";
@@ -52,7 +52,10 @@ export class Intake implements LineSink {
   }
 
   get linesLeft(): number {
-    return this.#read.badLines.length < MAX_BAD_LINES_PER_READ ? this.#linesLeft : 0;
+    const { badLines, notes } = this.#read;
+    return badLines.length < MAX_BAD_LINES_PER_READ && notes.length < MAX_NOTES_PER_READ
+      ? this.#linesLeft
+      : 0;
   }
 
   get isFull(): boolean {
@@ -132,7 +135,8 @@ export class Intake implements LineSink {
       if (admitted.line.length === end - start) this.#buffer.add(bytes, start, end);
       else this.#buffer.add(admitted.line);
     }
-    return --this.#linesLeft > 0 && end < this.#budgetEnd;
+    this.#linesLeft--;
+    return this.linesLeft > 0 && end < this.#budgetEnd;
   }
 
   badLine({ reason, detail, bytes, whole }: BadLine, start: number): boolean {

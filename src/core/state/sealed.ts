@@ -77,12 +77,12 @@ export function readWithPayload<T>(
   { files, hash }: Seams,
   path: string,
   schema: z.ZodMiniType<T>,
-): { header: T; payload: Uint8Array; payloadOffset: number } {
+): { header: T; payload: Uint8Array } {
   const [line, payload] = splitLine(readState(files, path));
   const { bytes, crc } = unseal(path, line, Extent);
   if (payload.length !== bytes) throw damaged(path, `It has ${payload.length} of ${bytes} bytes`);
   if (hash.crc32(payload, 0) !== crc) throw damaged(path, "Its checksum does not match");
-  return { header: unseal(path, line, schema), payload, payloadOffset: line.length };
+  return { header: unseal(path, line, schema), payload };
 }
 
 /** The first line with its newline, and the rest. */
