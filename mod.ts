@@ -31,7 +31,8 @@ export type {
   Lease,
 } from "./src/core/passes/agent.ts";
 export type { DrainProgress, DrainSettings } from "./src/core/passes/drain.ts";
-export type { ClaimReport, InspectOptions, InspectReport } from "./src/core/passes/inspect.ts";
+export type { InspectOptions } from "./src/core/passes/inspect.ts";
+export type { ClaimReport, InspectReport } from "./src/core/passes/inspect_report.ts";
 export type {
   KeyReport,
   LookUpOptions,

@@ -5,7 +5,7 @@
 import { ensureDirSync } from "@std/fs";
 import manifest from "../deno.json" with { type: "json" };
 import { host } from "../mod.ts";
-import { ROOT, run } from "./run.ts";
+import { DENO_FLAGS, ROOT, run } from "./run.ts";
 
 const TARGETS = [
   "x86_64-unknown-linux-gnu",
@@ -35,8 +35,7 @@ if (import.meta.main) {
     await run([
       deno,
       "compile",
-      "-A",
-      "--no-config",
+      ...DENO_FLAGS,
       "--no-check",
       "--target",
       target,

@@ -15,11 +15,13 @@ export async function run(
   return text;
 }
 
+/** How Deno runs spoolbox. Left alone, V8 would give 32 MiB to objects that live for one request. */
+export const DENO_FLAGS: string[] = ["-A", "--no-config", "--v8-flags=--max-semi-space-size=4"];
+
 /** The bundle, as a command. */
 export const SPOOLBOX: string[] = [
   Deno.execPath(),
   "run",
-  "-A",
-  "--no-config",
+  ...DENO_FLAGS,
   `${ROOT}/dist/bundle/cli.js`,
 ];

@@ -6,7 +6,12 @@ const counts = { passed: 0, failed: 0, skipped: 0 };
 const skipped: string[] = [];
 const suites = Deno.args.length > 0
   ? [["--no-check", "--parallel", ...Deno.args]]
-  : [["--no-check", "--parallel", "tests"], ["--doc", "src/library/commands.ts", "src/core/claim"]];
+  : [["--no-check", "--parallel", "tests"], [
+    "--doc",
+    "src/library/commands.ts",
+    "src/core/claim",
+    "docs/library.md",
+  ]];
 
 for (const suite of suites) {
   Deno.writeTextFileSync(report, "");

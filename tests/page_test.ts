@@ -1,5 +1,5 @@
 import { assert, assertEquals, assertStringIncludes, assertThrows } from "@std/assert";
-import { host, inspectParked, read, readPage, readRows } from "../mod.ts";
+import { host, inspect, inspectParked, read, readPage, readRows } from "../mod.ts";
 import { encode, toJson } from "../src/core/text.ts";
 import { collect } from "./support/collect.ts";
 import { seeded } from "./support/random.ts";
@@ -236,3 +236,15 @@ scenario(
     }
   },
 );
+
+scenario("inspect's own lists keep to the budget, and go on", async (box) => {
+  for (const n of range(0, 200)) Deno.symlinkSync("nowhere", box.at(`${n}.jsonl`));
+  const paths = new Set();
+  for (let next = undefined; next !== null;) {
+    const page = await inspect(box.spool, { next });
+    assert(lineBytes(page) <= 16_384 && page.problemCount === 200 && page.problems.length < 200);
+    for (const { path } of page.problems) paths.add(path);
+    next = page.next;
+  }
+  assertEquals(paths.size, 200);
+});

@@ -1,6 +1,7 @@
 /** What a pass does between requests, with a function as the destination. */
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
-import { drain, inspect, inspectKey, inspectParked, resolve } from "../mod.ts";
+import { drain, host, inspect, inspectKey, inspectParked, resolve } from "../mod.ts";
+import { drain as drainOn } from "../src/core/passes/drain.ts";
 import { collect } from "./support/collect.ts";
 import { lines, range, reasons, record, records, scenario, sleep } from "./support/sandbox.ts";
 import { freePort, never, serve } from "./support/server.ts";
@@ -318,4 +319,48 @@ scenario("a request that always fails does not use up a budget for ever", async 
   }
   const { delivered, parkedByReason } = await inspect(box.spool);
   assertEquals([delivered, parkedByReason], [1, { exhausted: 1 }]);
+});
+
+scenario(
+  "a window is one request on a slow destination, and about 20 syncs' time on a fast one",
+  async (box) => {
+    for (const [requestMs, expected] of [[300, 1], [0.5, 40]]) {
+      const spool = `${box.path}/${requestMs}`;
+      box.write(`${spool}/a.jsonl`, lines(0, 200));
+      // On this clock, a sync takes 1 ms.
+      let ms = 0;
+      const open = (...args) => {
+        const file = host.files.open(...args);
+        return { ...file, sync: () => (ms++, file.sync()) };
+      };
+      const seams = {
+        ...host,
+        files: { ...host.files, open },
+        clock: { ...host.clock, monotonicMs: () => ms },
+      };
+      const send = (
+        { key },
+      ) => (ms += requestMs, { kind: key.endsWith("-199") ? "unavailable" : "delivered" });
+      await drainOn(seams, spool, { identity: "", label: "", send }, {});
+      const marks = box.read(`${spool}/.spoolbox/routes/default/batches/1.marks`);
+      const windows = [...marks.matchAll(/^reserve (\d+) (\d+)/gm)].map(([, from, to]) =>
+        to - from
+      );
+      assertEquals([windows[0], Math.max(...windows)], [1, expected]);
+    }
+  },
+);
+
+scenario("the route's lock is waited for 10 s at most", async (box) => {
+  await collect(box.spool, { from: "start" });
+  const lock = host.files.tryLock(`${box.route}/lock`);
+  let ms = 0;
+  const clock = {
+    ...host.clock,
+    monotonicMs: () => ms,
+    sleep: (more) => Promise.resolve(void (ms += more)),
+  };
+  const report = await drainOn({ ...host, clock }, box.spool, { identity: "", label: "" }, {});
+  lock.release();
+  assertEquals([reasons(report), Math.round(ms / 1000)], [["lock_timeout"], 10]);
 });

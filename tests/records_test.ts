@@ -2,7 +2,9 @@
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import * as z from "zod";
 import { drain, host, inspectKey, inspectParked, resolve } from "../mod.ts";
+import { Receipts } from "../src/core/outbox/receipts.ts";
 import { drain as drainOn } from "../src/core/passes/drain.ts";
+import { nameRoute } from "../src/core/state/open.ts";
 import { collect } from "./support/collect.ts";
 import { exists, lines, range, reasons, records, scenario } from "./support/sandbox.ts";
 
@@ -195,4 +197,17 @@ scenario("the cursor and the receipts do not grow with the records delivered", a
     sizes.push(box.files().reduce((sum, path) => sum + Deno.statSync(path).size, 0));
   }
   assert(sizes[1] < sizes[0] + 500, String(sizes));
+});
+
+scenario("receipts last for a million ids, and the oldest then go", async (box) => {
+  await collect(box.spool, { from: "start" });
+  const route = nameRoute(host, box.spool, {});
+  const oldestIsKnown = [];
+  for (const batch of range(1, 12)) {
+    const ids = range(0, 100_000).map((n) => ({ kind: "id", name: `${batch}-${n}`, value: "x" }));
+    new Receipts(route).add(batch, 0, ids);
+    oldestIsKnown.push(new Receipts(route).lookUp("id", ["1-0"])[0] !== null);
+  }
+  assertEquals(oldestIsKnown, [...Array(10).fill(true), false]);
+  assertEquals(new Receipts(route).lookUp("id", ["2-0", "11-99999", "12-0"]), ["x", "x", null]);
 });

@@ -375,3 +375,12 @@ scenario(
     assertStringIncludes(stderr, `The first ${delivered} records will be delivered`);
   },
 );
+
+scenario("a command that times out is ended before its files go", async (box) => {
+  await send(box.spool, record(0), { attach: [box.write("../a.txt", "hello")] });
+  const script = `trap 'sleep 0.2; cat "$SPOOLBOX_FILES/a.txt" > seen; exit' TERM; sleep 60 & wait`;
+  assertEquals(reasons(await box.json("drain", "--timeout", "500ms", "--", "sh", "-c", script)), [
+    "unknown",
+  ]);
+  assertEquals([box.read("../seen"), box.files(`${box.route}/files`)], ["hello", []]);
+});

@@ -1,5 +1,5 @@
 /** `inspect --format prometheus`, for node_exporter's textfile collector. */
-import type { InspectReport } from "../core/passes/inspect.ts";
+import type { InspectReport } from "../core/passes/inspect_report.ts";
 import { PARK_REASONS } from "../core/record.ts";
 import { escapeControls } from "../core/text.ts";
 
@@ -25,7 +25,7 @@ const METRICS: [name: string, help: string, sample: (report: InspectReport) => S
   [
     "stuck_claims",
     "Claims held for three TTLs with no progress.",
-    (r) => r.claims.filter((c) => c.stuck).length,
+    (r) => r.stuckClaims,
   ],
   [
     "backoff_seconds",
@@ -37,7 +37,7 @@ const METRICS: [name: string, help: string, sample: (report: InspectReport) => S
     "Passes in a row that the destination has failed.",
     (r) => r.backoff?.failures ?? 0,
   ],
-  ["problems", "Problems that need a person.", (r) => r.problems.length],
+  ["problems", "Problems that need a person.", (r) => r.problemCount],
 ];
 
 export function prometheusLines(

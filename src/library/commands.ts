@@ -2,11 +2,8 @@
 import type { PagePlace, ReadOptions } from "../core/page/position.ts";
 import { readPage, type TextPage } from "../core/page/read_page.ts";
 import * as agent from "../core/passes/agent.ts";
-import {
-  inspect as inspectOn,
-  type InspectOptions,
-  type InspectReport,
-} from "../core/passes/inspect.ts";
+import { inspect as inspectOn, type InspectOptions } from "../core/passes/inspect.ts";
+import type { InspectReport } from "../core/passes/inspect_report.ts";
 import * as lookUp from "../core/passes/look_up.ts";
 import {
   release as releaseOn,

@@ -1,14 +1,13 @@
 /** A scratch directory with a spool in it, and the shipped program to run on it. */
 import { assert } from "@std/assert";
 import { ensureDirSync, walkSync } from "@std/fs";
-import { dirname, fromFileUrl, resolve } from "@std/path";
+import { dirname, resolve } from "@std/path";
+import { ROOT, SPOOLBOX as BUNDLE } from "../../scripts/run.ts";
 
-export const ROOT = fromFileUrl(new URL("../..", import.meta.url)).replace(/\/$/, "");
+export { ROOT };
 
 /** The bundle that `deno compile` embeds or, in a release, the executable itself. */
-export const SPOOLBOX = Deno.env.has("SPOOLBOX_BIN")
-  ? [Deno.env.get("SPOOLBOX_BIN")]
-  : [Deno.execPath(), "run", "-A", "--no-config", `${ROOT}/dist/bundle/cli.js`];
+export const SPOOLBOX = Deno.env.has("SPOOLBOX_BIN") ? [Deno.env.get("SPOOLBOX_BIN")] : BUNDLE;
 
 export const IS_ROOT = Deno.uid() === 0;
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -24,7 +23,9 @@ export async function until(condition, what = String(condition)) {
   }
 }
 
-const PATH = `${Deno.env.get("PATH")}:/usr/sbin:/sbin`;
+/** Debian keeps servers off a user's PATH. */
+const POSTGRES = range(13, 30).map((version) => `/usr/lib/postgresql/${version}/bin`);
+const PATH = [Deno.env.get("PATH"), "/usr/sbin", "/sbin", ...POSTGRES].join(":");
 
 export function which(program) {
   return PATH.split(":").map((directory) => `${directory}/${program}`).find(exists) ?? null;

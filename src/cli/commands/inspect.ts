@@ -1,6 +1,7 @@
 import { resolve } from "@std/path";
 import { usageError } from "../../core/errors.ts";
-import type { InspectOptions, InspectReport } from "../../core/passes/inspect.ts";
+import type { InspectOptions } from "../../core/passes/inspect.ts";
+import type { InspectReport } from "../../core/passes/inspect_report.ts";
 import type { ParkedRecord } from "../../core/passes/look_up.ts";
 import { escapeControls, plural } from "../../core/text.ts";
 import { inspect, inspectKey, inspectParked } from "../../library/commands.ts";
@@ -53,18 +54,19 @@ async function summarise(calls: Call[], run: (calls: Call[]) => Promise<Result>)
 async function summaryOf(call: Call): Promise<Result> {
   const options = optionsFrom<InspectOptions>(call);
   const report = await inspect(call.operands[0]!, options);
-  const { problems, route, backlogBytes, pending, parked } = report;
+  const { problems, problemCount, next, route, backlogBytes, pending, parked } = report;
+  const more = next === null ? [] : [`More: --next ${next}`];
   if (!options.check && options.maxLagSeconds === undefined) {
-    return { report, stdout: [...table(rowsOf(report)), ...problemLines(problems, "! ")] };
+    return { report, stdout: [...table(rowsOf(report)), ...problemLines(problems, "! "), ...more] };
   }
-  const verdict = problems.length === 0 ? "OK" : "WARNING";
+  const verdict = problemCount === 0 ? "OK" : "WARNING";
   const line = `${verdict}: ${route}: ${
     size(backlogBytes)
   } unread, ${pending} pending, ${parked} parked`;
   return {
     report,
     stdout: [line, ...problemLines(problems, "")],
-    exitStatus: problems.length > 0 ? 1 : 0,
+    exitStatus: problemCount > 0 ? 1 : 0,
   };
 }
 

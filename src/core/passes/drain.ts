@@ -7,6 +7,7 @@ import { MarksWriter } from "../outbox/marks_file.ts";
 import type { Seams } from "../seams.ts";
 import { Binding, haltProblem } from "../sending/binding.ts";
 import type { SendingOptions } from "../sending/options.ts";
+import type { Claimed } from "../sending/request.ts";
 import { Sending } from "../sending/sending.ts";
 import { nameRoute, type RouteOptions } from "../state/open.ts";
 import { contentOf, type OpenBatch } from "../outbox/open_batches.ts";
@@ -52,6 +53,14 @@ export async function drain(
   const pass = new Drain(tally, new Sending(seams, destination, options), options);
   await tally.attempt(() => pass.run());
   return pass.report();
+}
+
+/** One batch, from its claim until it is settled. */
+interface Turn {
+  open: OpenBatch;
+  /** The claim's bytes. */
+  published: Uint8Array;
+  claimed: Claimed;
 }
 
 class Drain {
@@ -118,6 +127,7 @@ class Drain {
     return null;
   }
 
+  /** The pass of docs/internals.md, one batch a turn. */
   async #drain(binding: Binding): Promise<void> {
     const { route } = this.#tally;
     const feed = this.#feed;
@@ -126,14 +136,23 @@ class Drain {
     for (;;) {
       const turn = await route.locked(async () => {
         const open = await this.#recover(binding);
-        const next = backoff ? null : await this.#choose(open);
-        if (!next?.batch) await feed.save();
-        return next ? this.#claim(binding, next) : null;
+        const next = backoff ? null : await this.#resumeOrTakeIn(open);
+        await feed.save();
+        return next && this.#claim(binding, next);
       });
-      if (turn) await turn();
-      else if (backoff || !feed.hasMore || !this.#sending.wantsMore) break;
-      // Others get the lock while a long stretch with no records in it is passed.
-      else await route.seams.clock.sleep(20);
+      if (turn) {
+        try {
+          await sendBatch(this.#tally, this.#sending, turn.claimed);
+          await route.locked(() => this.#settle(turn));
+        } finally {
+          turn.claimed.marks.close();
+        }
+      } else if (backoff || !feed.hasMore || !this.#sending.wantsMore) {
+        break;
+      } else {
+        // Others get the lock while a long stretch with no records in it is passed.
+        await route.seams.clock.sleep(20);
+      }
     }
 
     if (backoff) {
@@ -152,7 +171,7 @@ class Drain {
   }
 
   /** The oldest batch that is free to work on, or else a new one. */
-  async #choose(open: readonly Recovered[]): Promise<OpenBatch | null> {
+  async #resumeOrTakeIn(open: readonly Recovered[]): Promise<OpenBatch | null> {
     const { policy, pace, wantsMore } = this.#sending;
     const free = open.filter(({ isHeld }) => !isHeld);
     const next = free.find(({ number }) =>
@@ -162,29 +181,26 @@ class Drain {
     return next ?? (wantsMore ? await this.#feed.takeIn(pace.recordsLeft, open) : null);
   }
 
-  /** Step 3. Gives the rest of the batch's turn, to be run without the route's lock. */
-  #claim(binding: Binding, open: OpenBatch): () => Promise<void> {
-    const tally = this.#tally;
-    const { route } = tally;
+  #claim(binding: Binding, open: OpenBatch): Turn {
+    const { route } = this.#tally;
     const { files, processes, random } = route.seams;
     const { number } = open;
-    const batch = contentOf(route, open);
+    const batch = open.batch = contentOf(route, open);
     binding.bind();
     const owner = { pid: processes.pid, backing: "lock", drainerId: random.hex(8) } as const;
-    const claim = publishClaim(route, number, owner);
-    const marks = MarksWriter.open(files, open.marks);
+    const published = publishClaim(route, number, owner);
     this.#tried.add(number);
-    return async () => {
-      try {
-        await sendBatch(tally, this.#sending, { route, number, batch, marks });
-        await route.locked(() => {
-          settle(tally, { ...open, batch }, marks, this.#feed.hasMore && this.#sending.wantsMore);
-          withdrawClaim(route, number, claim);
-        });
-      } finally {
-        marks.close();
-      }
+    return {
+      open,
+      published,
+      claimed: { route, number, batch, marks: MarksWriter.open(files, open.marks) },
     };
+  }
+
+  #settle({ open, published, claimed }: Turn): void {
+    const isAnotherComing = this.#feed.hasMore && this.#sending.wantsMore;
+    settle(this.#tally, open, claimed.marks, isAnotherComing);
+    withdrawClaim(claimed.route, open.number, published);
   }
 
   async #conclude(binding: Binding): Promise<void> {
