@@ -340,7 +340,8 @@ scenario(
       };
       const send = (
         { key },
-      ) => (ms += requestMs, { kind: key.endsWith("-199") ? "unavailable" : "delivered" });
+      ) => (ms += requestMs,
+        { kind: key.endsWith("-199") ? "unavailable" : "delivered", detail: "" });
       await drainOn(seams, spool, { identity: "", label: "", send }, {});
       const marks = box.read(`${spool}/.spoolbox/routes/default/batches/1.marks`);
       const windows = [...marks.matchAll(/^reserve (\d+) (\d+)/gm)].map(([, from, to]) =>

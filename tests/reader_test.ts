@@ -349,3 +349,11 @@ scenario("past the caps on files and entries, known files are still read", async
   const cut = await drain(box.spool, options);
   assertEquals([cut.delivered, reasons(cut)[0]], [100, "too_many_files"]);
 });
+
+scenario("a common slip in a line is named", async (box) => {
+  box.write("a.jsonl", `{"a":NaN}\n{"a":-Infinity}\n{'a':1}\n{"a":1,}\n`);
+  const messages = (await collect(box.spool)).problems.map(({ message }) =>
+    /NaN|Python|comma/.exec(message)?.[0]
+  );
+  assertEquals(messages, ["NaN", "NaN", "Python", "comma"]);
+});

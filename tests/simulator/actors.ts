@@ -88,11 +88,13 @@ export async function runAgent(world, agent, route) {
     idempotent,
     maxRecords: 1 + random.int(3),
   };
-  agent.isHidden = random.chance(0.3);
+  agent.isHidden = random.chance(0.1);
   const lease = await world.command((process) => claim(process.seams, SPOOL, options));
   if (!lease?.token || !agent.isAlive) return;
   const held = { route, agent, token: lease.token, isProtected: true };
   world.leases.add(held);
+  // As when later passes run as another user.
+  agent.isHidden ||= random.chance(0.3);
   if (random.chance(0.4)) {
     damageClaim(world, `${world.pathOf(route)}/claims/${parseInt(lease.token)}.claim`);
   }

@@ -54,3 +54,16 @@ export function startsDocument(
     ? bytes[scanner.skipSpace(bytes, next + 1)] === NEWLINE
     : bytes[valueEnd] === 0x2c;
 }
+
+const COMMON_SLIPS: [RegExp, string][] = [
+  [/^(NaN|Infinity)/, "NaN and Infinity are not JSON; write null"],
+  [/^(True|False|None|')/, "it looks like Python's own notation; write it with json.dumps"],
+  [/^[\]}]/, "a value is missing, or a comma is left over"],
+];
+
+/** Words for a syntax error at `faultAt`, on the line that begins at `start`. */
+export function syntaxFault(bytes: Uint8Array, start: number, faultAt: number): string {
+  const there = String.fromCharCode(...bytes.subarray(faultAt, faultAt + 8));
+  const [, slip] = COMMON_SLIPS.find(([pattern]) => pattern.test(there)) ?? [];
+  return `It is not JSON, ${faultAt - start} bytes in${slip ? `: ${slip}` : ""}`;
+}

@@ -6,6 +6,7 @@ import {
   PRETTY_PRINTED,
   runTogether,
   startsDocument,
+  syntaxFault,
   wrongEncoding,
   type WrongForm,
 } from "./forms.ts";
@@ -138,7 +139,7 @@ export class Framer {
       return bad("too_complex", `It is nested over ${maxDepth} deep${values}`);
     }
     if (fault === "utf8") return bad("invalid", `It is not UTF-8, ${faultAt - start} bytes in`);
-    if (faultAt < end) return bad("invalid", `It is not JSON, ${faultAt - start} bytes in`);
+    if (faultAt < end) return bad("invalid", syntaxFault(bytes, start, faultAt));
 
     // It is sound as far as it goes. If it goes on below, its inner lines are not records.
     if (start >= this.#documentsFrom) {
