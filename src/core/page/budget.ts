@@ -11,7 +11,7 @@ export interface PageOptions {
   next?: string | undefined;
 }
 
-export function jsonBytes(value: unknown): number {
+function jsonBytes(value: unknown): number {
   return encode(toJson(value)).length;
 }
 

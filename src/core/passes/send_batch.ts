@@ -40,7 +40,9 @@ class Sender {
     const { marks, batch: { notes } } = this.#claimed;
     try {
       while (!this.#hasFailed && !sending.isStopped && this.#planner.hasNext) {
-        const wait = sending.pace.pause() ?? sending.prepare(lane);
+        // Reading the clock costs, and a window is short enough for a signal to wait out.
+        const mayPause = sending.options.rate !== undefined || this.#planner.isAtWindowEnd;
+        const wait = (mayPause ? sending.pace.pause() : null) ?? sending.prepare(lane);
         if (wait) {
           try {
             marks.flush();

@@ -38,6 +38,11 @@ export class Planner {
     return this.#next < (this.#sending.pace.recordsLeft > 0 ? ledger.count : this.#windowEnd);
   }
 
+  /** Whether the next request needs a new window. Call straight after `hasNext`. */
+  get isAtWindowEnd(): boolean {
+    return this.#next >= this.#windowEnd;
+  }
+
   /** The start of the next request, which is durably reserved. Call straight after `hasNext`. */
   take(): number {
     const half = this.#halves.pop();

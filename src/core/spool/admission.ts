@@ -43,8 +43,10 @@ export class Admission {
 
   constructor(hash: Hash, limits: ReadLimits, options: RecordOptions) {
     const { idField, attachField, dropKeys = [], check } = options;
-    if (idField !== undefined && dropKeys.includes(idField)) {
-      throw usageError(`--id-field would send ${idField} as the key. Take it out of --drop-key.`);
+    const kept = dropKeys.find((name) => name === idField || name === attachField);
+    if (kept !== undefined) {
+      const option = kept === idField ? "--id-field" : "--attach-field";
+      throw usageError(`${option} would keep the value of ${kept}. Take it out of --drop-key.`);
     }
     this.#hash = hash;
     this.#scanner = new JsonScanner(limits);

@@ -10,7 +10,7 @@ import { multipart } from "./multipart.ts";
 import { type Signer, signerFrom } from "./signature.ts";
 
 /** A body up to this size is copied behind its head, to go out in one write. */
-const SMALL_BODY_BYTES = 32 * KiB;
+const SMALL_BODY_BYTES = 512 * KiB;
 /** JSON shrinks nearly as well at this level as at 6, in much less time. */
 const GZIP_LEVEL = 2;
 
@@ -57,8 +57,12 @@ export class Messages {
     }
     const type = this.#contentType ?? (isLines ? "application/x-ndjson" : "application/json");
     head += `Content-Type: ${type}\r\nContent-Length: ${body.length}\r\n\r\n`;
-    if (body.length + 3 * head.length > SMALL_BODY_BYTES) return [encode(head), body];
-    const buffer = this.#buffers[request.lane] ??= new Uint8Array(SMALL_BODY_BYTES);
+    if (body.length > SMALL_BODY_BYTES) return [encode(head), body];
+    const needed = body.length + 3 * head.length;
+    let buffer = this.#buffers[request.lane];
+    if (!buffer || buffer.length < needed) {
+      buffer = this.#buffers[request.lane] = new Uint8Array(2 * needed);
+    }
     const { written } = this.#encoder.encodeInto(head, buffer);
     buffer.set(body, written);
     return buffer.subarray(0, written + body.length);
