@@ -57,6 +57,6 @@ declare module "@std/path" {
   export function resolve(...paths: string[]): string;
 }
 
-declare module "@std/text/closest-string" {
-  export function closestString(word: string, candidates: readonly string[]): string;
+declare module "@std/text/levenshtein-distance" {
+  export function levenshteinDistance(a: string, b: string): number;
 }

@@ -193,7 +193,8 @@ scenario("a claim from another pid namespace is held until it is released", asyn
 scenario("an agent that lost its token finds it with inspect", async (box) => {
   box.write("a.jsonl", lines(0, 1));
   await claim(box.spool, { ownerPid: Deno.pid });
-  const [{ token }] = (await inspect(box.spool)).claims;
+  const [{ token, keys }] = (await inspect(box.spool)).claims;
+  assertEquals((await inspectKey(box.spool, keys[0])).state, "in_flight");
   assertEquals(await complete(box.spool, token, { as: "retry" }), { completed: 1 });
 });
 

@@ -8,7 +8,8 @@ import { lines, ROOT, scenario } from "./support/sandbox.ts";
 
 /** A layer may import itself and those before it. */
 const LAYERS = ["core", "host", "destinations", "library", "cli"];
-const CORE_PACKAGES = /^(zod\/mini|@std\/(bytes|path|encoding\/base64|text\/closest-string))$/;
+const CORE_PACKAGES =
+  /^(zod\/mini|@std\/(bytes|path|encoding\/base64|text\/levenshtein-distance))$/;
 const IMPURE =
   /\b(Deno|process|crypto|performance|WebAssembly|globalThis)\.|Date\.now|new Date\(\)|Math\.random|\b(fetch|setTimeout|setInterval)\(/;
 

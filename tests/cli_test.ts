@@ -35,6 +35,9 @@ scenario("a mistyped command, option, value or path is an error with a suggestio
       [["drain", "spool", "--to", "-", "--to", "-"], "given twice"],
       [["drain", "spool", "--to", "--json"], "needs a value"],
       [["drain", "spool"], "needs --to"],
+      [["drain", "spool", "http://127.0.0.1/"], "(--to URL"],
+      [["send", "{}"], "send needs SPOOL"],
+      [["drain", "nothing-like-it", "--to", "-"], "Check the path."],
       [["drain", "spool", "--to", "out.jsonl"], "file:"],
       [["drain", "spool", "--to", "-", "--gzip"], "--gzip cannot work with standard output"],
       [

@@ -96,3 +96,9 @@ scenario("a command that outlives its killed drain holds the batch until it ends
   await box.run("drain", ...command);
   assertEquals(box.read("../in"), lines(0, 1) + lines(0, 2));
 });
+
+scenario("a script saved with CRLF is named as such", async (box) => {
+  box.write("a.jsonl", lines(0, 1));
+  const script = box.write("../load.sh", "#!/bin/sh\r\ncat\r\n", { mode: 0o755 });
+  assertStringIncludes((await drain(box.spool, { to: [script] })).problems[0].message, "CRLF");
+});

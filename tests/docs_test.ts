@@ -22,9 +22,11 @@ async function follow(box, text, env = {}) {
   const launcher = box.write("../bin/spoolbox", `#!/bin/sh\nexec ${SPOOLBOX.join(" ")} "$@"\n`, {
     mode: 0o755,
   });
-  const script = [...text.matchAll(/^```sh\n([^]*?)^```/gm)].map(([, block]) => block).join("\n");
+  const script = [...text.matchAll(/^```(?:ba)?sh\n([^]*?)^```/gm)].map(([, block]) => block).join(
+    "\n",
+  );
   const PATH = `${dirname(launcher)}:${Deno.env.get("PATH")}:/usr/sbin`;
-  const output = await box.must(["sh", "-ec", `umask 022\n${script}`], {
+  const output = await box.must(["bash", "-ec", `umask 022\n${script}`], {
     cwd: box.spool,
     env: { PATH, URL: server.url, ...env },
   });
@@ -69,7 +71,8 @@ scenario("operations.md works", async (box) => {
 
 scenario("agents.md works", ["jq", "curl"], async (box) => {
   const { output, server } = await follow(box, page("docs/agents.md"));
-  assertEquals(server.records.length, 3);
+  assertEquals([server.requests.length, server.requests[0].key], [3, "reply-17"]);
+  assertStringIncludes(server.requests[0].body, "All 12 checks passed.");
   assertMatch(output, /OK: [^]*more: --next [^]*"section":"results"[^]*In short: it works/);
 });
 

@@ -166,7 +166,7 @@ scenario(
     await drain(box.spool, { route: "slow", to: () => "unavailable", dropKeys: ["x"] });
     await collect(box.spool, { from: "start", dropKeys: ["x"] });
     assertEquals(await left(), names);
-    await collect(box.spool, { route: "slow", ignoreBackoff: true });
+    await collect(box.spool, { route: "slow", ignoreBackoff: true, dropKeys: ["x"] });
     assertEquals(await left(), names.slice(1));
     reader.close();
     for (const route of ["default", "slow"]) {
@@ -181,10 +181,7 @@ scenario(
     // A new file with the same name and bytes is new to every route.
     box.write("done.jsonl", lines(0, 1));
     for (const route of ["default", "slow"]) {
-      assertEquals(
-        (await collect(box.spool, { route })).got,
-        records(0, 1),
-      );
+      assertEquals((await collect(box.spool, { route, dropKeys: ["x"] })).got, records(0, 1));
     }
   },
 );
@@ -210,4 +207,14 @@ scenario("receipts last for a million ids, and the oldest then go", async (box) 
   }
   assertEquals(oldestIsKnown, [...Array(10).fill(true), false]);
   assertEquals(new Receipts(route).lookUp("id", ["2-0", "11-99999", "12-0"]), ["x", "x", null]);
+});
+
+scenario("a pass that forgets --drop-key is refused, and leaks nothing", async (box) => {
+  const line = '{"token":"s3cret"}';
+  box.write("a.jsonl", `${line}\n`);
+  await collect(box.spool, { dropKeys: ["token"] });
+  box.append("a.jsonl", `${line}\n`);
+  await assertRejects(() => collect(box.spool), Error, "Pass --drop-key token");
+  assert(!box.files().some((path) => box.read(path).includes("s3cret")));
+  assertEquals((await collect(box.spool, { retarget: true })).got, [line]);
 });

@@ -23,7 +23,8 @@ export function parseArguments(
       const owners = OPTIONS.filter((option) => option.name === name).flatMap((o) => o.commands);
       const hint = owners.length > 0
         ? ` It belongs to ${owners.join(", ")}.`
-        : suggestion(word, [...options.map((option) => `--${option.name}`), "--help"]);
+        : suggestion(word, [...options.map((option) => `--${option.name}`), "--help"]) ||
+          ` See spoolbox ${command.name} --help.`;
       throw usageError(`${command.name} has no option ${word}.${hint}`);
     },
   });

@@ -61,7 +61,10 @@ function unknownCommand(word: string | undefined): Error {
   return usageError(
     word === undefined || word.startsWith("-")
       ? "A command must come first. See spoolbox --help."
-      : `There is no command ${word}.${suggestion(word, COMMANDS.map(({ name }) => name))}`,
+      : `There is no command ${word}.${
+        suggestion(word, COMMANDS.map(({ name }) => name)) ||
+        " The command comes first; see spoolbox --help."
+      }`,
   );
 }
 
@@ -91,21 +94,26 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
 }
 
 function checkOperands(
-  { name, operands: wanted }: Command,
+  { name, operands: wanted, usage }: Command,
   given: string[],
   spool: unknown,
 ): string[] {
   const needed = wanted.filter((operand) => !operand.startsWith("[")).length;
-  const lacksSpool = wanted[0] === "SPOOL" && (given.length < needed || /^\s*[[{]/.test(given[0]!));
+  const lacksSpool = wanted[0] === "SPOOL" &&
+    (given.length < needed || name === "send" && /^\s*[[{]/.test(given[0]!));
   const operands = typeof spool === "string" && lacksSpool ? [spool, ...given] : given;
-  if (operands.length < needed) {
-    throw usageError(`${name} needs ${wanted[operands.length]}. See spoolbox ${name} --help.`);
+  // Otherwise `send RECORD` would make a spool of that name, and seem to have worked.
+  if (operands.length < needed || operands === given && lacksSpool) {
+    const missing = wanted[operands.length < needed ? operands.length : 0];
+    throw usageError(
+      `${name} needs ${missing}. Usage: spoolbox ${name} ${wanted.join(" ")} ${usage}`,
+    );
   }
   if (operands.length > wanted.length) {
     throw usageError(
-      `${name} takes only ${
+      `That is one word too many; patterns and JSON need quotes. Usage: spoolbox ${name} ${
         wanted.join(" ")
-      }. Quote patterns and JSON; see spoolbox ${name} --help.`,
+      } ${usage}`,
     );
   }
   return operands;

@@ -8,7 +8,9 @@ const MAX_PROBLEMS_SHOWN = 20;
 
 export function problemLines(problems: readonly Problem[], prefix = "spoolbox: "): string[] {
   const lines = problems.slice(0, MAX_PROBLEMS_SHOWN)
-    .map(({ path, reason, message }) => escapeControls(`${prefix}${path}: ${reason}: ${message}`));
+    .map(({ path, reason, message }) =>
+      escapeControls(`${prefix}${path}: ${reason}: ${message.replace(/\s*\n\s*/g, " ")}`)
+    );
   const rest = problems.length - lines.length;
   return rest > 0 ? [...lines, `${prefix}and ${rest} more; --json lists them all`] : lines;
 }

@@ -1,4 +1,4 @@
-import { closestString } from "@std/text/closest-string";
+import { levenshteinDistance } from "@std/text/levenshtein-distance";
 
 /** A refusal that the caller can act on. Its message ends in what to do. */
 export class SpoolboxError extends Error {
@@ -41,7 +41,12 @@ export function unless<T>(errno: string, action: () => T): T | null {
   }
 }
 
-/** " Did you mean X?", or nothing if there is nothing to suggest. */
-export function suggestion(word: string, candidates: readonly string[]): string {
-  return candidates.length === 0 ? "" : ` Did you mean ${closestString(word, candidates)}?`;
+/** " Did you mean X?", or nothing: a wild guess is worse than none. */
+export function suggestion(word: string, candidates: readonly string[], prefix = ""): string {
+  let best = { candidate: "", distance: Math.max(2, word.length / 3) + 1 };
+  for (const candidate of candidates) {
+    const distance = levenshteinDistance(word.toLowerCase(), candidate.toLowerCase());
+    if (distance + 1 <= best.distance) best = { candidate, distance };
+  }
+  return best.candidate && ` Did you mean ${prefix}${best.candidate}?`;
 }

@@ -2,6 +2,7 @@
 import { DELIVERED, type Destination, type Outcome, type Request } from "../core/destination.ts";
 import { errnoOf, messageOf, usageError } from "../core/errors.ts";
 import { MAX_DETAIL_BYTES } from "../core/limits.ts";
+import { files } from "../host/files.ts";
 import { print } from "../host/streams.ts";
 import { within } from "./deadlines.ts";
 import { type DestinationOptions, timeoutMs, tooSlow } from "./options.ts";
@@ -48,7 +49,10 @@ export function commandDestination(
     try {
       child = start(request);
     } catch (error) {
-      return { kind: "misconfigured", detail: `It cannot be started: ${messageOf(error)}` };
+      return {
+        kind: "misconfigured",
+        detail: `It cannot be started: ${whyNotStarted(program, error)}`,
+      };
     }
     let stderr = "";
     const decoder = new TextDecoder();
@@ -83,6 +87,14 @@ export function commandDestination(
   };
 
   return { identity: JSON.stringify(argv), label: `command ${program}`, carriesFiles: true, send };
+}
+
+/** The kernel blames a script for its missing interpreter. */
+function whyNotStarted(program: string, error: unknown): string {
+  const isThere = program.includes("/") && files.stat(program)?.kind === "file";
+  return isThere && error instanceof Deno.errors.NotFound
+    ? "its #! line names no program. Check that line, and that the file has no CRLF line ends"
+    : messageOf(error);
 }
 
 function follow(

@@ -95,7 +95,7 @@ export const OPTIONS: readonly Option[] = [
   option("max-records N", "count", READS, "Stop after this many records (claim: 1)", { positive }),
   option("max-seconds N", "age", DRAIN, "Start nothing new after this long", { positive, key: "maxSeconds" }),
   option("ignore-backoff", "flag", DRAIN, "Try now, even if the destination has just failed"),
-  option("retarget", "flag", DRAIN, "Move the route to this destination, keeping its cursor"),
+  option("retarget", "flag", READS, "Allow another destination, or fewer dropped keys"),
   option("dry-run", "flag", DRAIN, "Count what would be sent; send and write nothing"),
 
   option("accept-damage", "flag", ["recover"], "Set damaged state aside; park what may have been sent"),

@@ -54,15 +54,18 @@ async function summarise(calls: Call[], run: (calls: Call[]) => Promise<Result>)
 async function summaryOf(call: Call): Promise<Result> {
   const options = optionsFrom<InspectOptions>(call);
   const report = await inspect(call.operands[0]!, options);
-  const { problems, problemCount, next, route, backlogBytes, pending, parked } = report;
+  const { problems, problemCount, next, route } = report;
   const more = next === null ? [] : [`More: --next ${next}`];
   if (!options.check && options.maxLagSeconds === undefined) {
     return { report, stdout: [...table(rowsOf(report)), ...problemLines(problems, "! "), ...more] };
   }
   const verdict = problemCount === 0 ? "OK" : "WARNING";
-  const line = `${verdict}: ${route}: ${
-    size(backlogBytes)
-  } unread, ${pending} pending, ${parked} parked`;
+  const facts = rowsOf(report).filter(([name]) =>
+    !/^(route|destination|delivered|waiting|claim)$/.test(name)
+  );
+  const line = escapeControls(
+    `${verdict}: ${route}: ${facts.map((row) => row.join(" ")).join(", ")}`,
+  );
   return {
     report,
     stdout: [line, ...problemLines(problems, "")],
@@ -82,6 +85,7 @@ function rowsOf(report: InspectReport): [string, string][] {
       "destination",
       (report.destination ?? "none yet") + (report.draining ? " (draining now)" : ""),
     ],
+    ["state", report.state === null && "none here: never drained, or it needs --state"],
     ["backlog", `${size(report.backlogBytes)} unread`],
     ["pending", String(report.pending)],
     ["oldest", age > 0 && duration(age)],
@@ -108,7 +112,11 @@ function rowsOf(report: InspectReport): [string, string][] {
       `${duration(claim.ageSeconds)} old; ${
         claim.reclaimable ? "reclaimable" : "held"
       }: ${claim.reason}` +
-      (claim.token ? `; token ${claim.token}` : ""),
+      (claim.token ? `; token ${claim.token}` : "") +
+      (claim.keys.length > 0 ? `; in flight: ${claim.keys.join(" ")}` : "") +
+      (!claim.reclaimable && claim.reason.includes("is dead")
+        ? "; `recover --ttl 0` takes it now"
+        : ""),
     ]),
   ];
   return rows.filter((row): row is [string, string] => row[1] !== false);

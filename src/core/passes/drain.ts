@@ -33,8 +33,6 @@ export interface DrainProgress {
 export interface DrainSettings extends RouteOptions, ReadingOptions, SendingOptions {
   /** Try the destination now, even if it failed a moment ago. */
   ignoreBackoff?: boolean | undefined;
-  /** Bind the route to this destination in place of another. The cursor is kept. */
-  retarget?: boolean | undefined;
   /** Count what would be sent, and write nothing. */
   dryRun?: boolean | undefined;
   /** Delete files that are this old, settled by every route, and not open. */

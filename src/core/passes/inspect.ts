@@ -1,4 +1,5 @@
 /** How a route stands. It never writes. */
+import { keyOf } from "../outbox/batch.ts";
 import { deliveredByScope, deliveredIn } from "../outbox/batch_receipts.ts";
 import { stuckProblems } from "../outbox/claims.ts";
 import type { PageOptions } from "../page/budget.ts";
@@ -17,6 +18,8 @@ import { emptyReport, type InspectReport, pageOf, reportClaim } from "./inspect_
 import { ParkedView } from "./parked_view.ts";
 import { parkedFullProblems } from "./take_in.ts";
 import { Tally } from "./tally.ts";
+
+const KEYS_SHOWN = 5;
 
 /** Options of `inspect`. The files are by default those that the last pass read. */
 export interface InspectOptions extends RouteOptions, FileOptions, PageOptions {
@@ -78,6 +81,7 @@ function inspectState(
   tally: Tally,
 ): { progress: Progress | null; reading: Reading; since: number } {
   const parked = new ParkedView(route, scope);
+  const keysInFlight = new Map<number, string[]>();
   const deliveredByBatch = new Map<number, number>();
   let since = Infinity;
   const found = examineRoute(route, ttlSeconds, (number, batch, ledger) => {
@@ -87,6 +91,12 @@ function inspectState(
         ? ledger.countOf(state)
         : batch.notes.filter((note, i) => note?.scope === scope && ledger.stateOf(i) === state)
           .length;
+    const keys: string[] = [];
+    for (let i = 0; i < ledger.count && keys.length < KEYS_SHOWN; i++) {
+      const isShown = scope === undefined || batch.notes[i]?.scope === scope;
+      if (isShown && ledger.stateOf(i) === "sending") keys.push(keyOf(batch, i));
+    }
+    keysInFlight.set(number, keys);
     report.pending += count("waiting");
     report.inFlight += count("sending");
     if (count("waiting") + count("sending") > 0) since = Math.min(since, ledger.header.writtenAt);
@@ -110,7 +120,9 @@ function inspectState(
   report.destination = settings?.bound?.label ?? null;
   report.draining = found.isDraining;
   report.gaps = progress?.gaps ?? report.gaps;
-  report.claims = found.claims.map(reportClaim);
+  report.claims = found.claims.map((claim) =>
+    reportClaim(claim, keysInFlight.get(claim.batch) ?? [])
+  );
   tally.report([...found.damage, ...stuckProblems(found.claims), ...parkedFullProblems(route)]);
 
   if (settings?.backoff) {

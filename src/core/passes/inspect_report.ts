@@ -19,6 +19,8 @@ export interface ClaimReport {
   owner: "drain" | "agent" | null;
   /** What `complete` takes, for an agent that has lost it. */
   token: string | null;
+  /** The first few keys that it has in flight. */
+  keys: string[];
   /** Since the claim file was written. */
   ageSeconds: number;
   /** Whether the next pass will take it. */
@@ -35,6 +37,8 @@ export interface InspectReport {
   route: string;
   /** The names of all the spool's routes. */
   routes: string[];
+  /** The state directory; null if there is none there yet. */
+  state: string | null;
   /** What it is bound to, with no secret in it. */
   destination: string | null;
   /** Whether a drain is running. */
@@ -71,7 +75,7 @@ export interface InspectReport {
   next: string | null;
 }
 
-export function reportClaim(judged: Examined["claims"][number]): ClaimReport {
+export function reportClaim(judged: Examined["claims"][number], keys: string[]): ClaimReport {
   const { instance, batch, claim, token, ageSeconds, reclaimable, isStuck, reason } = judged;
   const fields = claim.kind === "torn" ? null : claim;
   const owner = fields?.backing ? ({ lock: "drain", pid: "agent" } as const)[fields.backing] : null;
@@ -83,6 +87,7 @@ export function reportClaim(judged: Examined["claims"][number]): ClaimReport {
     pid,
     owner,
     token,
+    keys,
     ageSeconds,
     reclaimable,
     stuck: isStuck,
@@ -94,6 +99,7 @@ export function emptyReport(route: Route): InspectReport {
   return {
     route: route.name,
     routes: route.state.routeNames(),
+    state: route.state.exists() ? route.state.path : null,
     destination: null,
     draining: false,
     backlogBytes: 0,

@@ -120,7 +120,8 @@ function checkKeys(route: Route, options: ResolveOptions): void {
 }
 
 function notParked(key: string): SpoolboxError {
-  const message = `No record is parked under ${key}. List them with \`inspect --parked\`.`;
+  const message =
+    `No record is parked under ${key}. See where it is with \`inspect --key\`; a dead agent's records park after \`recover --ttl 0\`.`;
   return new SpoolboxError("not_parked", message);
 }
 

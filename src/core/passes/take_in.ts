@@ -1,4 +1,5 @@
 /** Step 2: read past the cursor, and commit what was read as a batch. */
+import { usageError } from "../errors.ts";
 import { BREATH_MS, GiB, MAX_PARKED_BYTES } from "../limits.ts";
 import { NO_FACTS } from "../outbox/batch.ts";
 import { readMarks } from "../outbox/marks_file.ts";
@@ -23,6 +24,8 @@ import type { Tally } from "./tally.ts";
 export interface ReadingOptions extends FileOptions, RecordOptions {
   /** Where a new route starts. A second route must say; a route that exists ignores it. */
   from?: From | undefined;
+  /** Allow another destination, or fewer dropped keys, than before. The cursor is kept. */
+  retarget?: boolean | undefined;
 }
 
 /** The spool, as one pass sees it. */
@@ -159,6 +162,7 @@ export class Feed {
   #next(): Omit<Progress, "places"> {
     const { progress, survey, reader } = this.#view!;
     reader.syncRotations();
+    this.#checkDropsAsBefore();
     this.#route.updateSettings({ reading: readingOf(this.#options) });
     const gaps = {
       count: progress.gaps.count + survey.gaps.length,
@@ -167,6 +171,18 @@ export class Feed {
     const cursor = reader.cursor(this.#yields);
     cursor.turn = this.bytesRead > 0 ? cursor.turn : progress.cursor.turn;
     return { batch: progress.batch, cursor, gaps };
+  }
+
+  /** One pass by hand without the option would be enough to leak a secret. */
+  #checkDropsAsBefore(): void {
+    const { dropKeys = [], retarget } = this.#options;
+    const forgotten = this.#route.readSettings().reading.dropKeys?.find((name) =>
+      !dropKeys.includes(name)
+    );
+    if (forgotten === undefined || retarget) return;
+    throw usageError(
+      `Route ${this.#route.name} has been dropping ${forgotten}. Pass --drop-key ${forgotten}, or --retarget to stop.`,
+    );
   }
 
   /** A gap is told by the pass that records it, and never again. */

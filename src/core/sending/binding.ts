@@ -37,7 +37,9 @@ export class Binding {
     const { identity, label } = sending.destination;
     const hash = await route.seams.hash.sha256Async(`${settings.salt}\n${identity}`);
     if (settings.bound && settings.bound.hash !== hash && !retarget) {
-      const other = settings.bound.label === label ? "another one there" : label;
+      const other = settings.bound.label === label
+        ? "the same with another path or other arguments (options go before --)"
+        : label;
       throw new SpoolboxError(
         "other_destination",
         `Route ${route.name} is bound to ${settings.bound.label}, and this is ${other}. ` +

@@ -58,8 +58,8 @@ export function suggestPath(files: Files, path: string): string {
   const parent = dirname(path);
   if (parent !== path && realPathOrNull(files, parent) === null) return suggestPath(files, parent);
   const names = unless("ENOTDIR", () => unless("EACCES", () => files.names(parent))) ?? [];
-  const beside = names.slice(0, 1000).map((name) => parent === "." ? name : `${parent}/${name}`);
-  return suggestion(path, beside) || " Check the path.";
+  const prefix = parent === "." ? "" : `${parent.replace(/\/$/, "")}/`;
+  return suggestion(basename(path), names.slice(0, 1000), prefix) || " Check the path.";
 }
 
 function realPathOrNull(files: Files, path: string): string | null {

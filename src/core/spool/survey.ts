@@ -169,7 +169,7 @@ export function gapProblems(spool: Spool, gaps: Survey["gaps"]): Problem[] {
     problem(
       `${spool.directory}/${name}`,
       "gap",
-      `${bytes} bytes were removed before they could be read`,
+      `${bytes} bytes of the file that last had this name were removed before they could be read`,
     )
   );
 }
