@@ -117,12 +117,29 @@ export function removeTree(files: Files, path: string): void {
   removeIfThere(files, path);
 }
 
-/** Makes a directory, and any above it, so that it survives a power cut. */
-export function ensureDirectory(files: Files, path: string): void {
-  if (files.stat(dirname(path)) === null) ensureDirectory(files, dirname(path));
+/** Makes a directory, and any above it. */
+export function makeDirectories(files: Files, path: string): void {
+  if (files.stat(path) !== null) return;
+  makeDirectories(files, dirname(path));
   unless("EEXIST", () => files.makeDirectory(path));
-  // Even if it was there: its maker may have been killed before this line.
-  syncPath(files, dirname(path));
+}
+
+/** Makes the way to `path` durable. Whoever made any part of it may have been killed too soon. */
+export function syncAncestors(files: Files, path: string): void {
+  const device = files.stat(path)?.device;
+  for (
+    let at = path;
+    at !== dirname(at) && files.stat(dirname(at))?.device === device;
+    at = dirname(at)
+  ) {
+    unless("EACCES", () => syncPath(files, dirname(at)));
+  }
+}
+
+/** Makes a directory that survives a power cut. */
+export function ensureDirectory(files: Files, path: string): void {
+  makeDirectories(files, path);
+  syncAncestors(files, path);
 }
 
 /** Polls for a lock; null if it is still held after `waitMs`. */

@@ -33,9 +33,9 @@ export class Machine {
     return Math.floor(this.clockOffsetMs + this.monotonicMs);
   }
 
-  /** `faults` has the chance of each kind at each call. */
+  /** `faults` has the chance of each kind at each call. With none, the pid is not reused either. */
   spawn(faults = {}) {
-    let pid = 2 + this.random.int(6);
+    let pid = faults.kill === undefined ? 100 + this.#births : 2 + this.random.int(6);
     while (this.processes.has(pid)) pid++;
     const process = {
       pid,

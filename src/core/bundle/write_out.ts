@@ -1,6 +1,6 @@
+import { dirname } from "@std/path";
 import type { Attachment } from "../destination.ts";
-import { unless } from "../errors.ts";
-import { removeTree, withFile, writeFully } from "../io.ts";
+import { makeDirectories, removeTree, withFile, writeFully } from "../io.ts";
 import type { Files } from "../seams.ts";
 
 /** Writes copies of the files below `directory`, unsynced, and gives their paths. */
@@ -9,16 +9,11 @@ export function writeOut(
   directory: string,
   attached: readonly Attachment[],
 ): string[] {
-  const make = (path: string): void => {
-    if (files.stat(path) !== null) return;
-    make(path.slice(0, path.lastIndexOf("/")));
-    unless("EEXIST", () => files.makeDirectory(path));
-  };
   removeTree(files, directory);
-  make(directory);
+  makeDirectories(files, directory);
   return attached.map(({ path, chunks }) => {
     const full = `${directory}/${path}`;
-    make(full.slice(0, full.lastIndexOf("/")));
+    makeDirectories(files, dirname(full));
     withFile(files, full, "create", (file) => {
       for (const chunk of chunks()) writeFully(file, chunk, null);
     });

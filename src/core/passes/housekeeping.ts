@@ -5,8 +5,8 @@ import { parkedFileNames, readParked } from "../outbox/parked.ts";
 import { openInSpool } from "../spool/confinement.ts";
 import type { CursorEntry } from "../spool/cursor.ts";
 import { stampOf } from "../spool/examiner.ts";
-import { holdFor } from "../spool/listing.ts";
-import { Patterns } from "../spool/names.ts";
+import { holdFor, listSpool } from "../spool/listing.ts";
+import { Patterns, possibleOriginals } from "../spool/names.ts";
 import type { Spool } from "../spool/spool.ts";
 import type { TrackedFile } from "../spool/survey.ts";
 import { Route } from "../state/route.ts";
@@ -44,7 +44,18 @@ export async function deleteFinished(
   }
   if (deleted.size === 0) return;
 
-  // Forgotten at once, so that a new file with the same name and bytes counts as new.
+  // If one was rotated at the last moment, its entry is still needed, to know the copy by.
+  const known = new Set(feed.tracked.map(({ file }) => file.stat.id));
+  const { files: left } = await listSpool(feed.spool, []);
+  const copied = new Set(
+    left.flatMap((f) => known.has(f.stat.id) ? [] : possibleOriginals(f.name, f)),
+  );
+  for (const { file } of doomed) {
+    if (copied.has(file.name) || copied.has(file.family)) deleted.delete(file.stat.id);
+  }
+  for (const { stat } of left) deleted.delete(stat.id);
+
+  // The rest are forgotten at once, so that a new file with the same name and bytes counts as new.
   const directories = new Set(doomed.map(({ file }) => dirname(file.name)));
   for (const name of directories) syncPath(state.seams.files, `${feed.spool.directory}/${name}`);
   for (const route of routes) {

@@ -1,7 +1,5 @@
 /** The files that `send` appends to. */
-import { dirname } from "@std/path";
-import { errnoOf } from "../errors.ts";
-import { readFully, syncPath, withFile, withLock, writeFully } from "../io.ts";
+import { readFully, syncAncestors, withFile, withLock, writeFully } from "../io.ts";
 import { SEND_FILE_BYTES } from "../limits.ts";
 import type { StateDirectory } from "../state/directory.ts";
 import { NEWLINE } from "../text.ts";
@@ -41,7 +39,7 @@ export async function appendToSendFile(
           if (size === 0) {
             // Before the first byte, so that a file with anything in it has a durable name.
             opened.sync();
-            syncParent(state);
+            syncAncestors(files, directory);
           }
           const last = size === 0 ? NEWLINE : readFully(file, new Uint8Array(1), size - 1)[0];
           if (last !== NEWLINE) writeFully(file, Uint8Array.of(NEWLINE), null);
@@ -59,14 +57,5 @@ export async function appendToSendFile(
     });
   } finally {
     opened.close();
-  }
-}
-
-/** Whoever made the spool may have been killed before it synced this. */
-function syncParent({ seams, spool }: StateDirectory): void {
-  try {
-    syncPath(seams.files, dirname(spool.directory));
-  } catch (error) {
-    if (errnoOf(error) !== "EACCES") throw error;
   }
 }

@@ -2,7 +2,7 @@
 import { basename, dirname } from "@std/path";
 import * as z from "zod/mini";
 import { errnoOf, SpoolboxError, unless, usageError } from "../errors.ts";
-import { ensureDirectory, syncPath, TEMPORARY, withLock, writeDurably } from "../io.ts";
+import { makeDirectories, syncPath, TEMPORARY, withLock, writeDurably } from "../io.ts";
 import type { Files, Seams, Stat } from "../seams.ts";
 import { GROUP_WRITE, OTHERS_WRITE, STICKY } from "../spool/confinement.ts";
 import { locateSpool, type SpoolLocation, spoolPath, suggestPath } from "../spool/spool.ts";
@@ -24,7 +24,7 @@ export class StateDirectory {
 
   /** For a command that writes to the spool: makes that, private, if need be. */
   static forWriting(seams: Seams, spool: string, state: string | undefined): StateDirectory {
-    if (spool !== "" && seams.files.stat(spool) === null) ensureDirectory(seams.files, spool);
+    if (spool !== "") makeDirectories(seams.files, spool);
     const found = new StateDirectory(seams, spool, state);
     if (found.spool.file === null) return found;
     throw usageError(`${spool} is a file. Name a directory as the spool.`);
@@ -81,12 +81,12 @@ export class StateDirectory {
     writeDurably(this.seams.files, this.formatPath, [seal({ spool })]);
   }
 
-  /** Makes the state if need be, and runs `action` under the lock of the whole directory. */
+  /** Makes the state if need be, and runs `action` under its lock. */
   async change<T>(action: () => T): Promise<T> {
     const { files } = this.seams;
     this.#checkPlace(files.stat(this.path));
     try {
-      ensureDirectory(files, this.path);
+      makeDirectories(files, this.path);
     } catch (error) {
       if (errnoOf(error) !== "EACCES" && errnoOf(error) !== "EROFS") throw error;
       this.#refuse("cannot be made. Pass --state with a directory that you can write to.");
