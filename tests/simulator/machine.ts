@@ -59,8 +59,8 @@ export class Machine {
   }
 
   /** Many faults need a power cut before the next sync heals them, so some are followed by one. */
-  mayCutSoon() {
-    if (this.#fuse === Infinity && this.random.chance(0.3)) {
+  mayCutSoon(chance = 0.3) {
+    if (this.#fuse === Infinity && this.random.chance(chance)) {
       this.#fuse = this.random.int(this.random.pick([10, 60, 200]));
     }
   }
@@ -152,6 +152,7 @@ function seamsFor(machine, process) {
     const mayCreate = mode === "create" || mode === "append";
     const node = disk.find(path) ?? (mayCreate ? disk.create(path, "file") : existing(path));
     if (mode === "create") disk.truncate(node, 0);
+    let wasShort = false;
     return {
       stat: () => (call(0.05, path), statOf(node)),
       read(into, position) {
@@ -162,10 +163,16 @@ function seamsFor(machine, process) {
       },
       write(bytes, start, end, position) {
         call(1, path, "ENOSPC", "write");
+        // A short write is most often the last that fits.
+        if (wasShort && random.chance(0.5)) {
+          machine.mayCutSoon();
+          throw errno("ENOSPC", path);
+        }
         const length =
           (end - start > 32 || position === null) && fails(path.startsWith("/out/") ? 60 : 3)
             ? 1 + random.int(end - start)
             : end - start;
+        wasShort = length < end - start;
         disk.write(node, bytes.subarray(start, start + length), position ?? node.data.length);
         return length;
       },

@@ -74,7 +74,7 @@ export function withoutSync(site, shapes, isControl = false) {
     machine: (machine) =>
       machine.skipsSync = (path) => {
         const skips = shapes.has(shapeOf(path)) && syncSite() === site;
-        if (skips) machine.mayCutSoon();
+        if (skips) machine.mayCutSoon(0.7);
         return skips && !isControl;
       },
   };

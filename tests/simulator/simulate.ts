@@ -163,7 +163,7 @@ class World {
     const running = [];
     for (let rounds = 4 + random.int(10); rounds > 0 && !this.#failure; rounds--) {
       if (random.chance(0.6)) this.producers.append(1 + random.int(6));
-      if (this.idField && random.chance(0.04)) this.producers.append(140);
+      if (this.idField && random.chance(0.08)) this.producers.append(140);
       running.push(this.#act(random.pick(this.weights), random.pick(this.routes)));
       await machine.sleep(random.pick([0.1, 3, 50, 50, 2 * TTL * 1000]));
       if (random.chance(0.05)) machine.clockOffsetMs += random.pick([-3_600_000, 3_600_000]);

@@ -2,7 +2,7 @@
 import { basename, dirname } from "@std/path";
 import * as z from "zod/mini";
 import { errnoOf, SpoolboxError, unless, usageError } from "../errors.ts";
-import { makeDirectories, syncPath, TEMPORARY, withLock, writeDurably } from "../io.ts";
+import { makeDirectories, TEMPORARY, withLock, writeDurably } from "../io.ts";
 import type { Files, Seams, Stat } from "../seams.ts";
 import { GROUP_WRITE, OTHERS_WRITE, STICKY } from "../spool/confinement.ts";
 import { locateSpool, type SpoolLocation, spoolPath, suggestPath } from "../spool/spool.ts";
@@ -92,14 +92,10 @@ export class StateDirectory {
       this.#refuse("cannot be made. Pass --state with a directory that you can write to.");
     }
     return await withLock(this.seams, this.path, () => {
-      if (this.exists()) {
-        this.checkFormat();
-        // Whoever wrote the format may have been killed before it was durable.
-        if (this.routeNames().length === 0) syncPath(files, this.path);
-      } else {
-        files.setMode(this.path, 0o700);
-        this.writeFormat();
-      }
+      if (this.exists()) this.checkFormat();
+      else files.setMode(this.path, 0o700);
+      // Until a route has been made, the format's writer may have been killed before its sync.
+      if (this.routeNames().length === 0) this.writeFormat();
       return action();
     });
   }
