@@ -1,6 +1,6 @@
 /** Bars on a logarithmic scale, with a line at twice the peer's rate. */
 export function drawChart(bars: readonly { label: string; ratio: number }[]): string {
-  const [left, width, pitch] = [330, 760, 30];
+  const [left, width, pitch] = [420, 850, 30];
   const height = bars.length * pitch + 70;
   const x = (ratio: number): number => Math.round(left + 60 * Math.log2(Math.max(ratio, 0.5) * 2));
   const text = (at: number, y: number, words: string, anchor = "start"): string =>

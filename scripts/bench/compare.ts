@@ -28,6 +28,10 @@ interface Contender {
   run(): Promise<Measurement>;
 }
 
+function cells(count: number, result: Measurement): string[] {
+  return [perSecond(count, result), result.cpuSeconds.toFixed(2), result.peakMiB.toFixed(0)];
+}
+
 export async function compare(): Promise<void> {
   const row = table("Workload", "Contender", "Rate", "CPU, s", "Peak, MiB", "spoolbox is");
   const bars: { label: string; ratio: number }[] = [];
@@ -45,9 +49,7 @@ export async function compare(): Promise<void> {
       row(
         i === 0 ? label : "",
         name,
-        perSecond(count, result),
-        result.cpuSeconds.toFixed(2),
-        result.peakMiB.toFixed(0),
+        ...cells(count, result),
         ratio,
       );
     });
@@ -139,20 +141,23 @@ export async function compare(): Promise<void> {
       worker("plainjob", database),
     )
   );
-  await race(
-    "Queue a million lines",
-    {
-      count: MILLION,
-      run: () => measure(shell(`"$@" < ${source} > ${out}`, [...SPOOLBOX, "send", fresh("sent")])),
-    },
-    {
-      name: "plainjob",
-      count: MILLION,
-      run: () => measure(nodePeer("plainjob", database(), "fill", source)),
-    },
-  );
-  check((await run(["wc", "-l", out])).startsWith(`${MILLION} `), "send printed too few keys");
   Deno.writeTextFileSync(`${ROOT}/docs/performance.svg`, drawChart(bars));
+}
+
+export async function queue(): Promise<void> {
+  const [source, keys] = [`${makeSpool("big", MILLION)}/a.jsonl`, `${WORK}/keys`];
+  const [ours, peer] = await medians([
+    () => measure(shell(`"$@" < ${source} > ${keys}`, [...SPOOLBOX, "send", fresh("sent")])),
+    () => measure(nodePeer("plainjob", `${fresh("plainjob")}/db`, "fill", source)),
+  ]);
+  check((await run(["wc", "-l", keys])).startsWith(`${MILLION} `), "send printed too few keys");
+  const row = table("Queueing a million lines", "Rate", "CPU, s", "Peak, MiB", "spoolbox is");
+  row("`spoolbox send`, synced", ...cells(MILLION, ours!), "");
+  row(
+    "plainjob's `addMany`",
+    ...cells(MILLION, peer!),
+    `${(peer!.seconds / ours!.seconds).toFixed(2)}×`,
+  );
 }
 
 export async function idle(): Promise<void> {

@@ -1,6 +1,6 @@
 /** `deno task bench [SUITE [PATTERN]]` prints the tables of docs/performance.md. */
 import { ensureDirSync } from "@std/fs";
-import { compare, idle } from "./compare.ts";
+import { compare, idle, queue } from "./compare.ts";
 import { kills } from "./kills.ts";
 import { history, limits } from "./limits.ts";
 import { WORK } from "./measure.ts";
@@ -10,6 +10,7 @@ import { wide } from "./wide.ts";
 
 const SUITES: Record<string, (pattern?: string) => Promise<void>> = {
   compare,
+  queue,
   idle,
   kills,
   wide,
@@ -20,9 +21,9 @@ const [name, pattern] = Deno.args;
 if (name !== undefined && !(name in SUITES)) {
   throw new Error(`The suites are ${Object.keys(SUITES).join(", ")}`);
 }
-const chosen = name === undefined ? ["compare", "idle", "kills"] : [name];
+const chosen = name === undefined ? ["compare", "queue", "idle", "kills"] : [name];
 
 ensureDirSync(WORK);
 await bundleLibrary();
-if (chosen.includes("compare") || chosen.includes("kills")) await installPeers();
+if (chosen.some((suite) => ["compare", "queue", "kills"].includes(suite))) await installPeers();
 for (const suite of chosen) await SUITES[suite]!(pattern);

@@ -98,7 +98,8 @@ export const files: Files = {
     return null;
   },
   gunzip(chunks) {
-    const stream = nodeZlib().createGunzip({ chunkSize: 256 * KiB });
+    // Small pieces are collected sooner, which keeps the peak low on a file that inflates fast.
+    const stream = nodeZlib().createGunzip({ chunkSize: 32 * KiB });
     const feed = async (): Promise<void> => {
       for (const chunk of chunks) {
         await new Promise((resolve) => stream.write(chunk, resolve));

@@ -2,7 +2,7 @@ import { unless, usageError } from "../../core/errors.ts";
 import { MiB } from "../../core/limits.ts";
 import { Sender, sendLines } from "../../core/passes/send.ts";
 import { oneLine } from "../../core/spool/split_records.ts";
-import { encode, escapeControls } from "../../core/text.ts";
+import { encode } from "../../core/text.ts";
 import { host } from "../../host/mod.ts";
 import { chunksFromStdin, print } from "../../host/streams.ts";
 import { type Command, optionsFrom } from "../command.ts";
@@ -24,14 +24,10 @@ once its record is durable. A bad line stops it; the lines before that one are q
     if (json === undefined && Deno.stdin.isTerminal()) {
       throw usageError("send needs a record. Give it as an argument, or pipe lines in.");
     }
-    const chunks = json === undefined ? chunksFromStdin(2 * MiB) : [encode(`${oneLine(json)}\n`)];
+    const chunks = json === undefined ? chunksFromStdin(8 * MiB) : [encode(`${oneLine(json)}\n`)];
     const sender = new Sender(host, spool!, optionsFrom(call));
     await sendLines(sender, chunks, (from, to) => {
-      if (call.json) return;
-      // A series is plain hex; only an id, which is alone, can hold anything odd.
-      let text = from === 0 && to > 0 ? `${escapeControls(sender.keyOf(from++))}\n` : "";
-      for (let index = from; index < to; index++) text += `${sender.keyOf(index)}\n`;
-      unless("EPIPE", () => print(Deno.stdout, text));
+      if (!call.json) unless("EPIPE", () => print(Deno.stdout, sender.keyLines(from, to)));
     });
     const all = call.json ? sender.keys() : [];
     return { report: { sent: sender.sent, key: all[0] ?? null, keys: all } };

@@ -16,7 +16,7 @@ import { Envelopes } from "../spool/envelope.ts";
 import { appendToSendFile } from "../spool/send_file.ts";
 import { splitRecords } from "../spool/split_records.ts";
 import { StateDirectory } from "../state/directory.ts";
-import { encode, plural } from "../text.ts";
+import { encode, escapeControls, MAX_DIGITS, NEWLINE, plural, putDigits } from "../text.ts";
 
 /** Options of `send`. */
 export interface SendOptions {
@@ -68,6 +68,21 @@ export class Sender {
   /** The key of a record that has been sent, by its place in the call. */
   keyOf(index: number): string {
     return scopedKey(this.#options.scope, this.#options.id ?? seriesKey(this.#series, index));
+  }
+
+  /** The same keys, one a line and safe to print. A million of them make no strings. */
+  keyLines(from: number, to: number): Uint8Array {
+    const { id, scope } = this.#options;
+    if (id !== undefined) return encode(from < to ? `${escapeControls(this.keyOf(0))}\n` : "");
+    const start = encode(scopedKey(scope, `${this.#series}-`));
+    const lines = new Uint8Array((to - from) * (start.length + MAX_DIGITS + 1));
+    let at = 0;
+    for (let index = from; index < to; index++) {
+      lines.set(start, at);
+      lines[at = putDigits(lines, at + start.length, index)] = NEWLINE;
+      at++;
+    }
+    return lines.subarray(0, at);
   }
 
   keys(): string[] {
