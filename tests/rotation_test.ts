@@ -11,26 +11,38 @@ const gzip = (box, from, to = `${from}.gz`) => {
   Deno.removeSync(box.at(from));
 };
 
-/**
- * Each step is `+ FILE FROM TO` (append those records), `mv`, `cp`, `gzip`, `truncate`, `rm`, or
- * `pass N…`, which must deliver exactly those records, in order, with no problem.
- */
+const stepsOf = (script) => script.split(";").map((text) => text.trim());
+
+/** A step is `+ FILE FROM TO` (append those records), `mv`, `cp`, `zip`, `gzip`, `truncate` or `rm`. */
+function act(box, step) {
+  const [verb, first, second, third] = step.split(" ");
+  if (verb === "+") box.append(first, lines(Number(second), Number(third)));
+  else if (verb === "mv") box.rename(first, second);
+  else if (verb === "cp") box.write(second, box.read(first));
+  else if (verb === "zip") box.write(`${first}.gz`, gzipSync(box.read(first)));
+  else if (verb === "gzip") gzip(box, first);
+  else if (verb === "truncate") Deno.truncateSync(box.at(first));
+  else Deno.removeSync(box.at(first));
+}
+
+/** Besides those, `pass N…` must deliver exactly those records, in order, with no problem. */
 async function play(box, script) {
-  for (const step of script.split(";").map((text) => text.trim())) {
+  for (const step of stepsOf(script)) {
     const [verb, ...args] = step.split(" ");
-    const [first, second, third] = args;
-    if (verb === "+") box.append(first, lines(Number(second), Number(third)));
-    else if (verb === "mv") box.rename(first, second);
-    else if (verb === "cp") box.write(second, box.read(first));
-    else if (verb === "gzip") gzip(box, first);
-    else if (verb === "truncate") Deno.truncateSync(box.at(first));
-    else if (verb === "rm") Deno.removeSync(box.at(first));
+    if (verb !== "pass") act(box, step);
     else {
       const { got, problems } = await collect(box.spool, { include: ["*.log"] });
       assertEquals([step, got, problems], [step, args.map(record), []]);
     }
   }
   assertEquals((await collect(box.spool, { include: ["*.log"] })).got, []);
+}
+
+/** The host, with `meddle` called before each look at a file. */
+function meddled(meddle) {
+  const after = (call) => (...args) => (meddle(...args), call(...args));
+  const { stat, open } = host.files;
+  return { ...host, files: { ...host.files, stat: after(stat), open: after(open) } };
 }
 
 for (
@@ -64,6 +76,67 @@ for (
       "+ a.log 0 2; pass 0 1; cp a.log b.log; rm a.log; + b.log 2 3; pass 2",
   })
 ) scenario(`${name}: every record once`, (box) => play(box, script));
+
+// Each is: what a first pass reads | what happens before the second | and in the middle of it.
+for (
+  const [name, script] of Object.entries({
+    "the end of a gzip":
+      "+ a.log 0 1 | + a.log 1 2; mv a.log a.log.1; + a.log 2 3; zip a.log.1 | rm a.log.1; + a.log 3 4",
+    "the gzip of a file that no pass has seen":
+      "+ b.log 9 9 | + a.log.1 0 2; + a.log 2 3; zip a.log.1 | rm a.log.1; + a.log 3 4",
+    "the end of a truncated file's gzip":
+      "+ a.log 0 1 | + a.log 1 2; cp a.log a.log.1; truncate a.log; + a.log 2 3; zip a.log.1 | rm a.log.1; + a.log 3 4",
+    "a whole rotation":
+      "+ a.log 0 1 | + a.log 1 2; mv a.log a.log.1; + a.log 2 3 | mv a.log.1 a.log.2; gzip a.log.2; mv a.log a.log.1; + a.log 3 4",
+    "a truncation": "+ a.log 0 1 | + a.log 1 3; cp a.log a.log.1 | truncate a.log; + a.log 3 4",
+  })
+) {
+  scenario(`${name}, at any point of a pass, keeps the family in order`, async (box) => {
+    const [first, before, during] = script.split("|").map(stepsOf);
+    for (let point = 0, wasReached = true; wasReached; point++) {
+      box.spool = `${box.path}/${point}`;
+      Deno.mkdirSync(box.spool, { mode: 0o700 });
+      const got = [];
+      let cursor = null;
+      const pass = async (steps, seams = host) => {
+        for (const step of steps) act(box, step);
+        const read = await readSpool(seams, box.spool, cursor, { include: ["*.log"] });
+        assertEquals(read.problems, []);
+        got.push(...read.records.map(({ body }) => body));
+        cursor = read.cursor;
+      };
+      let calls = 0;
+      await pass(first);
+      await pass(before, meddled(() => calls++ === point && during.map((step) => act(box, step))));
+      wasReached = calls > point;
+      await pass(wasReached ? [] : during);
+      assertEquals(got, records(0, 4), `at call ${point}`);
+    }
+  });
+}
+
+scenario("a file that slips out of two listings in a row is not forgotten", async (box) => {
+  box.write("a.jsonl", lines(0, 2));
+  const first = await readSpool(host, box.spool, null);
+  box.append("a.jsonl", lines(2, 3));
+  const slips = { "a.jsonl": "mv a.jsonl a.jsonl.1", "a.jsonl.1": "gzip a.jsonl.1" };
+  const seams = meddled((path) => basename(path) in slips && act(box, slips[basename(path)]));
+  const second = await readSpool(seams, box.spool, first.cursor);
+  const third = await readSpool(host, box.spool, second.cursor);
+  assertEquals([...second.records, ...third.records].map(({ body }) => body), records(2, 3));
+});
+
+scenario("a half-written gzip with no original holds back its own family alone", async (box) => {
+  const whole = gzipSync(lines(0, 2));
+  box.write("a.jsonl.1.gz", whole.subarray(0, 15));
+  box.write("a.jsonl", lines(2, 3));
+  box.write("b.jsonl.1", lines(3, 4));
+  box.write("b.jsonl.1.gz", whole.subarray(0, 15));
+  box.write("b.jsonl", lines(4, 5));
+  assertEquals((await collect(box.spool)).got, records(3, 5));
+  box.append("a.jsonl.1.gz", whole.subarray(15));
+  assertEquals((await collect(box.spool)).got, records(0, 3));
+});
 
 scenario("a file that differs only just before the offset is a new file", async (box) => {
   const banner = `["${"x".repeat(5000)}"]\n`;
@@ -177,15 +250,15 @@ function family(box, random, name) {
   const written = [];
   let half = "";
   let todo = [];
-  let day = 20270101;
+  let rotations = 0;
   const isDated = random.chance(0.4);
   const present = (file) => exists(box.at(file));
 
   const rotate = () => {
-    const rotated = isDated ? `${name}-${day++}` : `${name}.1`;
+    const rotated = isDated ? `${name}-${20270101 + rotations++}` : `${name}.1`;
     const older = isDated
       ? []
-      : range(1, 40).reverse().flatMap((n) =>
+      : range(1, ++rotations).reverse().flatMap((n) =>
         ["", ".gz"].filter((gz) => present(`${name}.${n}${gz}`)).map((gz) => () =>
           box.rename(`${name}.${n}${gz}`, `${name}.${n + 1}${gz}`)
         )
@@ -240,15 +313,11 @@ scenario(
       Deno.mkdirSync(box.spool, { mode: 0o700 });
       const families = ["a.jsonl", "b.jsonl"].map((name) => family(box, random, name));
       // In half of the runs, the files change in the middle of a read too.
-      let interferes = random.chance(0.5) ? 0.02 : 0;
-      const meddling = (call) => (...args) => {
-        if (random.chance(interferes)) random.pick(families).step();
-        return call(...args);
-      };
-      const seams = {
-        ...host,
-        files: { ...host.files, stat: meddling(host.files.stat), open: meddling(host.files.open) },
-      };
+      let interferes = random.pick([0, 0, 0.02, 0.1]);
+      let stepsLeft = 150;
+      const seams = meddled(() =>
+        random.chance(interferes) && stepsLeft-- > 0 && random.pick(families).step()
+      );
       const got = [];
       let cursor = null;
       let history = `seed ${seed}`;

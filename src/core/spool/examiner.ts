@@ -36,7 +36,7 @@ export class Examiner {
       const head = await readHead(content);
       const size = file.role === "gzip" ? await content.measure() : file.stat.size;
       if (size === null) {
-        file.hold = this.#startedMs - file.stat.mtimeMs < QUIET_FILE_SECONDS * 1000
+        file.hold = Math.abs(this.#startedMs - file.stat.mtimeMs) < QUIET_FILE_SECONDS * 1000
           ? "unfinished_gzip"
           : problem(
             `${this.#spool.directory}/${file.name}`,

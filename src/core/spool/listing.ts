@@ -23,6 +23,8 @@ export interface Listing {
   files: SpoolFile[];
   /** False if a file may be there and not listed. */
   complete: boolean;
+  /** True if a name was gone by the time that it was looked at. */
+  isTorn: boolean;
   /** The name of one visible file that matches no pattern. */
   unmatched: string | null;
   problems: Problem[];
@@ -56,7 +58,14 @@ export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Pr
     throw new SpoolboxError("no_spool", `${spool.directory} is gone. Check the path.`);
   }
   checkSpoolDirectory(spool, directory);
-  const listing: Listing = { directory, files: [], complete: true, unmatched: null, problems: [] };
+  const listing: Listing = {
+    directory,
+    files: [],
+    complete: true,
+    isTorn: false,
+    unmatched: null,
+    problems: [],
+  };
   const knownIds = new Set(known.map((entry) => entry.id));
   const knownNames = new Set(known.map((entry) => entry.name));
   const listed = new Set<string>();
@@ -68,12 +77,12 @@ export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Pr
     if (found !== "changed") listing.problems.push(found);
   };
 
-  const add = (name: string, placement: Placement, parent: Stat | null): void => {
+  const add = (name: string, placement: Placement, parent: Stat): void => {
     const stat = files.stat(`${spool.directory}/${name}`);
-    if (stat === null || parent === null) {
-      if (!name.includes("\ufffd")) return;
+    if (stat === null) {
       const cause = "Its name is not UTF-8, so it must be renamed";
-      listing.problems.push(problem(`${spool.directory}/${name}`, "unreadable", cause));
+      if (!name.includes("\ufffd")) listing.isTorn = true;
+      else listing.problems.push(problem(`${spool.directory}/${name}`, "unreadable", cause));
       return;
     }
     const file: SpoolFile = { ...placement, name, stat, hold: null };
@@ -135,7 +144,9 @@ export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Pr
     cut(problem(spool.directory, "too_many_files", `It has over ${maxDirectoryEntries} entries`));
     for (const name of knownNames) {
       const placement = listed.has(name) ? null : spool.patterns.placePath(name);
-      if (placement) add(name, placement, files.stat(dirname(`${spool.directory}/${name}`)));
+      const path = `${spool.directory}/${name}`;
+      const parent = placement && files.stat(path) && files.stat(dirname(path));
+      if (parent) add(name, placement, parent);
     }
   }
   trim();

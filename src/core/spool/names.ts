@@ -111,7 +111,11 @@ export function possibleOriginals(path: string, { family, role }: Placement): st
   if (role === "send") return [];
   // Some rotators put the number before the extension: app.1.jsonl, app-2027-01-02.jsonl.
   const undated = family.replace(/[-._]\d[-._:T\d]*(\.[^./]+)$/, "$1");
-  return [...new Set([path.replace(/\.gz$/, ""), family, undated])].filter((p) => p !== path);
+  return [...new Set([withoutGz(path), family, undated])].filter((p) => p !== path);
+}
+
+export function withoutGz(path: string): string {
+  return path.replace(/\.gz$/, "");
 }
 
 function exactly(wanted: string): Step {

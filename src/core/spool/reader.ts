@@ -41,7 +41,7 @@ export class SpoolReader {
     this.waiting = survey.waiting;
     const start = survey.tracked.map(({ file }) => file.family).lastIndexOf(turn ?? "") + 1;
     this.#queue = [...survey.tracked.slice(start), ...survey.tracked.slice(0, start)]
-      .filter(({ file, entry, end }) => !file.hold && end > entry.offset)
+      .filter(({ entry, end }) => end > entry.offset)
       .reverse();
   }
 

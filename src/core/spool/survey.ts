@@ -6,7 +6,7 @@ import type { Cursor, CursorEntry } from "./cursor.ts";
 import { Examiner } from "./examiner.ts";
 import { Pairing } from "./identity.ts";
 import { type Listing, listSpool, type SpoolFile } from "./listing.ts";
-import { possibleOriginals } from "./names.ts";
+import { possibleOriginals, withoutGz } from "./names.ts";
 import type { Spool } from "./spool.ts";
 
 export interface TrackedFile {
@@ -91,12 +91,12 @@ function withoutHardLinks({ files }: Listing, cursor: Cursor): SpoolFile[] {
   return files.filter((file) => chosen.get(key(file)) === file);
 }
 
-/** Whether a file has appeared that may be a known one under another name, or a copy of one. */
+/** Whether a file has appeared, or may have, that is a known one renamed or a copy of one. */
 function wasRotated(before: Listing, after: Listing, pairing: Pairing): boolean {
   const idByName = new Map(before.files.map((file) => [file.name, file.stat.id]));
   const ids = new Set([...idByName.values(), ...[...pairing.orphans].map((entry) => entry.id)]);
   const names = new Set([...idByName.keys(), ...[...pairing.orphans].map((entry) => entry.name)]);
-  return after.files.some((file) =>
+  return after.isTorn || after.files.some((file) =>
     idByName.get(file.name) !== file.stat.id &&
     (file.role === "rotated" || file.role === "gzip" || ids.has(file.stat.id) ||
       [file.name, ...possibleOriginals(file.name, file)].some((name) => names.has(name)))
@@ -123,6 +123,11 @@ function rotatedPaths(cursor: Cursor, { files }: Listing, { entries, orphans }: 
   return [...changed.map(({ name }) => name), ...new Set(names.map(dirname))];
 }
 
+/** Whether its records will soon be readable, and are in no other file. Later ones wait for them. */
+function isInTransit({ name, hold }: SpoolFile, names: ReadonlySet<string>): boolean {
+  return hold === "changed" || hold === "unfinished_gzip" && !names.has(withoutGz(name));
+}
+
 function conclude(spool: Spool, cursor: Cursor, listing: Listing, pairing: Pairing): Survey {
   const survey: Survey = {
     tracked: [],
@@ -136,9 +141,13 @@ function conclude(spool: Spool, cursor: Cursor, listing: Listing, pairing: Pairi
     unmatched: listing.files.length === 0 && spool.file === null ? listing.unmatched : null,
   };
   const unexamined: SpoolFile[] = [];
+  const names = new Set(listing.files.map(({ name }) => name));
+  let heldFamily: string | null = null;
   for (const file of listing.files) {
+    if (isInTransit(file, names)) heldFamily = file.family;
     const entry = pairing.entries.get(file);
-    if (entry) survey.tracked.push({ file, entry, end: entry.size });
+    const waits = file.hold !== null || file.family === heldFamily;
+    if (entry) survey.tracked.push({ file, entry, end: waits ? entry.offset : entry.size });
     else if (file.hold) unexamined.push(file);
 
     if (!entry && file.hold && file.stat.kind === "file") survey.heldBytes += file.stat.size;
