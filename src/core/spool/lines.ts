@@ -68,8 +68,12 @@ export class Framer {
     let at = chunk.skipping ? lineEnd(bytes, chunk.start) : chunk.start;
     if (chunk.skipping && at === end) return { end, skipping: true, wrongForm: null };
 
-    for (let taken = 0, room = true; room; taken++) {
+    // The line that the chunk cuts is left for the next. To scan it would fail at a new place each
+    // time, and each such failure makes V8 throw the scanner's compiled code away.
+    let cutLine = -1;
+    for (let taken = 0, room = true; room && at !== cutLine; taken++) {
       if (bytes[at] !== 0x7b && (at = skipBlanks(bytes, at, end, sink)) >= end) break;
+      if (taken === 1 && !chunk.atFileEnd) cutLine = bytes.lastIndexOf(NEWLINE) + 1;
       const valueEnd = isOpener(bytes[at]) ? this.#line.scan(bytes, at) : -1;
       const next = valueEnd < 0 || bytes[valueEnd] === NEWLINE
         ? valueEnd

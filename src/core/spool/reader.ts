@@ -147,6 +147,7 @@ export class SpoolReader {
       const most = Math.max(intake.bytesLeft, intake.isEmpty ? maxLineBytes + LINE_SLACK : 0);
       const length = Math.max(0, Math.min(end - offset, most, wanted));
       const isLargest = intake.isEmpty && length === most;
+      const isAllTheRoom = length >= intake.bytesLeft;
       const result = await this.#readChunk(tracked, content, length, isLargest);
       if (result !== "read") return result;
 
@@ -161,7 +162,7 @@ export class SpoolReader {
         }
         return "end";
       }
-      if (length === most && !intake.isEmpty) return "full";
+      if (isAllTheRoom && !intake.isEmpty) return "full";
       if (tracked.entry.offset === offset) wanted *= 4;
     }
   }
