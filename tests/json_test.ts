@@ -1,5 +1,5 @@
 import { assert, assertEquals } from "@std/assert";
-import { dropMembers, findMember, MemberName } from "../src/core/json/members.ts";
+import { findMember, MemberDropper, MemberName } from "../src/core/json/members.ts";
 import { JsonScanner } from "../src/core/json/scanner.ts";
 import { decode, encode } from "../src/core/text.ts";
 import { seeded } from "./support/random.ts";
@@ -57,6 +57,8 @@ Deno.test("the scanner stops at its limits of depth and values, and not before",
   assertEquals(fault("[1,\n2]"), "syntax");
 });
 
+const dropper = new MemberDropper(scanner, ["x"]);
+
 Deno.test("members are found and dropped as JSON.parse sees them", () => {
   const random = seeded(2);
   const x = new MemberName("x");
@@ -65,7 +67,7 @@ Deno.test("members are found and dropped as JSON.parse sees them", () => {
     const found = findMember(scanner, encode(text), x);
     assertEquals(found ? JSON.parse(decode(found)) : undefined, JSON.parse(text).x, text);
     assertEquals(
-      JSON.parse(decode(dropMembers(scanner, encode(text), [x]))),
+      JSON.parse(decode(dropper.drop(encode(text)))),
       JSON.parse(text, (key, value) => key === "x" ? undefined : value),
       text,
     );
@@ -75,7 +77,7 @@ Deno.test("members are found and dropped as JSON.parse sees them", () => {
 Deno.test("dropping a member leaves every other byte", () => {
   const line = '{"n": 9007199254740993,"x":{"x":1}, "f":2.0,"in":[{"x":"s","e":"\\u00e9"}]}';
   assertEquals(
-    decode(dropMembers(scanner, encode(line), [new MemberName("x")])),
+    decode(dropper.drop(encode(line))),
     '{"n": 9007199254740993, "f":2.0,"in":[{"e":"\\u00e9"}]}',
   );
 });

@@ -2,6 +2,7 @@
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import * as z from "zod";
 import { drain, host, inspectKey, inspectParked, resolve } from "../mod.ts";
+import { receiptNames } from "../src/core/outbox/receipt_lines.ts";
 import { Receipts } from "../src/core/outbox/receipts.ts";
 import { drain as drainOn } from "../src/core/passes/drain.ts";
 import { nameRoute } from "../src/core/state/open.ts";
@@ -201,8 +202,8 @@ scenario("receipts last for a million ids, and the oldest then go", async (box) 
   const route = nameRoute(host, box.spool, {});
   const oldestIsKnown = [];
   for (const batch of range(1, 12)) {
-    const ids = range(0, 100_000).map((n) => ({ kind: "id", name: `${batch}-${n}`, value: "x" }));
-    new Receipts(route).add(batch, 0, ids);
+    const names = receiptNames(host.hash, "id", range(0, 100_000).map((n) => `${batch}-${n}`));
+    new Receipts(route).add(batch, 0, [{ names, valueAt: () => "x" }]);
     oldestIsKnown.push(new Receipts(route).lookUp("id", ["1-0"])[0] !== null);
   }
   assertEquals(oldestIsKnown, [...Array(10).fill(true), false]);

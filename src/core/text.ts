@@ -13,6 +13,17 @@ export function decode(bytes: Uint8Array): string {
   return decoder.decode(bytes);
 }
 
+/** Writes the first `length` characters as bytes, and gives where they end. */
+export function putAscii(
+  into: Uint8Array,
+  start: number,
+  text: string,
+  length: number = text.length,
+): number {
+  for (let i = 0; i < length; i++) into[start + i] = text.charCodeAt(i);
+  return start + length;
+}
+
 export const MAX_DIGITS = 16;
 
 /** Writes a whole number without making a string of it, and gives where it ends. */

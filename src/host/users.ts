@@ -16,9 +16,11 @@ function rowOf(name: "passwd" | "group", id: number): string[] | undefined {
   return table(name).find((row) => row[2] === String(id));
 }
 
+let uid: number | undefined;
+
 export const users: Users = {
   get uid(): number {
-    return Deno.uid()!;
+    return uid ??= Deno.uid()!;
   },
 
   describe() {

@@ -89,8 +89,8 @@ export function keyOf(batch: Batch, index: number): string {
 
 /** Splits a key that we made into its random part and its place. */
 export function splitKey(key: string): { series: string; place: number } | null {
-  const [, series, place] = /^(.*[0-9a-f]{24})-(0|[1-9]\d*)$/s.exec(key) ?? [];
-  return series === undefined ? null : { series, place: Number(place) };
+  const dash = key.search(/-(?<=[0-9a-f]{24}-)(?:0|[1-9]\d*)$/);
+  return dash < 0 ? null : { series: key.slice(0, dash), place: Number(key.slice(dash + 1)) };
 }
 
 /** Depends on the members' keys alone, so it is the same in whichever batch they are. */

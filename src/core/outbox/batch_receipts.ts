@@ -5,11 +5,30 @@ import type { Note } from "../record.ts";
 import type { Hash } from "../seams.ts";
 import { type Batch, countOf, keyOf, splitKey } from "./batch.ts";
 import type { Ledger } from "./ledger.ts";
-import type { Receipt, Receipts } from "./receipts.ts";
+import { type NewReceipts, type ReceiptKind, receiptNames } from "./receipt_lines.ts";
+import type { Receipts } from "./receipts.ts";
 
 /** An id deduplicates within its scope, whatever it looks like. */
 export function idName({ scope, key }: Note): string {
   return `${scope ?? ""}\n${key}`;
+}
+
+/** The records that have ids, and the names of their receipts. */
+export interface Ids {
+  indexes: number[];
+  names: Uint8Array;
+}
+
+/** They are needed when records are read, and again when they are settled. */
+const idsOfNotes = new WeakMap<Batch["notes"], Ids>();
+
+export function idsOf(hash: Hash, notes: Batch["notes"]): Ids {
+  if (!idsOfNotes.has(notes)) {
+    const indexes = [...notes.keys()].filter((index) => notes[index]?.isId);
+    const names = receiptNames(hash, "id", indexes.map((index) => idName(notes[index]!)));
+    idsOfNotes.set(notes, { indexes, names });
+  }
+  return idsOfNotes.get(notes)!;
 }
 
 /** It only has to tell a repeat from a mistake, since the id has already said "the same record". */
@@ -35,37 +54,42 @@ export function deliveredByScope(batch: Batch, ledger: Ledger): Map<string, numb
  * An id gets a receipt even if its record was parked: a repeat must not be sent in its place.
  * Keys that we made share one receipt for their series, so plain records cost nothing each.
  */
-export function receiptsFor(hash: Hash, known: Receipts, batch: Batch, ledger: Ledger): Receipt[] {
-  const receipts: Receipt[] = [];
+export function receiptsFor(
+  hash: Hash,
+  known: Receipts,
+  batch: Batch,
+  ledger: Ledger,
+): NewReceipts[] {
+  const of = (kind: ReceiptKind, values: [string, string | number][]): NewReceipts => ({
+    names: receiptNames(hash, kind, values.map(([text]) => text)),
+    valueAt: (index) => String(values[index]![1]),
+  });
+  const updated = (
+    kind: ReceiptKind,
+    values: Map<string, number>,
+    combine: (before: number, now: number) => number,
+  ): NewReceipts => {
+    const before = known.lookUp(kind, [...values.keys()]);
+    return of(kind, [...values].map(([text, now], i) => [text, combine(Number(before[i]), now)]));
+  };
+  const { names, indexes } = idsOf(hash, batch.notes);
+  return [
+    { names, valueAt: (index) => bodyHash(hash, lineAt(batch.lines, indexes[index]!)) },
+    updated("series", seriesIn(batch), Math.max),
+    updated("delivered", deliveredByScope(batch, ledger), (before, now) => before + now),
+    of("key", batch.resolved.map(({ key, as }) => [key, as])),
+    of("token", [...ledger.completions]),
+  ];
+}
+
+/** How far each series of our own keys goes in the batch. */
+function seriesIn(batch: Batch): Map<string, number> {
   const series = new Map<string, number>();
   const extend = (index: number): void => {
     const key = splitKey(keyOf(batch, index));
     if (key) series.set(key.series, Math.max(series.get(key.series) ?? 0, key.place + 1));
   };
-  const count = countOf(batch);
-  for (let index = 0; index < batch.notes.length; index++) {
-    const note = batch.notes[index];
-    if (!note?.isId) extend(index);
-    else {
-      const value = bodyHash(hash, lineAt(batch.lines, index));
-      receipts.push({ kind: "id", name: idName(note), value });
-    }
-  }
-  if (count > batch.notes.length) extend(count - 1);
-
-  const update = (
-    kind: Receipt["kind"],
-    values: Map<string, number>,
-    combine: (before: number, now: number) => number,
-  ): void => {
-    const before = known.lookUp(kind, [...values.keys()]);
-    [...values].forEach(([name, now], i) => {
-      receipts.push({ kind, name, value: String(combine(Number(before[i]), now)) });
-    });
-  };
-  update("series", series, Math.max);
-  update("delivered", deliveredByScope(batch, ledger), (before, now) => before + now);
-  for (const { key, as } of batch.resolved) receipts.push({ kind: "key", name: key, value: as });
-  for (const [name, value] of ledger.completions) receipts.push({ kind: "token", name, value });
-  return receipts;
+  batch.notes.forEach((note, index) => note?.isId || extend(index));
+  if (countOf(batch) > batch.notes.length) extend(countOf(batch) - 1);
+  return series;
 }

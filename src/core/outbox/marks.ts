@@ -4,7 +4,7 @@ import { checksum, sumText } from "../checksum.ts";
 import { KiB } from "../limits.ts";
 import { ParkReasonSchema } from "../record.ts";
 import { Count, parseLine } from "../state/sealed.ts";
-import { decode, encode, NEWLINE, putDigits } from "../text.ts";
+import { decode, encode, NEWLINE, putAscii, putDigits } from "../text.ts";
 
 const maybeText = z.nullable(z.string());
 
@@ -122,9 +122,4 @@ export class MarkBuffer {
   addAscii(text: string): void {
     this.length = putAscii(this.bytes, this.length, text);
   }
-}
-
-function putAscii(into: Uint8Array, start: number, text: string): number {
-  for (let i = 0; i < text.length; i++) into[start + i] = text.charCodeAt(i);
-  return start + text.length;
 }

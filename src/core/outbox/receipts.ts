@@ -8,19 +8,26 @@ import { removeIfThere, syncPath, writeDurably } from "../io.ts";
 import { RECEIPT_IDS, RECEIPT_SECONDS } from "../limits.ts";
 import type { Route } from "../state/route.ts";
 import { Count, readSealed, seal } from "../state/sealed.ts";
-import { encode } from "../text.ts";
+import { decode, encode } from "../text.ts";
 import {
+  countIds,
+  formatLines,
   LINE_BYTES,
   NAME_LENGTH,
+  type NewReceipts,
+  parseReceipt,
+  type ReceiptKind,
+  receiptNames,
+  sortedLines,
+  sortedPlaces,
+} from "./receipt_lines.ts";
+import {
   readRun,
   type Run,
   runPath,
   RunSchema,
-  searchRun,
-  sortedLines,
-  sortedPlaces,
-  TIME_LENGTH,
-  VALUE_LENGTH,
+  search,
+  withBlocks,
   writeRun,
 } from "./receipt_run.ts";
 
@@ -28,19 +35,6 @@ export const RECEIPTS_INDEX = "index.json";
 const MAX_RECENT = 128;
 /** Bounds the cost of a merge, and lets whole runs expire. */
 const MAX_MERGED = 100_000;
-
-/**
- * `id`: the hash of the bytes that came with it. `series`: how many keys with that random part
- * are settled. `key`: how a person resolved it. `token`: what an agent said of its claim.
- * `delivered`: how many records of a scope were.
- */
-export type ReceiptKind = "id" | "series" | "key" | "token" | "delivered";
-
-export interface Receipt {
-  kind: ReceiptKind;
-  name: string;
-  value: string;
-}
 
 const IndexSchema = z.object({
   delivered: Count,
@@ -61,18 +55,6 @@ export const EMPTY_RECEIPTS: Index = {
   nextRun: 1,
 };
 
-const nameIn = (line: string): string => line.slice(0, NAME_LENGTH);
-const timeIn = (line: string): number => Number(line.slice(-TIME_LENGTH));
-
-/** The kind's initial ends each name, so that ids can be counted. */
-function countIds(lines: Uint8Array): number {
-  let ids = 0;
-  for (let at = NAME_LENGTH - 1; at < lines.length; at += LINE_BYTES) {
-    ids += Number(lines[at] === 0x69);
-  }
-  return ids;
-}
-
 export class Receipts {
   readonly index: Index;
   readonly #route: Route;
@@ -88,37 +70,47 @@ export class Receipts {
     this.index = index ?? readSealed(route.seams.files, Receipts.indexPath(route), IndexSchema);
   }
 
-  /** The newest unexpired value for each name, or null. */
-  lookUp(kind: ReceiptKind, names: readonly string[]): (string | null)[] {
-    if (names.length === 0) return [];
-    const hashed = names.map((name) => this.#hashed(kind, name));
-    const lines = new Map<string, string>();
-    const found = (line: string): void => void lines.set(nameIn(line), line);
-    const bytes = encode(hashed.join(""));
-    const wanted = { names: bytes, places: sortedPlaces(bytes, NAME_LENGTH) };
-    for (const run of this.index.runs) {
-      searchRun(this.#route.seams, this.#directory, run, wanted, found);
-    }
-    this.index.recent.forEach(found);
+  /** The newest unexpired value for each text, or null. */
+  lookUp(kind: ReceiptKind, texts: readonly string[]): (string | null)[] {
+    const values = this.find(receiptNames(this.#route.seams.hash, kind, texts));
+    return texts.map((_, index) => values.get(index) ?? null);
+  }
+
+  /** The same for names that are hashed already, by the index of each that has one. */
+  find(names: Uint8Array, places: Uint32Array = sortedPlaces(names)): Map<number, string> {
+    const values = new Map<number, string>();
+    if (names.length === 0) return values;
     const oldest = this.#now() - RECEIPT_SECONDS;
-    return hashed.map((name) => {
-      const line = lines.size > 0 ? lines.get(name) : undefined;
-      return line && timeIn(line) >= oldest ? line.slice(NAME_LENGTH, -TIME_LENGTH).trim() : null;
-    });
+    const found = (index: number, line: string): void => {
+      const { value, seconds } = parseReceipt(line);
+      if (seconds >= oldest) values.set(index, value);
+      else values.delete(index);
+    };
+    for (const run of this.index.runs) {
+      withBlocks(
+        this.#route.seams,
+        this.#directory,
+        run,
+        (blocks) => search(blocks, names, places, found),
+      );
+    }
+    const recent = sortedLines(this.#recentLines());
+    search({ firsts: recent.subarray(0, NAME_LENGTH), read: () => recent }, names, places, found);
+    return values;
   }
 
   /** Records a finished batch. It may be repeated, and is durable when it returns. */
-  add(batch: number, delivered: number, receipts: readonly Receipt[]): void {
+  add(batch: number, delivered: number, receipts: readonly NewReceipts[]): void {
     const { index } = this;
     if (!index.counted.includes(batch)) {
-      const time = String(Math.floor(this.#now())).padStart(TIME_LENGTH, "0");
-      for (const { kind, name, value } of receipts) {
-        index.recent.push(`${this.#hashed(kind, name)} ${value.padEnd(VALUE_LENGTH)} ${time}`);
-      }
+      const added = receipts.map((some) => formatLines(some, this.#now()));
+      const recent = concat([this.#recentLines(), ...added]);
+      const isTooMany = recent.length > MAX_RECENT * LINE_BYTES;
+      if (isTooMany) this.#addRun(recent);
+      index.recent = isTooMany ? [] : decode(recent).split("\n").slice(0, -1);
       const open = new Set(this.#route.numbersOf("marks"));
       index.counted = [...index.counted.filter((number) => open.has(number)), batch];
       index.delivered += delivered;
-      if (index.recent.length > MAX_RECENT) this.#moveRecentToRun();
       this.#expire();
     }
     this.save();
@@ -140,10 +132,10 @@ export class Receipts {
   }
 
   /** Merges with the newest runs while they are of a like size, which keeps the runs few. */
-  #moveRecentToRun(): void {
+  #addRun(newest: Uint8Array): void {
     const { index } = this;
     const { seams } = this.#route;
-    let lines: Uint8Array = encode(index.recent.join("\n") + "\n");
+    let lines = newest;
     for (let last; (last = index.runs.at(-1)); index.runs.pop()) {
       const count = lines.length / LINE_BYTES;
       if (last.count > 2 * count || last.count + count > MAX_MERGED) break;
@@ -155,7 +147,6 @@ export class Receipts {
     syncPath(seams.files, this.#directory);
     const count = sorted.length / LINE_BYTES;
     index.runs.push({ number, count, ids: countIds(sorted), newestAt: this.#now(), headerBytes });
-    index.recent = [];
   }
 
   /** Drops the oldest runs once the rest hold a full window, or they are too old. */
@@ -169,8 +160,8 @@ export class Receipts {
     }
   }
 
-  #hashed(kind: ReceiptKind, name: string): string {
-    return this.#route.seams.hash.sha256(name).slice(0, NAME_LENGTH - 1) + kind[0];
+  #recentLines(): Uint8Array {
+    return encode(this.index.recent.map((line) => `${line}\n`).join(""));
   }
 
   #now(): number {

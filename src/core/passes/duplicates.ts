@@ -1,9 +1,11 @@
 /** Drops the records of a read whose ids have been seen, and parks those that came back changed. */
+import { concat } from "@std/bytes";
 import { lineAt, LinesBuffer } from "../lines_buffer.ts";
 import type { Batch } from "../outbox/batch.ts";
-import { bodyHash, idName } from "../outbox/batch_receipts.ts";
+import { bodyHash, idsOf } from "../outbox/batch_receipts.ts";
+import { firstOfEach, sortedPlaces } from "../outbox/receipt_lines.ts";
 import type { Receipts } from "../outbox/receipts.ts";
-import { keepBytes } from "../record.ts";
+import { keepBytes, type SetAside } from "../record.ts";
 import type { Hash } from "../seams.ts";
 import type { Read } from "../spool/intake.ts";
 
@@ -18,42 +20,40 @@ export function withoutDuplicates(
   receipts: Receipts | null,
   open: Iterable<Batch>,
 ): { read: Read; duplicates: number } {
-  const names = read.notes.flatMap((note) => note?.isId ? idName(note) : []);
-  const remembered = receipts?.lookUp("id", names) ?? [];
-  // The hash of the bytes that came with each id or, until it is needed, the bytes themselves.
-  const seen = new Map<string, string | Uint8Array>();
-  remembered.forEach((value, i) => value !== null && seen.set(names[i]!, value));
-  for (const { notes, lines } of open) {
-    notes.forEach((note, i) => note?.isId && seen.set(idName(note), lineAt(lines, i)));
-  }
+  // The ids of the open batches and then the read's are numbered as one list.
+  const parts = [...open, read].map(({ notes, lines }) => ({ lines, ...idsOf(hash, notes) }));
+  const names = concat(parts.map((part) => part.names));
+  const places = sortedPlaces(names);
+  const firsts = firstOfEach(names, places);
+  const remembered = receipts?.find(names, places);
+  const hashOf = (id: number): string => {
+    let [part, rest] = [0, id];
+    while (rest >= parts[part]!.indexes.length) rest -= parts[part++]!.indexes.length;
+    return bodyHash(hash, lineAt(parts[part]!.lines, parts[part]!.indexes[rest]!));
+  };
 
-  const kept: number[] = [];
-  const badLines = [...read.badLines];
-  let duplicates = 0;
-  for (let index = 0, id = 0; index < read.count; index++) {
-    const note = read.notes[index];
-    const line = lineAt(read.lines, index);
-    const name = note?.isId ? names[id++]! : null;
-    const first = name === null ? undefined : seen.get(name);
-    if (first === undefined) {
-      if (name !== null) seen.set(name, line);
-      kept.push(index);
-    } else if (
-      (typeof first === "string" ? first : bodyHash(hash, first)) === bodyHash(hash, line)
-    ) {
-      duplicates++;
-    } else {
-      const detail = "Its id came before with other bytes";
-      badLines.push({ ...note, isId: undefined, reason: "conflict", detail, ...keepBytes(line) });
-    }
-  }
+  const { indexes } = parts.at(-1)!;
+  const repeats = new Set<number>();
+  const conflicts: SetAside[] = [];
+  indexes.forEach((index, i) => {
+    const id = places.length - indexes.length + i;
+    const before = remembered?.get(id) ?? (firsts[id] === id ? null : hashOf(firsts[id]!));
+    if (before === null) return;
+    repeats.add(index);
+    if (before === hashOf(id)) return;
+    const detail = "Its id came before with other bytes";
+    const bytes = keepBytes(lineAt(read.lines, index));
+    conflicts.push({ ...read.notes[index], isId: undefined, reason: "conflict", detail, ...bytes });
+  });
+  if (repeats.size === 0) return { read, duplicates: 0 };
   return {
-    read: kept.length === read.count ? read : { ...only(read, kept), badLines },
-    duplicates,
+    read: { ...without(read, repeats), badLines: [...read.badLines, ...conflicts] },
+    duplicates: repeats.size - conflicts.length,
   };
 }
 
-function only(read: Read, kept: readonly number[]): Read {
+function without(read: Read, dropped: ReadonlySet<number>): Read {
+  const kept = [...Array(read.count).keys()].filter((index) => !dropped.has(index));
   const buffer = new LinesBuffer();
   for (const index of kept) {
     buffer.add(read.lines.body, read.lines.starts[index], read.lines.starts[index + 1]! - 1);

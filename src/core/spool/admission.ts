@@ -1,7 +1,7 @@
 /** What happens to a sound line before it becomes a record: envelope, schema, dropped keys, id. */
 import * as z from "zod/mini";
 import { usageError } from "../errors.ts";
-import { dropMembers, findMember, MemberName } from "../json/members.ts";
+import { findMember, keyText, MemberDropper, MemberName } from "../json/members.ts";
 import { JsonScanner } from "../json/scanner.ts";
 import { MAX_ID_BYTES, type ReadLimits } from "../limits.ts";
 import { type Note, scopedKey } from "../record.ts";
@@ -38,7 +38,7 @@ export class Admission {
   readonly #scanner: JsonScanner;
   readonly #id: MemberName | null;
   readonly #attach: MemberName | null;
-  readonly #dropped: MemberName[];
+  readonly #dropper: MemberDropper;
   readonly #check: RecordOptions["check"];
 
   constructor(hash: Hash, limits: ReadLimits, options: RecordOptions) {
@@ -52,16 +52,17 @@ export class Admission {
     this.#scanner = new JsonScanner(limits);
     this.#id = idField === undefined ? null : new MemberName(idField);
     this.#attach = attachField === undefined ? null : new MemberName(attachField);
-    this.#dropped = dropKeys.map((name) => new MemberName(name));
+    this.#dropper = new MemberDropper(this.#scanner, dropKeys);
     this.#check = check;
     this.hidesBadLines = dropKeys.length > 0;
     this.isPlain = !this.#id && !this.#attach && !this.hidesBadLines && !check;
   }
 
+  /** The line that it gives is good until the next call. */
   admit(written: Uint8Array, from: { isSendFile: boolean; scope: string | null }): Admitted {
     const opened = from.isSendFile ? openEnvelope(this.#scanner, written) : { body: written };
     const body = opened?.body ?? written;
-    const line = this.hidesBadLines ? dropMembers(this.#scanner, body, this.#dropped) : body;
+    const line = this.hidesBadLines ? this.#dropper.drop(body) : body;
     if (!opened) return { line, reason: "invalid", detail: "It was not written by spoolbox send" };
     const mistake = this.#check?.(JSON.parse(decode(body)));
     if (mistake) return { line, reason: "schema", detail: mistake };
@@ -87,11 +88,8 @@ export class Admission {
     const value = findMember(this.#scanner, line, name);
     if (value === null) return null;
     if (value.length > MAX_ID_BYTES) return `sha256-${this.#hash.sha256(value)}`;
-    const literal = decode(value);
-    if (literal === "null" || literal === '""') return null;
-    if (literal[0] !== '"') return literal;
-    const text: string = JSON.parse(literal);
-    return /[\0\p{Surrogate}]/u.test(text) ? literal : text;
+    const id = (value[0] === 0x22 ? keyText(value) : null) ?? decode(value);
+    return id === "" || id === "null" && value[0] !== 0x22 ? null : id;
   }
 }
 

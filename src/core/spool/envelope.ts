@@ -2,14 +2,13 @@
  * A line of a file that `send` writes: `{"key":"…","body":…}`, with `"id":true` and
  * `"bundle":"…"` between the two where they apply. The body is there verbatim.
  */
+import { keyText } from "../json/members.ts";
 import { isOpener, type JsonScanner } from "../json/scanner.ts";
 import type { Note } from "../record.ts";
 import type { Lines } from "../lines_buffer.ts";
 import { decode, encode, MAX_DIGITS, NEWLINE, putDigits } from "../text.ts";
 
-const START = '{"key":';
-const MIDDLE = /^(,"id":true)?(?:,"bundle":"([0-9a-f]{64})")?,"body":/;
-const LONGEST_MIDDLE = 100;
+const [KEY, IS_ID, BUNDLE, BODY] = ['{"key":', ',"id":true', ',"bundle":', ',"body":'];
 
 export class Envelopes {
   #buffer = new Uint8Array();
@@ -25,11 +24,9 @@ export class Envelopes {
     key: { id: string } | { series: string; first: number },
     bundle: string | undefined,
   ): Uint8Array {
-    const open = encode(
-      START + JSON.stringify("id" in key ? key.id : `${key.series}-`).slice(0, -1),
-    );
+    const open = encode(KEY + JSON.stringify("id" in key ? key.id : `${key.series}-`).slice(0, -1));
     const middle = encode(
-      `"${"id" in key ? ',"id":true' : ""}${bundle ? `,"bundle":"${bundle}"` : ""},"body":`,
+      `"${"id" in key ? IS_ID : ""}${bundle ? `${BUNDLE}"${bundle}"` : ""}${BODY}`,
     );
     const room = (to - from) * (open.length + MAX_DIGITS + middle.length + 1);
     const records = body.subarray(starts[from], starts[to]);
@@ -59,17 +56,25 @@ export function openEnvelope(
   scanner: JsonScanner,
   line: Uint8Array,
 ): { note: Note; body: Uint8Array } | null {
-  const keyEnd = line[START.length] === 0x22 ? scanner.scan(line, START.length) : -1;
-  if (keyEnd < 0) return null;
-  const head = decode(line.subarray(0, keyEnd));
-  const middle = MIDDLE.exec(decode(line.subarray(keyEnd, keyEnd + LONGEST_MIDDLE)));
-  if (!middle || !head.startsWith(START)) return null;
-  const start = keyEnd + middle[0].length;
-  if (!isOpener(line[start]) || scanner.scan(line, start) !== line.length - 1) return null;
-  const key: string = JSON.parse(head.slice(START.length));
-  if (key === "" || /[\0\p{Surrogate}]/u.test(key)) return null;
-  return {
-    note: { key, isId: middle[1] ? true : undefined, bundle: middle[2] },
-    body: line.subarray(start, -1),
-  };
+  if (!isAt(line, 0, KEY) || line[KEY.length] !== 0x22) return null;
+  let at = scanner.scan(line, KEY.length);
+  const key = keyText(line.subarray(KEY.length, at));
+  const isId = isAt(line, at, IS_ID) || undefined;
+  if (isId) at += IS_ID.length;
+  let bundle: string | undefined;
+  if (isAt(line, at, BUNDLE)) {
+    const start = at + BUNDLE.length;
+    at = scanner.scan(line, start);
+    bundle = /^"([0-9a-f]{64})"$/.exec(decode(line.subarray(start, at)))?.[1];
+    if (!bundle) return null;
+  }
+  const start = at + BODY.length;
+  if (!key || !isAt(line, at, BODY) || !isOpener(line[start])) return null;
+  if (scanner.scan(line, start) !== line.length - 1) return null;
+  return { note: { key, isId, bundle }, body: line.subarray(start, -1) };
+}
+
+function isAt(line: Uint8Array, start: number, ascii: string): boolean {
+  for (let i = 0; i < ascii.length; i++) if (line[start + i] !== ascii.charCodeAt(i)) return false;
+  return true;
 }

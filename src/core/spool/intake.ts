@@ -133,7 +133,10 @@ export class Intake implements LineSink {
       while (admitted.note && notes.length < this.#buffer.count) notes.push(null);
       if (admitted.note) notes.push(admitted.note);
       if (admitted.line.length === end - start) this.#buffer.add(bytes, start, end);
-      else this.#buffer.add(admitted.line);
+      else {
+        this.#buffer.add(admitted.line);
+        this.#buffer.flush();
+      }
     }
     this.#linesLeft--;
     return this.linesLeft > 0 && end < this.#budgetEnd;
