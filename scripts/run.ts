@@ -15,8 +15,15 @@ export async function run(
   return text;
 }
 
-/** How Deno runs spoolbox. Left alone, V8 would give 32 MiB to objects that live for one request. */
-export const DENO_FLAGS: string[] = ["-A", "--no-config", "--v8-flags=--max-semi-space-size=4"];
+/**
+ * How Deno runs spoolbox. Left alone, V8 would give 32 MiB to objects that live for one request,
+ * and let the older ones grow fourfold between collections.
+ */
+export const DENO_FLAGS: string[] = [
+  "-A",
+  "--no-config",
+  "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=30",
+];
 
 /** The bundle, as a command. */
 export const SPOOLBOX: string[] = [

@@ -32,7 +32,8 @@ function cells(count: number, result: Measurement): string[] {
   return [perSecond(count, result), result.cpuSeconds.toFixed(2), result.peakMiB.toFixed(0)];
 }
 
-export async function compare(): Promise<void> {
+/** @param only Runs just the workloads whose names match, and draws no chart. */
+export async function compare(only = ""): Promise<void> {
   const row = table("Workload", "Contender", "Rate", "CPU, s", "Peak, MiB", "spoolbox is");
   const bars: { label: string; ratio: number }[] = [];
   const race = async (
@@ -40,6 +41,7 @@ export async function compare(): Promise<void> {
     ours: Omit<Contender, "name">,
     ...peers: Contender[]
   ): Promise<void> => {
+    if (!new RegExp(only, "i").test(label)) return;
     const all = [{ name: "spoolbox", ...ours }, ...peers];
     const results = await medians(all.map((contender) => contender.run));
     const rates = results.map(({ seconds }, i) => all[i]!.count / seconds);
@@ -141,7 +143,7 @@ export async function compare(): Promise<void> {
       worker("plainjob", database),
     )
   );
-  Deno.writeTextFileSync(`${ROOT}/docs/performance.svg`, drawChart(bars));
+  if (only === "") Deno.writeTextFileSync(`${ROOT}/docs/performance.svg`, drawChart(bars));
 }
 
 export async function queue(): Promise<void> {

@@ -65,6 +65,8 @@ export const WINDOW_SYNCS = 20;
 export const MAX_WINDOW_MS = 250;
 /** Signal handlers run only when the event loop turns, so busy work pauses this often. */
 export const BREATH_MS = 200;
+/** A reply that takes longer than this is waited for asleep. */
+export const MAX_BUSY_WAIT_MS = 0.5;
 export const MIN_BACKOFF_SECONDS = 2;
 export const MAX_BACKOFF_SECONDS = 15 * 60;
 export const MAX_RETRY_AFTER_SECONDS = 3600;

@@ -31,9 +31,9 @@ export function putDigits(into: Uint8Array, start: number, value: number): numbe
   let end = start + 1;
   for (let limit = 10; value >= limit; limit *= 10) end++;
   for (let at = end, rest = value; at > start;) {
-    const next = Math.floor(rest / 10);
-    into[--at] = 0x30 + rest - next * 10;
-    rest = next;
+    const digit = rest % 10;
+    into[--at] = 0x30 + digit;
+    rest = (rest - digit) / 10;
   }
   return end;
 }

@@ -1,9 +1,11 @@
 /** HTTP and HTTPS: one connection for each lane, and one POST for each request. */
 import type { Destination, Outcome, Refusal, Request } from "../../core/destination.ts";
 import { usageError } from "../../core/errors.ts";
+import type { SendingOptions } from "../../core/sending/options.ts";
 import { Deadlines, within } from "../deadlines.ts";
 import { type DestinationOptions, readTlsFiles, timeoutMs, tooSlow } from "../options.ts";
 import { redactor } from "../secrets.ts";
+import { BusyWait } from "./busy_wait.ts";
 import { Connection, type Result } from "./connection.ts";
 import { dialer } from "./dial.ts";
 import { Messages } from "./message.ts";
@@ -21,7 +23,7 @@ const BODY_WAIT_MS = 1000;
 
 export function httpDestination(
   address: string,
-  options: DestinationOptions & { batch?: number | undefined },
+  options: DestinationOptions & Pick<SendingOptions, "batch" | "concurrency">,
 ): Destination {
   const url = URL.parse(address);
   if (!url) throw usageError("--to is not a URL. Write it as https://HOST/PATH.");
@@ -45,6 +47,7 @@ export function httpDestination(
   const dial = dialer(url, proxy, tls, options);
   const deadlines = new Deadlines(timeoutMs(options));
   const lanes: (Connection | undefined)[] = [];
+  const busyWait = (options.concurrency ?? 1) === 1 ? new BusyWait() : null;
   let keepsConnections: boolean | undefined;
   let mayReuse = true;
 
@@ -86,7 +89,9 @@ export function httpDestination(
       const expire = (): void => connection.close(tooSlow(options, "answer"));
       let isAnswered = false;
       deadlines.set(lane, timeoutMs(options), expire);
+      busyWait?.begin();
       connection.exchange(message, (result) => {
+        busyWait?.end();
         deadlines.clear(lane);
         resolve(judge(connection, result));
       }, () => {
@@ -119,6 +124,7 @@ export function httpDestination(
     close() {
       deadlines.close();
       for (const connection of lanes) connection?.close();
+      return busyWait?.close();
     },
   };
 }
