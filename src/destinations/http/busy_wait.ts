@@ -64,6 +64,8 @@ export class BusyWait {
     while (this.#chooser.way === "busy" && performance.now() - this.#startedMs < MAX_BUSY_WAIT_MS) {
       await from.write(byte);
       await to.read(room);
+      // If the reply came in the same turn, the next request goes out ahead of the next byte.
+      await new Promise((resolve) => process.nextTick(resolve));
     }
     this.#isSpinning = false;
   }
