@@ -75,10 +75,13 @@ export function keptBytes({ body, base64 }: SetAside): Uint8Array {
   return base64 === undefined ? encode(body ?? "") : decodeBase64(base64);
 }
 
+const LAST_DIGITS = Array.from({ length: 100 }, (_, n) => String(n).padStart(2, "0"));
+
 /** A key that we make: a random part, and a place. */
 export function seriesKey(series: string, place: number): string {
-  // V8 caches the usual conversion of a number, which would keep every key alive and grow the heap.
-  return `${series}-${place.toFixed()}`;
+  // V8 caches each number's text. Whole places would miss that cache, and fill the heap with it.
+  const hundreds = Math.floor(place / 100);
+  return `${series}-${hundreds === 0 ? place : hundreds + LAST_DIGITS[place % 100]!}`;
 }
 
 /** In a scope, a key starts with the scope's name. */
