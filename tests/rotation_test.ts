@@ -1,10 +1,22 @@
-import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import { basename } from "@std/path";
 import { gzipSync } from "node:zlib";
 import { drain, host, inspect, inspectParked, readSpool } from "../mod.ts";
+import { START } from "../src/core/spool/cursor.ts";
+import { defineSpool, locateSpool } from "../src/core/spool/spool.ts";
+import { surveySpool } from "../src/core/spool/survey.ts";
 import { collect } from "./support/collect.ts";
 import { seeded } from "./support/random.ts";
-import { exists, lines, range, reasons, record, records, scenario } from "./support/sandbox.ts";
+import {
+  exists,
+  lines,
+  range,
+  reasons,
+  record,
+  records,
+  scenario,
+  sleep,
+} from "./support/sandbox.ts";
 
 const gzip = (box, from, to = `${from}.gz`) => {
   box.write(to, gzipSync(Deno.readFileSync(box.at(from))));
@@ -124,6 +136,62 @@ scenario("a file that slips out of two listings in a row is not forgotten", asyn
   const second = await readSpool(seams, box.spool, first.cursor);
   const third = await readSpool(host, box.spool, second.cursor);
   assertEquals([...second.records, ...third.records].map(({ body }) => body), records(2, 3));
+});
+
+for (
+  const [name, churn] of Object.entries({
+    "files that come and go": (box, n) => {
+      box.write(`job${n}x.jsonl`, "[]\n");
+      if (n > 0) act(box, `rm job${n - 1}x.jsonl`);
+    },
+    "gzips that keep arriving": (box, n) => box.write(`job${n}x.jsonl.gz`, gzipSync("[]\n")),
+    "rotations that never stop": (box, n) => box.write(`z.jsonl-${20270101 + n}`, `[${n}]\n`),
+  })
+) {
+  scenario(`${name} stop no other file`, async (box) => {
+    box.write("a.jsonl", lines(0, 2));
+    let n = 0;
+    churn(box, n++);
+    // Each listing has its names before the change, and looks at them after it.
+    async function* list(path) {
+      const entries = await Array.fromAsync(host.files.list(path));
+      churn(box, n++);
+      yield* entries;
+    }
+    const read = await readSpool({ ...host, files: { ...host.files, list } }, box.spool, null);
+    assertEquals(read.records.slice(0, 2).map(({ body }) => body), records(0, 2));
+  });
+}
+
+scenario("--from end does not start while a rotation hides a part of the history", async (box) => {
+  const whole = gzipSync(lines(0, 2));
+  box.write("a.jsonl.gz", whole.subarray(0, 15));
+  await sleep(20);
+  box.write("a.jsonl", lines(2, 3));
+  const error = await assertRejects(() => collect(box.spool, { from: "end" }));
+  assertEquals(error.code, "being_rotated");
+  box.append("a.jsonl.gz", whole.subarray(15));
+  await collect(box.spool, { from: "end" });
+  box.append("a.jsonl", lines(3, 4));
+  assertEquals((await collect(box.spool)).got, records(3, 4));
+});
+
+scenario("what may be a copy of a refused file waits in sight, and stops no other", async (box) => {
+  await play(box, "+ a.log 0 1; pass 0");
+  for (const step of stepsOf("mv a.log a.log.2; + a.log.1 0 2; + a.log 2 3")) act(box, step);
+  Deno.chmodSync(box.at("a.log.2"), 0o666);
+  assertEquals((await collect(box.spool, { include: ["*.log"] })).got, records(2, 3));
+  const { waiting } = await inspect(box.spool);
+  assertEquals(waiting.map(({ path, reason }) => [basename(path), reason]), [["a.log.1", "copy"]]);
+});
+
+scenario("an unread file is synced before the cursor says that it has a copy", async (box) => {
+  const toBeSynced = async () =>
+    (await surveySpool(defineSpool(host, locateSpool(host.files, box.spool), {}), START)).rotated;
+  box.write("a.jsonl", lines(0, 2));
+  assert(!(await toBeSynced()).includes("a.jsonl"));
+  box.write("a.jsonl.1", lines(0, 1));
+  assert((await toBeSynced()).includes("a.jsonl"));
 });
 
 scenario("a half-written gzip with no original holds back its own family alone", async (box) => {

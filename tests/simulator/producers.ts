@@ -52,8 +52,10 @@ export class Producers {
       disk.find(`${this.world.pathOf(route)}/cursor.json`)
     );
     const isSeen = cursors.every((node) =>
-      node && decode(node.data).includes(`"bytes":${this.#copy?.data.length},`) &&
-      decode(node.data).includes('"copies"')
+      node &&
+      JSON.parse(decode(node.data)).cursor.files.some(({ name, copies }) =>
+        name === "app.jsonl" && copies?.some(({ bytes }) => bytes === this.#copy?.data.length)
+      )
     );
     if (this.#copy && decode(live.data).startsWith(decode(this.#copy.data)) && !isSeen) return;
     if (this.#copy) disk.sync(live);

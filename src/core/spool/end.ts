@@ -1,13 +1,13 @@
 import { FINGERPRINT_BYTES } from "../limits.ts";
 import { NEWLINE } from "../text.ts";
-import { type Cursor, type CursorEntry, START } from "./cursor.ts";
+import type { Cursor, CursorEntry } from "./cursor.ts";
 import { Examiner } from "./examiner.ts";
 import type { Spool } from "./spool.ts";
-import { surveySpool } from "./survey.ts";
+import { beingRotated, surveyAll } from "./survey.ts";
 
 /** A cursor past every line that has been ended. */
 export async function cursorAtEnd(spool: Spool): Promise<Cursor> {
-  const survey = await surveySpool(spool, START);
+  const survey = await surveyAll(spool);
   const examiner = new Examiner(spool);
   const files: CursorEntry[] = [];
   for (const { file, entry } of survey.tracked) {
@@ -17,6 +17,7 @@ export async function cursorAtEnd(spool: Spool): Promise<Cursor> {
     const skipping = lastLine === 0 && length < entry.size ? true : undefined;
     const offset = skipping ? entry.size : entry.size - length + lastLine;
     const print = offset > 0 && await examiner.print(file, offset);
+    if (file.hold === "changed") throw beingRotated(spool);
     files.push(print ? { ...entry, offset, print, skipping } : entry);
   }
   return { files, turn: null, directory: survey.directory };

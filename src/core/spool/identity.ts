@@ -145,7 +145,7 @@ export class Pairing {
       original.hold ??= "changed";
       const mayBeHeir = original.hold === "changed" || known.copies ||
         await this.#examiner.matches(file, known.print);
-      if (mayBeHeir) file.hold ??= "changed";
+      if (mayBeHeir) file.hold ??= original.hold === "changed" ? "changed" : "copy";
     }
     return null;
   }

@@ -9,12 +9,15 @@ import type { CursorEntry } from "./cursor.ts";
 import type { Patterns, Placement } from "./names.ts";
 import type { Spool } from "./spool.ts";
 
-export interface SpoolFile extends Placement {
+export interface Named extends Placement {
   /** Its path below the spool. */
   name: string;
+}
+
+export interface SpoolFile extends Named {
   stat: Stat;
   /** Why it cannot be read in this pass: a refusal, or something that will pass by itself. */
-  hold: Problem | "changed" | "unfinished_gzip" | null;
+  hold: Problem | "changed" | "copy" | "unfinished_gzip" | null;
 }
 
 export interface Listing {
@@ -23,8 +26,8 @@ export interface Listing {
   files: SpoolFile[];
   /** False if a file may be there and not listed. */
   complete: boolean;
-  /** True if a name was gone by the time that it was looked at. */
-  isTorn: boolean;
+  /** Names that were gone by the time that they were looked at. */
+  vanished: Named[];
   /** The name of one visible file that matches no pattern. */
   unmatched: string | null;
   problems: Problem[];
@@ -62,7 +65,7 @@ export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Pr
     directory,
     files: [],
     complete: true,
-    isTorn: false,
+    vanished: [],
     unmatched: null,
     problems: [],
   };
@@ -81,7 +84,7 @@ export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Pr
     const stat = files.stat(`${spool.directory}/${name}`);
     if (stat === null) {
       const cause = "Its name is not UTF-8, so it must be renamed";
-      if (!name.includes("\ufffd")) listing.isTorn = true;
+      if (!name.includes("\ufffd")) listing.vanished.push({ ...placement, name });
       else listing.problems.push(problem(`${spool.directory}/${name}`, "unreadable", cause));
       return;
     }

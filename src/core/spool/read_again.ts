@@ -1,10 +1,9 @@
 import type { RecordOptions } from "./admission.ts";
-import { START } from "./cursor.ts";
 import { Examiner } from "./examiner.ts";
 import type { Read, Source } from "./intake.ts";
 import { SpoolReader } from "./reader.ts";
 import type { Spool } from "./spool.ts";
-import { surveySpool, type TrackedFile } from "./survey.ts";
+import { surveyAll, type TrackedFile } from "./survey.ts";
 
 /** Reads the stretches that an earlier read took. The caller checks that they are the same. */
 export async function readAgain(
@@ -12,7 +11,7 @@ export async function readAgain(
   sources: readonly Source[],
   options: RecordOptions,
 ): Promise<Read> {
-  const survey = await surveySpool(spool, START);
+  const survey = await surveyAll(spool);
   const examiner = new Examiner(spool);
   const byId = new Map(survey.tracked.map((tracked) => [tracked.entry.id, tracked]));
   const byName = new Map(survey.tracked.map((tracked) => [tracked.entry.name, tracked]));

@@ -1,12 +1,12 @@
 /** One look at the spool: which files it has, how far each was read, and what has been lost. */
-import { dirname } from "@std/path";
+import { SpoolboxError } from "../errors.ts";
 import { MAX_SURVEY_TRIES } from "../limits.ts";
 import { type Problem, problem } from "../problems.ts";
-import type { Cursor, CursorEntry } from "./cursor.ts";
+import { type Cursor, type CursorEntry, START } from "./cursor.ts";
 import { Examiner } from "./examiner.ts";
 import { Pairing } from "./identity.ts";
 import { type Listing, listSpool, type SpoolFile } from "./listing.ts";
-import { possibleOriginals, withoutGz } from "./names.ts";
+import { familiesOf, isInTransit, isRotated, racedFamilies, rotatedPaths } from "./rotations.ts";
 import type { Spool } from "./spool.ts";
 
 export interface TrackedFile {
@@ -44,25 +44,65 @@ export interface Survey {
   heldBytes: number;
   /** A visible file that matches no pattern, if no file does. */
   unmatched: string | null;
+  /** False if a rotation that is under way has kept some records out of sight. */
+  isSteady: boolean;
 }
 
+/** A family that is rotated under the survey gets a second look, and then waits for a later pass. */
 export async function surveySpool(spool: Spool, cursor: Cursor): Promise<Survey> {
+  const held = new Set<string>();
   for (let tries = 1;; tries++) {
     const examiner = new Examiner(spool);
     const listing = await listSpool(spool, cursor.files);
+    const filesIn = (families: Set<string>): SpoolFile[] =>
+      listing.files.filter((file) => familiesOf(file).some((family) => families.has(family)));
+    const heldFiles = new Set(held.size > 0 ? filesIn(held) : []);
+    for (const file of heldFiles) file.hold ??= "changed";
     const pairing = new Pairing(spool, examiner, withoutHardLinks(listing, cursor), cursor.files);
     await pairing.run();
+    const isIdle = !examiner.hasLooked && pairing.orphans.size === 0 && held.size === 0;
+    if (isIdle) return conclude(spool, cursor, listing, pairing);
 
-    // A listing is no snapshot: a rotation can hide a file from it, or make a copy just after.
-    const isIdle = !examiner.hasLooked && pairing.orphans.size === 0;
-    if (isIdle || !wasRotated(listing, await listSpool(spool, cursor.files), pairing)) {
-      return conclude(spool, cursor, listing, pairing);
+    const lost = [...pairing.orphans].flatMap(({ name, id }) => {
+      const placement = spool.patterns.placePath(name);
+      return placement ? [{ ...placement, name, id }] : [];
+    });
+    const { families, hasNewFile } = racedFamilies(
+      listing,
+      await listSpool(spool, cursor.files),
+      lost,
+    );
+    const mayHaveMissed = held.size > 0 || lost.some(({ family }) => families.has(family));
+    // Under any name, a new file may be what has become of a lost one.
+    if (mayHaveMissed || hasNewFile) listing.complete = false;
+    if (filesIn(families).every((file) => heldFiles.has(file))) {
+      const survey = conclude(spool, cursor, listing, pairing);
+      return { ...survey, isSteady: survey.isSteady && !mayHaveMissed };
     }
     if (tries === MAX_SURVEY_TRIES) {
       const nothing = { ...listing, files: [], complete: false, unmatched: null };
-      return conclude(spool, cursor, nothing, new Pairing(spool, examiner, [], cursor.files));
+      const survey = conclude(
+        spool,
+        cursor,
+        nothing,
+        new Pairing(spool, examiner, [], cursor.files),
+      );
+      return { ...survey, isSteady: false };
     }
+    if (tries > 1) { for (const family of families) held.add(family); }
   }
+}
+
+/** For a caller whose answer lasts, and so must not take a file in transit for a missing one. */
+export async function surveyAll(spool: Spool): Promise<Survey> {
+  const survey = await surveySpool(spool, START);
+  if (!survey.isSteady) throw beingRotated(spool);
+  return survey;
+}
+
+export function beingRotated({ directory }: Spool): SpoolboxError {
+  const message = `Files in ${directory} are being rotated. Run this again when that has ended.`;
+  return new SpoolboxError("being_rotated", message, 1);
 }
 
 export function waitingIn(
@@ -91,43 +131,6 @@ function withoutHardLinks({ files }: Listing, cursor: Cursor): SpoolFile[] {
   return files.filter((file) => chosen.get(key(file)) === file);
 }
 
-/** Whether a file has appeared, or may have, that is a known one renamed or a copy of one. */
-function wasRotated(before: Listing, after: Listing, pairing: Pairing): boolean {
-  const idByName = new Map(before.files.map((file) => [file.name, file.stat.id]));
-  const ids = new Set([...idByName.values(), ...[...pairing.orphans].map((entry) => entry.id)]);
-  const names = new Set([...idByName.keys(), ...[...pairing.orphans].map((entry) => entry.name)]);
-  return after.isTorn || after.files.some((file) =>
-    idByName.get(file.name) !== file.stat.id &&
-    (file.role === "rotated" || file.role === "gzip" || ids.has(file.stat.id) ||
-      [file.name, ...possibleOriginals(file.name, file)].some((name) => names.has(name)))
-  );
-}
-
-/**
- * If a power cut undid a truncation, a rename or a removal after the cursor had moved on, bytes
- * that were taken in would come back in a file with no entry.
- */
-function rotatedPaths(cursor: Cursor, { files }: Listing, { entries, orphans }: Pairing): string[] {
-  const before = new Map(cursor.files.map((entry) => [entry.id, entry]));
-  const moved = [...entries].filter(([file, entry]) => {
-    const last = before.get(entry.id);
-    return last?.name !== file.name || last.offset !== entry.offset;
-  }).map(([file]) => file);
-  const names = [...moved, ...orphans].map(({ name }) => name);
-  const touched = new Set([
-    ...moved.filter((file) => entries.get(file)!.offset > 0).map(({ name }) => name),
-    ...moved.flatMap((file) => possibleOriginals(file.name, file)),
-    ...[...orphans].map(({ name }) => name),
-  ]);
-  const changed = files.filter((file) => !file.hold && touched.has(file.name));
-  return [...changed.map(({ name }) => name), ...new Set(names.map(dirname))];
-}
-
-/** Whether its records will soon be readable, and are in no other file. Later ones wait for them. */
-function isInTransit({ name, hold }: SpoolFile, names: ReadonlySet<string>): boolean {
-  return hold === "changed" || hold === "unfinished_gzip" && !names.has(withoutGz(name));
-}
-
 function conclude(spool: Spool, cursor: Cursor, listing: Listing, pairing: Pairing): Survey {
   const survey: Survey = {
     tracked: [],
@@ -139,12 +142,16 @@ function conclude(spool: Spool, cursor: Cursor, listing: Listing, pairing: Pairi
     waiting: [],
     heldBytes: 0,
     unmatched: listing.files.length === 0 && spool.file === null ? listing.unmatched : null,
+    isSteady: true,
   };
   const unexamined: SpoolFile[] = [];
-  const names = new Set(listing.files.map(({ name }) => name));
+  const byName = new Map(listing.files.map((file) => [file.name, file]));
   let heldFamily: string | null = null;
   for (const file of listing.files) {
-    if (isInTransit(file, names)) heldFamily = file.family;
+    if (isInTransit(file, byName)) {
+      heldFamily = file.family;
+      if (isRotated(file)) survey.isSteady = false;
+    }
     const entry = pairing.entries.get(file);
     const waits = file.hold !== null || file.family === heldFamily;
     if (entry) survey.tracked.push({ file, entry, end: waits ? entry.offset : entry.size });
@@ -161,9 +168,10 @@ function conclude(spool: Spool, cursor: Cursor, listing: Listing, pairing: Pairi
   const isUnmounted = listing.files.length === 0 && listing.directory.id !== cursor.directory;
   if (isUnmounted) survey.directory = cursor.directory;
   const isAmbiguous = survey.problems.some(({ reason }) => reason === "ambiguous");
+  const idsInUse = new Set(survey.tracked.map(({ entry }) => entry.id));
   for (const entry of pairing.orphans) {
     if (!listing.complete || isUnmounted || spool.patterns.placePath(entry.name) === null) {
-      survey.kept.push(entry);
+      survey.kept.push(idsInUse.has(entry.id) ? { ...entry, id: "" } : entry);
     } else if (isAmbiguous || unexamined.some((file) => pairing.isRelated(entry, file))) {
       survey.kept.push(entry.id === "" ? entry : { ...entry, id: "" });
     } else if (entry.size > entry.offset && !entry.refused) {

@@ -1,0 +1,75 @@
+/** What a survey has to know of rotations: those that it found, and those that raced it. */
+import { dirname } from "@std/path";
+import type { Cursor } from "./cursor.ts";
+import type { Pairing } from "./identity.ts";
+import type { Listing, Named, SpoolFile } from "./listing.ts";
+import { possibleOriginals, withoutGz } from "./names.ts";
+
+/** Its own family, and those that it could be a copy from. */
+export function familiesOf(file: Named): string[] {
+  return [file.family, ...possibleOriginals(file.name, file)];
+}
+
+/**
+ * A listing is no snapshot: a rotation can hide a file from it, or make a copy just after. So the
+ * spool is listed again, and this gives the families that may have been rotated in between.
+ *
+ * @param lost The files that had an entry, and that the first listing did not show.
+ */
+export function racedFamilies(
+  before: Listing,
+  after: Listing,
+  lost: readonly (Named & { id: string })[],
+): { families: Set<string>; hasNewFile: boolean } {
+  const known = [...lost, ...before.files.map((file) => ({ ...file, id: file.stat.id }))];
+  const byId = new Map(known.map((file) => [file.id, file]));
+  const names = new Set(known.map(({ name }) => name));
+  const listed = new Map(before.files.map(({ name, stat }) => [name, stat.id]));
+  const appeared = after.files.filter((file) =>
+    listed.get(file.name) !== file.stat.id &&
+    (isRotated(file) || byId.has(file.stat.id) || familiesOf(file).some((name) => names.has(name)))
+  );
+  const touched = [
+    ...appeared,
+    ...appeared.flatMap(({ stat }) => byId.get(stat.id) ?? []),
+    ...after.vanished.filter(({ name }) => !listed.has(name)),
+  ];
+  return { families: new Set(touched.flatMap(familiesOf)), hasNewFile: appeared.length > 0 };
+}
+
+export function isRotated({ role }: Named): boolean {
+  return role === "rotated" || role === "gzip";
+}
+
+/** Whether its records will soon be readable, and are in no other file. Later ones wait for them. */
+export function isInTransit(file: SpoolFile, byName: ReadonlyMap<string, SpoolFile>): boolean {
+  if (file.hold !== "unfinished_gzip") return file.hold === "changed";
+  const original = byName.get(withoutGz(file.name));
+  return !original || (original.stat.birthMs ?? 0) > (file.stat.birthMs ?? Infinity);
+}
+
+/**
+ * If a power cut undid a truncation, a rename or a removal after the cursor had moved on, bytes
+ * that were taken in would come back in a file with no entry.
+ */
+export function rotatedPaths(
+  cursor: Cursor,
+  { files }: Listing,
+  { entries, orphans }: Pairing,
+): string[] {
+  const before = new Map(cursor.files.map((entry) => [entry.id, entry]));
+  const moved = [...entries].filter(([file, entry]) => {
+    const last = before.get(entry.id);
+    return last?.name !== file.name || last.offset !== entry.offset;
+  }).map(([file]) => file);
+  const names = [...moved, ...orphans].map(({ name }) => name);
+  const touched = new Set([
+    ...moved.filter((file) => entries.get(file)!.offset > 0).map(({ name }) => name),
+    ...moved.flatMap((file) => possibleOriginals(file.name, file)),
+    ...[...orphans].map(({ name }) => name),
+    // No read has synced these, and only their fingerprints will tell their copies from new files.
+    ...[...entries.values()].filter((e) => e.copies && e.offset === 0).map(({ name }) => name),
+  ]);
+  const changed = files.filter((file) => !file.hold && touched.has(file.name));
+  return [...changed.map(({ name }) => name), ...new Set(names.map(dirname))];
+}
