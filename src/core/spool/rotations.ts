@@ -1,26 +1,37 @@
 /** What a survey has to know of rotations: those that it found, and those that raced it. */
 import { dirname } from "@std/path";
-import type { Cursor } from "./cursor.ts";
+import type { Cursor, CursorEntry } from "./cursor.ts";
 import type { Pairing } from "./identity.ts";
 import type { Listing, Named, SpoolFile } from "./listing.ts";
 import { possibleOriginals, withoutGz } from "./names.ts";
+import type { Spool } from "./spool.ts";
 
 /** Its own family, and those that it could be a copy from. */
 export function familiesOf(file: Named): string[] {
   return [file.family, ...possibleOriginals(file.name, file)];
 }
 
-/**
- * A listing is no snapshot: a rotation can hide a file from it, or make a copy just after. So the
- * spool is listed again, and this gives the families that may have been rotated in between.
- *
- * @param lost The files that had an entry, and that the first listing did not show.
- */
-export function racedFamilies(
+/** What happened between two listings. */
+export interface Race {
+  /** Those that may have been rotated. */
+  families: Set<string>;
+  /** Whether an entry with no file belongs to one of them. */
+  touchesOrphan: boolean;
+  /** Whether a file has appeared that may be a known one under another name, or a copy of one. */
+  hasNewFile: boolean;
+}
+
+/** A listing is no snapshot: a rotation can hide a file from it, or make a copy just after. */
+export function findRace(
+  spool: Spool,
   before: Listing,
   after: Listing,
-  lost: readonly (Named & { id: string })[],
-): { families: Set<string>; hasNewFile: boolean } {
+  orphans: Iterable<CursorEntry>,
+): Race {
+  const lost = [...orphans].flatMap(({ name, id }) => {
+    const placement = spool.patterns.placePath(name);
+    return placement ? [{ ...placement, name, id }] : [];
+  });
   const known = [...lost, ...before.files.map((file) => ({ ...file, id: file.stat.id }))];
   const byId = new Map(known.map((file) => [file.id, file]));
   const names = new Set(known.map(({ name }) => name));
@@ -34,7 +45,9 @@ export function racedFamilies(
     ...appeared.flatMap(({ stat }) => byId.get(stat.id) ?? []),
     ...after.vanished.filter(({ name }) => !listed.has(name)),
   ];
-  return { families: new Set(touched.flatMap(familiesOf)), hasNewFile: appeared.length > 0 };
+  const families = new Set(touched.flatMap(familiesOf));
+  const touchesOrphan = lost.some(({ family }) => families.has(family));
+  return { families, touchesOrphan, hasNewFile: appeared.length > 0 };
 }
 
 export function isRotated({ role }: Named): boolean {

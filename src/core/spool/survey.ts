@@ -6,7 +6,7 @@ import { type Cursor, type CursorEntry, START } from "./cursor.ts";
 import { Examiner } from "./examiner.ts";
 import { Pairing } from "./identity.ts";
 import { type Listing, listSpool, type SpoolFile } from "./listing.ts";
-import { familiesOf, isInTransit, isRotated, racedFamilies, rotatedPaths } from "./rotations.ts";
+import { familiesOf, findRace, isInTransit, isRotated, rotatedPaths } from "./rotations.ts";
 import type { Spool } from "./spool.ts";
 
 export interface TrackedFile {
@@ -63,33 +63,20 @@ export async function surveySpool(spool: Spool, cursor: Cursor): Promise<Survey>
     const isIdle = !examiner.hasLooked && pairing.orphans.size === 0 && held.size === 0;
     if (isIdle) return conclude(spool, cursor, listing, pairing);
 
-    const lost = [...pairing.orphans].flatMap(({ name, id }) => {
-      const placement = spool.patterns.placePath(name);
-      return placement ? [{ ...placement, name, id }] : [];
-    });
-    const { families, hasNewFile } = racedFamilies(
-      listing,
-      await listSpool(spool, cursor.files),
-      lost,
-    );
-    const mayHaveMissed = held.size > 0 || lost.some(({ family }) => families.has(family));
-    // Under any name, a new file may be what has become of a lost one.
-    if (mayHaveMissed || hasNewFile) listing.complete = false;
-    if (filesIn(families).every((file) => heldFiles.has(file))) {
+    const race = findRace(spool, listing, await listSpool(spool, cursor.files), pairing.orphans);
+    const mayHaveMissed = held.size > 0 || race.touchesOrphan;
+    // Under any name, a new file may be what has become of an orphan's.
+    if (mayHaveMissed || race.hasNewFile) listing.complete = false;
+    if (filesIn(race.families).every((file) => heldFiles.has(file))) {
       const survey = conclude(spool, cursor, listing, pairing);
-      return { ...survey, isSteady: survey.isSteady && !mayHaveMissed };
+      return mayHaveMissed ? { ...survey, isSteady: false } : survey;
     }
     if (tries === MAX_SURVEY_TRIES) {
       const nothing = { ...listing, files: [], complete: false, unmatched: null };
-      const survey = conclude(
-        spool,
-        cursor,
-        nothing,
-        new Pairing(spool, examiner, [], cursor.files),
-      );
-      return { ...survey, isSteady: false };
+      const unpaired = new Pairing(spool, examiner, [], cursor.files);
+      return { ...conclude(spool, cursor, nothing, unpaired), isSteady: false };
     }
-    if (tries > 1) { for (const family of families) held.add(family); }
+    if (tries > 1) race.families.forEach((family) => held.add(family));
   }
 }
 
