@@ -25,6 +25,9 @@ export const DENO_FLAGS: string[] = [
   "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=30",
 ];
 
+// Otherwise `deno run` looks for a newer Deno after half a second, which the executable never does.
+Deno.env.set("DENO_NO_UPDATE_CHECK", "1");
+
 /** The bundle, as a command. */
 export const SPOOLBOX: string[] = [
   Deno.execPath(),
