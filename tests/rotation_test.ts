@@ -185,6 +185,22 @@ scenario("what may be a copy of a refused file waits in sight, and stops no othe
   assertEquals(waiting.map(({ path, reason }) => [basename(path), reason]), [["a.log.1", "copy"]]);
 });
 
+scenario("a read error at any point of a pass does not make a copy a new file", async (box) => {
+  box.write("a.jsonl", lines(0, 1));
+  await sleep(20);
+  for (const step of stepsOf("cp a.jsonl a.jsonl.1; + a.jsonl 1 3")) act(box, step);
+  for (let point = 0, calls = 1; calls > point; point++) {
+    calls = 0;
+    const seams = meddled((path, mode) => {
+      if (mode && calls++ === point) throw Object.assign(new Error(path), { code: "EIO" });
+    });
+    const first = await readSpool(seams, box.spool, null);
+    const second = await readSpool(host, box.spool, first.cursor);
+    const got = [...first.records, ...second.records].map(({ body }) => body);
+    assertEquals(got, records(0, 3), `at call ${point}`);
+  }
+});
+
 scenario("an unread file is synced before the cursor says that it has a copy", async (box) => {
   const toBeSynced = async () =>
     (await surveySpool(defineSpool(host, locateSpool(host.files, box.spool), {}), START)).rotated;

@@ -141,11 +141,12 @@ export class Pairing {
     if (print && await this.#examiner.matches(original, print)) return print;
     // If the original was truncated just now, or cannot be read, the answer proves nothing.
     const known = entry ?? (measured && this.#examiner.entryFor(original, null));
-    if (known && !await this.#examiner.matches(original, known.print)) {
-      original.hold ??= "changed";
-      const mayBeHeir = original.hold === "changed" || known.copies ||
-        await this.#examiner.matches(file, known.print);
-      if (mayBeHeir) file.hold ??= original.hold === "changed" ? "changed" : "copy";
+    if (known && !await this.#examiner.matches(original, known.print)) original.hold ??= "changed";
+    const { hold } = original;
+    if (hold === null) return null;
+    const willPass = hold === "changed" || typeof hold === "object" && hold.reason === "read_error";
+    if (willPass || known && (known.copies || await this.#examiner.matches(file, known.print))) {
+      file.hold ??= hold === "changed" ? "changed" : "copy";
     }
     return null;
   }
