@@ -25,12 +25,16 @@ const gzip = (box, from, to = `${from}.gz`) => {
 
 const stepsOf = (script) => script.split(";").map((text) => text.trim());
 
-/** A step is `+ FILE FROM TO` (append those records), `mv`, `cp`, `zip`, `gzip`, `truncate` or `rm`. */
+/**
+ * A step is `+ FILE FROM TO` (append those records), `mv`, `cp`, `gzip`, `truncate` or `rm`. Those
+ * that leave a job half done are `cut` (a copy) and `zip` (a gzip, its original still there).
+ */
 function act(box, step) {
   const [verb, first, second, third] = step.split(" ");
   if (verb === "+") box.append(first, lines(Number(second), Number(third)));
   else if (verb === "mv") box.rename(first, second);
   else if (verb === "cp") box.write(second, box.read(first));
+  else if (verb === "cut") Deno.truncateSync(box.at(first), 3);
   else if (verb === "zip") box.write(`${first}.gz`, gzipSync(box.read(first)));
   else if (verb === "gzip") gzip(box, first);
   else if (verb === "truncate") Deno.truncateSync(box.at(first));
@@ -100,6 +104,8 @@ for (
       "+ a.log 0 1 | + a.log 1 2; cp a.log a.log.1; truncate a.log; + a.log 2 3; zip a.log.1 | rm a.log.1; + a.log 3 4",
     "a whole rotation":
       "+ a.log 0 1 | + a.log 1 2; mv a.log a.log.1; + a.log 2 3 | mv a.log.1 a.log.2; gzip a.log.2; mv a.log a.log.1; + a.log 3 4",
+    "the end of a copy that has an older file's name":
+      "+ a.log.1 0 1 | mv a.log.1 a.log.2; gzip a.log.2; + a.log 1 3; cp a.log a.log.1; cut a.log.1 | cp a.log a.log.1; truncate a.log; + a.log 3 4",
     "a truncation": "+ a.log 0 1 | + a.log 1 3; cp a.log a.log.1 | truncate a.log; + a.log 3 4",
   })
 ) {
@@ -113,7 +119,7 @@ for (
       const pass = async (steps, seams = host) => {
         for (const step of steps) act(box, step);
         const read = await readSpool(seams, box.spool, cursor, { include: ["*.log"] });
-        assertEquals(read.problems, []);
+        assertEquals([read.problems, read.badLines], [[], []]);
         got.push(...read.records.map(({ body }) => body));
         cursor = read.cursor;
       };
@@ -396,18 +402,22 @@ scenario(
       box.spool = `${box.path}/${seed}`;
       Deno.mkdirSync(box.spool, { mode: 0o700 });
       const families = ["a.jsonl", "b.jsonl"].map((name) => family(box, random, name));
-      // In half of the runs, the files change in the middle of a read too.
+      // In half of the runs, the files change in the middle of a read too, or a call fails.
       let interferes = random.pick([0, 0, 0.02, 0.1]);
       let stepsLeft = 150;
-      const seams = meddled(() =>
-        random.chance(interferes) && stepsLeft-- > 0 && random.pick(families).step()
-      );
+      const fails = random.pick([0, 0, 0.3]);
+      const seams = meddled((path) => {
+        if (!random.chance(interferes) || stepsLeft-- <= 0) return;
+        if (!path.includes(".jsonl") || !random.chance(fails)) return random.pick(families).step();
+        throw Object.assign(new Error(path), { code: "EIO" });
+      });
       const got = [];
       let cursor = null;
       let history = `seed ${seed}`;
       const pass = async (maxRecords) => {
         const read = await readSpool(seams, box.spool, cursor, { maxRecords });
-        assertEquals([read.problems, read.badLines], [[], []], history);
+        const unexpected = reasons(read).filter((reason) => reason !== "read_error");
+        assertEquals([unexpected, read.badLines], [[], []], history);
         got.push(...read.records.map(({ body }) => body));
         cursor = read.cursor;
         const sizes = box.files(box.spool).map((path) =>

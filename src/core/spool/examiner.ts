@@ -50,6 +50,12 @@ export class Examiner {
     });
   }
 
+  /** For a file that has no entry yet, and may have grown. A whole gzip cannot have. */
+  measureAgain(file: SpoolFile): Promise<Measure | null> {
+    if (file.role !== "gzip") this.#measures.delete(file);
+    return this.measure(file);
+  }
+
   /** Of the file's first `bytes` as they are now; null if it has fewer. */
   print(file: SpoolFile, bytes: number): Promise<Fingerprint | null> {
     return this.#look(file, async (content) => {

@@ -8,7 +8,7 @@ import { problem } from "../problems.ts";
 import { NEWLINE } from "../text.ts";
 import type { CursorEntry, Fingerprint } from "./cursor.ts";
 import { type Examiner, stampOf } from "./examiner.ts";
-import type { SpoolFile } from "./listing.ts";
+import { type SpoolFile, willPass } from "./listing.ts";
 import { possibleOriginals } from "./names.ts";
 import type { Spool } from "./spool.ts";
 
@@ -136,23 +136,24 @@ export class Pairing {
     if (wasBornFirst && !entry?.copies) return null;
     // The original is measured first, so that a copy still being made will end no earlier.
     const measured = await this.#examiner.measure(original);
-    const size = (await this.#examiner.measure(file))?.size;
+    const size = (await this.#examiner.measureAgain(file))?.size;
     const print = size ? await this.#examiner.print(file, size) : null;
     if (print && await this.#examiner.matches(original, print)) return print;
     // If the original was truncated just now, or cannot be read, the answer proves nothing.
     const known = entry ?? (measured && this.#examiner.entryFor(original, null));
     if (known && !await this.#examiner.matches(original, known.print)) original.hold ??= "changed";
-    const { hold } = original;
-    if (hold === null) return null;
-    const willPass = hold === "changed" || typeof hold === "object" && hold.reason === "read_error";
-    if (willPass || known && (known.copies || await this.#examiner.matches(file, known.print))) {
-      file.hold ??= hold === "changed" ? "changed" : "copy";
+    if (willPass(original.hold)) file.hold ??= "changed";
+    else if (original.hold && known) {
+      if (known.copies || await this.#examiner.matches(file, known.print)) file.hold ??= "copy";
     }
     return null;
   }
 
   async #adoptByContent(): Promise<void> {
-    const orphans = [...this.orphans].sort((a, b) => b.offset - a.offset);
+    // Those that know the most choose first, since a few bytes fit many files.
+    const orphans = [...this.orphans].sort((a, b) =>
+      b.offset - a.offset || b.print.bytes - a.print.bytes
+    );
     const candidates = await this.#byHead(orphans.flatMap((e) => [e.print, ...e.copies ?? []]));
     const matching = async (print: Fingerprint): Promise<SpoolFile[]> => {
       const files: SpoolFile[] = [];

@@ -28,6 +28,8 @@ export interface Listing {
   complete: boolean;
   /** Names that were gone by the time that they were looked at. */
   vanished: Named[];
+  /** The families of names that could not be looked at. */
+  unsure: Set<string>;
   /** The name of one visible file that matches no pattern. */
   unmatched: string | null;
   problems: Problem[];
@@ -53,6 +55,11 @@ export function holdFor(spool: Spool, name: string, error: unknown): Problem | "
   }
 }
 
+/** Whether the next pass is likely to get at the file with no help. */
+export function willPass(hold: SpoolFile["hold"]): boolean {
+  return hold === "changed" || typeof hold === "object" && hold?.reason === "read_error";
+}
+
 export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Promise<Listing> {
   const { files } = spool.seams;
   const { maxFiles, maxDirectoryEntries } = spool.limits;
@@ -66,6 +73,7 @@ export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Pr
     files: [],
     complete: true,
     vanished: [],
+    unsure: new Set(),
     unmatched: null,
     problems: [],
   };
@@ -122,6 +130,7 @@ export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Pr
         else if (kind === "file" && name[0] !== ".") listing.unmatched ??= path;
       } catch (error) {
         cut(holdFor(spool, path, error));
+        if (placement) listing.unsure.add(placement.family);
       }
     }
   };

@@ -8,7 +8,7 @@ import { type Content, fingerprint, openContent, readHead } from "./content.ts";
 import type { Cursor } from "./cursor.ts";
 import { Intake, type Read } from "./intake.ts";
 import { Framer } from "./lines.ts";
-import { holdFor, type SpoolFile } from "./listing.ts";
+import { holdFor, type SpoolFile, willPass } from "./listing.ts";
 import type { Spool } from "./spool.ts";
 import { type Survey, type TrackedFile, type Waiting, waitingIn } from "./survey.ts";
 
@@ -127,7 +127,7 @@ export class SpoolReader {
     } catch (error) {
       const hold = holdFor(this.#spool, file.name, error);
       if (hold !== "changed") this.problems.push(hold);
-      result = hold === "changed" || hold.reason === "read_error" ? "changed" : "end";
+      result = willPass(hold) ? "changed" : "end";
     }
     if (tracked.entry.offset > before.offset) {
       this.#lastFamily = file.family;

@@ -2,7 +2,7 @@
 import { dirname } from "@std/path";
 import type { Cursor, CursorEntry } from "./cursor.ts";
 import type { Pairing } from "./identity.ts";
-import type { Listing, Named, SpoolFile } from "./listing.ts";
+import { type Listing, type Named, type SpoolFile, willPass } from "./listing.ts";
 import { possibleOriginals, withoutGz } from "./names.ts";
 import type { Spool } from "./spool.ts";
 
@@ -45,7 +45,7 @@ export function findRace(
     ...appeared.flatMap(({ stat }) => byId.get(stat.id) ?? []),
     ...after.vanished.filter(({ name }) => !listed.has(name)),
   ];
-  const families = new Set(touched.flatMap(familiesOf));
+  const families = new Set([...touched.flatMap(familiesOf), ...after.unsure]);
   const touchesOrphan = lost.some(({ family }) => families.has(family));
   return { families, touchesOrphan, hasNewFile: appeared.length > 0 };
 }
@@ -56,7 +56,7 @@ export function isRotated({ role }: Named): boolean {
 
 /** Whether its records will soon be readable, and are in no other file. Later ones wait for them. */
 export function isInTransit(file: SpoolFile, byName: ReadonlyMap<string, SpoolFile>): boolean {
-  if (file.hold !== "unfinished_gzip") return file.hold === "changed";
+  if (file.hold !== "unfinished_gzip") return willPass(file.hold);
   const original = byName.get(withoutGz(file.name));
   return !original || (original.stat.birthMs ?? 0) > (file.stat.birthMs ?? Infinity);
 }

@@ -55,8 +55,10 @@ export async function surveySpool(spool: Spool, cursor: Cursor): Promise<Survey>
     const examiner = new Examiner(spool);
     const listing = await listSpool(spool, cursor.files);
     const filesIn = (families: Set<string>): SpoolFile[] =>
-      listing.files.filter((file) => familiesOf(file).some((family) => families.has(family)));
-    const heldFiles = new Set(held.size > 0 ? filesIn(held) : []);
+      families.size === 0
+        ? []
+        : listing.files.filter((file) => familiesOf(file).some((family) => families.has(family)));
+    const heldFiles = new Set(filesIn(new Set([...held, ...listing.unsure])));
     for (const file of heldFiles) file.hold ??= "changed";
     const pairing = new Pairing(spool, examiner, withoutHardLinks(listing, cursor), cursor.files);
     await pairing.run();
@@ -137,7 +139,7 @@ function conclude(spool: Spool, cursor: Cursor, listing: Listing, pairing: Pairi
   for (const file of listing.files) {
     if (isInTransit(file, byName)) {
       heldFamily = file.family;
-      if (isRotated(file)) survey.isSteady = false;
+      if (isRotated(file) && typeof file.hold === "string") survey.isSteady = false;
     }
     const entry = pairing.entries.get(file);
     const waits = file.hold !== null || file.family === heldFamily;
