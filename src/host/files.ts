@@ -99,7 +99,7 @@ export const files: Files = {
   },
   gunzip(chunks) {
     // Small pieces are collected sooner, which keeps the peak low on a file that inflates fast.
-    const stream = nodeZlib().createGunzip({ chunkSize: 32 * KiB });
+    const stream = nodeZlib().createGunzip({ chunkSize: 8 * KiB });
     const feed = async (): Promise<void> => {
       for (const chunk of chunks) {
         await new Promise((resolve) => stream.write(chunk, resolve));
