@@ -31,7 +31,16 @@ export class Examiner {
 
   /** Taken once, from the descriptor: this is where the pass will end the file. */
   async measure(file: SpoolFile): Promise<Measure | null> {
-    return this.#measures.get(file) ?? await this.#look(file, async (content) => {
+    return this.#measures.get(file) ?? await this.#measureNow(file);
+  }
+
+  /** For a file that has no entry yet, and may have grown. A whole gzip cannot have. */
+  measureAgain(file: SpoolFile): Promise<Measure | null> {
+    return file.role === "gzip" ? this.measure(file) : this.#measureNow(file);
+  }
+
+  #measureNow(file: SpoolFile): Promise<Measure | null> {
+    return this.#look(file, async (content) => {
       file.stat = content.file.stat();
       const head = await readHead(content);
       const size = file.role === "gzip" ? await content.measure() : file.stat.size;
@@ -48,12 +57,6 @@ export class Examiner {
       this.#measures.set(file, { size, head });
       return { size, head };
     });
-  }
-
-  /** For a file that has no entry yet, and may have grown. A whole gzip cannot have. */
-  measureAgain(file: SpoolFile): Promise<Measure | null> {
-    if (file.role !== "gzip") this.#measures.delete(file);
-    return this.measure(file);
   }
 
   /** Of the file's first `bytes` as they are now; null if it has fewer. */
