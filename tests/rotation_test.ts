@@ -207,6 +207,20 @@ scenario("a read error at any point of a pass does not make a copy a new file", 
   }
 });
 
+scenario(
+  "a file that changed with its size and mtime as they were is not held for ever",
+  async (box) => {
+    const write = (text) => Deno.utimeSync(box.write("a.jsonl", text), 1e9, 1e9);
+    write(lines(0, 1));
+    await collect(box.spool);
+    write(lines(2, 3));
+    await sleep(20);
+    box.write("a.jsonl.1", lines(1, 2));
+    const passes = [await collect(box.spool), await collect(box.spool)];
+    assertEquals(passes.flatMap(({ got }) => got), records(1, 3));
+  },
+);
+
 scenario("an unread file is synced before the cursor says that it has a copy", async (box) => {
   const toBeSynced = async () =>
     (await surveySpool(defineSpool(host, locateSpool(host.files, box.spool), {}), START)).rotated;

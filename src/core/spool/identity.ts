@@ -141,7 +141,11 @@ export class Pairing {
     if (print && await this.#examiner.matches(original, print)) return print;
     // If the original was truncated just now, or cannot be read, the answer proves nothing.
     const known = entry ?? (measured && this.#examiner.entryFor(original, null));
-    if (known && !await this.#examiner.matches(original, known.print)) original.hold ??= "changed";
+    if (known && !await this.#examiner.matches(original, known.print) && !original.hold) {
+      original.hold = "changed";
+      // The next survey must look at it, even if its size and mtime say that it is as it was.
+      if (entry) this.entries.set(original, { ...entry, stamp: "" });
+    }
     if (willPass(original.hold)) file.hold ??= "changed";
     else if (original.hold && known) {
       if (known.copies || await this.#examiner.matches(file, known.print)) file.hold ??= "copy";
