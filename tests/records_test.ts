@@ -2,9 +2,11 @@
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import * as z from "zod";
 import { drain, host, inspectKey, inspectParked, resolve } from "../mod.ts";
+import { splitKey } from "../src/core/outbox/batch.ts";
 import { receiptNames } from "../src/core/outbox/receipt_lines.ts";
 import { Receipts } from "../src/core/outbox/receipts.ts";
 import { drain as drainOn } from "../src/core/passes/drain.ts";
+import { seriesKey } from "../src/core/record.ts";
 import { nameRoute } from "../src/core/state/open.ts";
 import { collect } from "./support/collect.ts";
 import { exists, lines, range, reasons, records, scenario } from "./support/sandbox.ts";
@@ -218,4 +220,12 @@ scenario("a pass that forgets --drop-key is refused, and leaks nothing", async (
   await assertRejects(() => collect(box.spool), Error, "Pass --drop-key token");
   assert(!box.files().some((path) => box.read(path).includes("s3cret")));
   assertEquals((await collect(box.spool, { retarget: true })).got, [line]);
+});
+
+Deno.test("a key that we make ends in its place, and splits into its parts again", () => {
+  const series = "task:0123456789abcdef01234567";
+  for (const place of [...range(0, 1100), 10_000, 65_535, 2 ** 31 + 5]) {
+    const key = seriesKey(series, place);
+    assertEquals([key, splitKey(key)], [`${series}-${place}`, { series, place }]);
+  }
 });
