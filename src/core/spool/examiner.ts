@@ -29,7 +29,7 @@ export class Examiner {
     this.#startedMs = spool.seams.clock.nowMs();
   }
 
-  /** Taken once, from the descriptor: this is where the pass will end the file. */
+  /** From the descriptor, and remembered: this is where the pass will end the file. */
   async measure(file: SpoolFile): Promise<Measure | null> {
     return this.#measures.get(file) ?? await this.#measureNow(file);
   }
