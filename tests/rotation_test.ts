@@ -1,7 +1,7 @@
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import { basename } from "@std/path";
 import { gzipSync } from "node:zlib";
-import { drain, host, inspect, inspectParked, readSpool } from "../mod.ts";
+import { drain, host, inspect, inspectParked, readSpool, send } from "../mod.ts";
 import { START } from "../src/core/spool/cursor.ts";
 import { defineSpool, locateSpool } from "../src/core/spool/spool.ts";
 import { surveySpool } from "../src/core/spool/survey.ts";
@@ -55,10 +55,34 @@ async function play(box, script) {
 }
 
 /** The host, with `meddle` called before each look at a file. */
-function meddled(meddle) {
+function meddled(meddle, base = host) {
   const after = (call) => (...args) => (meddle(...args), call(...args));
-  const { stat, open } = host.files;
-  return { ...host, files: { ...host.files, stat: after(stat), open: after(open) } };
+  const { stat, open } = base.files;
+  return { ...base, files: { ...base.files, stat: after(stat), open: after(open) } };
+}
+
+/**
+ * A file system with no birth times. A new file gets the inode that was freed last, so it has the
+ * id of a removed one.
+ */
+function birthless(box) {
+  const inodes = new Map();
+  const free = [];
+  const hide = (stat) => {
+    if (stat?.kind !== "file") return stat;
+    if (!inodes.has(stat.id)) {
+      const inUse = new Set(box.files(box.spool).map((path) => host.files.stat(path).id));
+      for (const [id, inode] of inodes) if (!inUse.has(id) && inodes.delete(id)) free.push(inode);
+      inodes.set(stat.id, free.pop() ?? inodes.size);
+    }
+    return { ...stat, id: `${inodes.get(stat.id)}:`, birthMs: null };
+  };
+  const stat = (path) => hide(host.files.stat(path));
+  const open = (...args) => {
+    const file = host.files.open(...args);
+    return { ...file, stat: () => hide(file.stat()) };
+  };
+  return { ...host, files: { ...host.files, stat, open } };
 }
 
 for (
@@ -220,6 +244,48 @@ scenario(
     assertEquals(passes.flatMap(({ got }) => got), records(1, 3));
   },
 );
+
+/** Each call is a read of the spool as `birthless` shows it, going on from the last. */
+function birthlessReader(box) {
+  const seams = birthless(box);
+  let cursor = null;
+  return async () => {
+    const read = await readSpool(seams, box.spool, cursor);
+    cursor = read.cursor;
+    return read.records.map(({ body }) => body);
+  };
+}
+
+scenario("another log's half-written gzip on a freed inode takes no entry", async (box) => {
+  const read = birthlessReader(box);
+  box.write("a.jsonl.1", lines(0, 2));
+  box.write("a.jsonl.1.gz", "");
+  assertEquals(await read(), records(0, 2));
+  gzip(box, "a.jsonl.1");
+  box.write("b.jsonl.1.gz", gzipSync(lines(2, 3)).subarray(0, 15));
+  assertEquals(await read(), []);
+});
+
+scenario("a refused file keeps its entry under any new name", async (box) => {
+  await play(box, "+ a.log 0 1; pass 0");
+  act(box, "mv a.log b.log");
+  Deno.chmodSync(box.append("b.log", lines(1, 2)), 0o666);
+  assertEquals(reasons(await collect(box.spool, { include: ["*.log"] })), ["writable_by_others"]);
+  Deno.chmodSync(box.at("b.log"), 0o600);
+  await play(box, "pass 1");
+});
+
+for (const removed of ["a.jsonl", "send-00000001.sbx"]) {
+  scenario(`a file of send's on the inode of a removed ${removed} is read whole`, async (box) => {
+    const read = birthlessReader(box);
+    if (removed === "a.jsonl") box.write(removed, lines(0, 1));
+    else await send(box.spool, record(0));
+    assertEquals(await read(), records(0, 1));
+    Deno.removeSync(box.at(removed));
+    for (const body of records(1, 4)) await send(box.spool, body);
+    assertEquals(await read(), records(1, 4));
+  });
+}
 
 scenario("an unread file is synced before the cursor says that it has a copy", async (box) => {
   const toBeSynced = async () =>
@@ -424,7 +490,7 @@ scenario(
         if (!random.chance(interferes) || stepsLeft-- <= 0) return;
         if (!path.includes(".jsonl") || !random.chance(fails)) return random.pick(families).step();
         throw Object.assign(new Error(path), { code: "EIO" });
-      });
+      }, seed % 2 ? birthless(box) : host);
       const got = [];
       let cursor = null;
       let history = `seed ${seed}`;

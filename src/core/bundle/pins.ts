@@ -2,6 +2,7 @@
  * Which bundles are still needed. Pins are not stored, so they cannot be lost or left behind: a
  * bundle is pinned by any record that names it and is unread, in a batch or parked.
  */
+import { basename } from "@std/path";
 import { unless } from "../errors.ts";
 import { chunksOf, withFile } from "../io.ts";
 import { COPY_CHUNK_BYTES } from "../limits.ts";
@@ -28,7 +29,7 @@ export function pinnedBundles(state: StateDirectory): Set<string> {
     const before = routes.map((route) => route.readProgress());
     try {
       const offsets = before.map(({ cursor }) =>
-        new Map(cursor.files.map((e) => [e.id, e.offset]))
+        new Map(cursor.files.map((e) => [`${e.id}/${basename(e.name)}`, e.offset]))
       );
       const pinned = new Set([...inSendFiles(state, offsets), ...routes.flatMap(inRoute)]);
       if (routes.every((route, i) => route.readProgress().batch === before[i]!.batch)) {
@@ -58,10 +59,11 @@ function* inSendFiles(state: StateDirectory, offsets: Map<string, number>[]): Ge
       if (sendFileNumber(name) === null || files.stat(path)?.kind !== "file") continue;
       yield* unless("ENOENT", () =>
         withFile(files, path, "read", (file) => {
-          const { id } = file.stat();
+          // The id alone may be that of a removed file, whose entry is still there.
+          const key = `${file.stat().id}/${name}`;
           const from = offsets.length === 0
             ? 0
-            : Math.min(...offsets.map((read) => read.get(id) ?? 0));
+            : Math.min(...offsets.map((read) => read.get(key) ?? 0));
           const found: string[] = [];
           let text = "";
           for (const chunk of chunksOf(file, new Uint8Array(COPY_CHUNK_BYTES), from)) {

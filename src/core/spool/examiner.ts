@@ -70,6 +70,17 @@ export class Examiner {
     });
   }
 
+  /** Whether a NUL is among the bytes that the fingerprint covers. */
+  hasHoleIn(file: SpoolFile, { bytes }: Fingerprint): Promise<boolean | null> {
+    return this.#look(file, async (content) => {
+      const parts = [
+        (await readHead(content)).subarray(0, bytes),
+        await readBefore(content, bytes),
+      ];
+      return parts.some((part) => part?.includes(0));
+    });
+  }
+
   bytesAt(file: SpoolFile, position: number, length: number): Promise<Uint8Array | null> {
     return this.#look(file, (content) => content.read(new Uint8Array(length), position));
   }

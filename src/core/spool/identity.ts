@@ -87,11 +87,13 @@ export class Pairing {
       const isUntouched = isOwn && entry.stamp === stampOf(file.stat);
       if (!isUntouched && await this.#examiner.matches(file, entry.print)) {
         this.#pair(file, entry, this.#examiner.entryFor(file, entry));
-      } else if (
-        !isUntouched && isOwn && file.role === "send" && await this.#reprint(file, entry)
-      ) {
         continue;
-      } else if (isUntouched || isOwn && file.hold) {
+      }
+      const print = !isUntouched && isOwn ? await this.#printOverHole(file, entry) : null;
+      // An id alone is weak evidence: without birth times, a new file has that of a removed one.
+      const isPresumed = isOwn && file.hold !== null && this.isRelated(entry, file);
+      if (print) this.#pair(file, entry, this.#examiner.entryFor(file, { ...entry, print }));
+      else if (isUntouched || isPresumed) {
         this.#pair(file, entry, entry.name === file.name ? entry : { ...entry, name: file.name });
       }
     }
@@ -99,12 +101,12 @@ export class Pairing {
 
   /**
    * `send` only appends, so its file stays the same one even if a line that it never acknowledged
-   * has turned into a hole.
+   * has turned into a hole. Null for any other change.
    */
-  async #reprint(file: SpoolFile, entry: CursorEntry): Promise<boolean> {
-    const print = await this.#examiner.print(file, entry.offset);
-    if (print) this.#pair(file, entry, this.#examiner.entryFor(file, { ...entry, print }));
-    return print !== null;
+  async #printOverHole(file: SpoolFile, entry: CursorEntry): Promise<Fingerprint | null> {
+    if (file.role !== "send" || file.name !== entry.name) return null;
+    const hasHole = await this.#examiner.hasHoleIn(file, entry.print);
+    return hasHole ? await this.#examiner.print(file, entry.offset) : null;
   }
 
   async #findCopies(): Promise<void> {

@@ -158,8 +158,10 @@ function conclude(spool: Spool, cursor: Cursor, listing: Listing, pairing: Pairi
   if (isUnmounted) survey.directory = cursor.directory;
   const isAmbiguous = survey.problems.some(({ reason }) => reason === "ambiguous");
   const idsInUse = new Set(survey.tracked.map(({ entry }) => entry.id));
+  const idsOnHold = new Set(unexamined.map(({ stat }) => stat.id));
   for (const entry of pairing.orphans) {
-    if (!listing.complete || isUnmounted || spool.patterns.placePath(entry.name) === null) {
+    const mayBeThere = !listing.complete || isUnmounted || idsOnHold.has(entry.id);
+    if (mayBeThere || spool.patterns.placePath(entry.name) === null) {
       survey.kept.push(idsInUse.has(entry.id) ? { ...entry, id: "" } : entry);
     } else if (isAmbiguous || unexamined.some((file) => pairing.isRelated(entry, file))) {
       survey.kept.push(entry.id === "" ? entry : { ...entry, id: "" });
