@@ -266,6 +266,19 @@ scenario("another log's half-written gzip on a freed inode takes no entry", asyn
   assertEquals(await read(), []);
 });
 
+scenario("a file that gets another's inode during a listing is not its hard link", async (box) => {
+  for (const step of stepsOf("+ a.jsonl 9 10; + b.jsonl.1 0 2; + b.jsonl 2 3")) act(box, step);
+  const { files } = meddled(
+    (path) => path.endsWith("b.jsonl.1") && exists(box.at("a.jsonl")) && act(box, "rm a.jsonl"),
+    birthless(box),
+  );
+  const list = () => ["a.jsonl", "b.jsonl.1", "b.jsonl"].map((name) => ({ name, kind: "file" }));
+  const seams = { ...host, files: { ...files, list } };
+  const first = await readSpool(seams, box.spool, null);
+  const second = await readSpool(seams, box.spool, first.cursor);
+  assertEquals([...first.records, ...second.records].map(({ body }) => body), records(0, 3));
+});
+
 scenario("a refused file keeps its entry under any new name", async (box) => {
   await play(box, "+ a.log 0 1; pass 0");
   act(box, "mv a.log b.log");

@@ -3,7 +3,7 @@ import { SpoolboxError } from "../errors.ts";
 import { MAX_SURVEY_TRIES } from "../limits.ts";
 import { type Problem, problem } from "../problems.ts";
 import { type Cursor, type CursorEntry, START } from "./cursor.ts";
-import { Examiner } from "./examiner.ts";
+import { Examiner, stampOf } from "./examiner.ts";
 import { Pairing } from "./identity.ts";
 import { type Listing, listSpool, type SpoolFile } from "./listing.ts";
 import { familiesOf, findRace, isInTransit, isRotated, rotatedPaths } from "./rotations.ts";
@@ -116,6 +116,11 @@ function withoutHardLinks({ files }: Listing, cursor: Cursor): SpoolFile[] {
     if (!chosen.has(key(file)) || known.get(file.stat.id) === file.name) {
       chosen.set(key(file), file);
     }
+  }
+  for (const file of files) {
+    // Unless the inode was freed and used again, between the looks at the two names.
+    const isAsChosen = stampOf(file.stat) === stampOf(chosen.get(key(file))!.stat);
+    if (!isAsChosen && file.stat.links === 1) file.hold ??= "changed";
   }
   return files.filter((file) => chosen.get(key(file)) === file);
 }
