@@ -66,21 +66,25 @@ function meddled(meddle, base = host) {
  * id of a removed one.
  */
 function birthless(box) {
+  // A link to each file keeps its real inode from being reused, so the clock decides nothing.
+  const pins = Deno.makeTempDirSync({ dir: box.path });
   const inodes = new Map();
   const free = [];
-  const hide = (stat) => {
+  const hide = (stat, path) => {
     if (stat?.kind !== "file") return stat;
     if (!inodes.has(stat.id)) {
-      const inUse = new Set(box.files(box.spool).map((path) => host.files.stat(path).id));
-      for (const [id, inode] of inodes) if (!inUse.has(id) && inodes.delete(id)) free.push(inode);
+      for (const [id, inode] of inodes) {
+        if (Deno.statSync(`${pins}/${id}`).nlink === 1 && inodes.delete(id)) free.push(inode);
+      }
+      Deno.linkSync(path, `${pins}/${stat.id}`);
       inodes.set(stat.id, free.pop() ?? inodes.size);
     }
-    return { ...stat, id: `${inodes.get(stat.id)}:`, birthMs: null };
+    return { ...stat, id: `${inodes.get(stat.id)}:`, birthMs: null, links: 1 };
   };
-  const stat = (path) => hide(host.files.stat(path));
-  const open = (...args) => {
-    const file = host.files.open(...args);
-    return { ...file, stat: () => hide(file.stat()) };
+  const stat = (path) => hide(host.files.stat(path), path);
+  const open = (path, mode) => {
+    const file = host.files.open(path, mode);
+    return { ...file, stat: () => hide(file.stat(), path) };
   };
   return { ...host, files: { ...host.files, stat, open } };
 }

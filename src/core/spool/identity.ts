@@ -9,7 +9,7 @@ import { NEWLINE } from "../text.ts";
 import type { CursorEntry, Fingerprint } from "./cursor.ts";
 import { type Examiner, stampOf } from "./examiner.ts";
 import { type SpoolFile, willPass } from "./listing.ts";
-import { possibleOriginals } from "./names.ts";
+import { isGzipName, possibleOriginals } from "./names.ts";
 import type { Spool } from "./spool.ts";
 
 export class Pairing {
@@ -61,8 +61,7 @@ export class Pairing {
 
   #strangers(): SpoolFile[] {
     // A copy that was empty in the listing may have been filled since, if anything has changed.
-    const mayHaveFilled = (file: SpoolFile): boolean =>
-      this.#examiner.hasLooked && possibleOriginals(file.name, file).length > 0;
+    const mayHaveFilled = (file: SpoolFile): boolean => this.#examiner.hasLooked && mayBeCopy(file);
     return this.#files.filter((file) =>
       !this.entries.has(file) && !this.copies.has(file) && !file.hold &&
       (file.stat.size > 0 || file.role === "gzip" || mayHaveFilled(file))
@@ -83,20 +82,30 @@ export class Pairing {
     for (const file of this.#files) {
       const entry = byKey.get(fileKey(file));
       if (!entry || !this.orphans.has(entry) || this.entries.has(file)) continue;
-      const isOwn = entry.id === file.stat.id;
-      const isUntouched = isOwn && entry.stamp === stampOf(file.stat);
-      if (!isUntouched && await this.#examiner.matches(file, entry.print)) {
-        this.#pair(file, entry, this.#examiner.entryFor(file, entry));
-        continue;
-      }
-      const print = !isUntouched && isOwn ? await this.#printOverHole(file, entry) : null;
-      // An id alone is weak evidence: without birth times, a new file has that of a removed one.
-      const isPresumed = isOwn && file.hold !== null && this.isRelated(entry, file);
-      if (print) this.#pair(file, entry, this.#examiner.entryFor(file, { ...entry, print }));
-      else if (isUntouched || isPresumed) {
-        this.#pair(file, entry, entry.name === file.name ? entry : { ...entry, name: file.name });
-      }
+      const next = await this.#continued(entry, file);
+      if (next) this.#pair(file, entry, next);
     }
+  }
+
+  /**
+   * The entry as it goes on in a file that has its id or its name; null if that is another file.
+   * An id alone proves little: where there are no birth times, a new file gets a removed one's.
+   */
+  async #continued(entry: CursorEntry, file: SpoolFile): Promise<CursorEntry | null> {
+    const isOwn = entry.id === file.stat.id;
+    const unchecked = entry.name === file.name ? entry : { ...entry, name: file.name };
+    if (isOwn && entry.stamp === stampOf(file.stat)) return unchecked;
+
+    // An unread file's fingerprint may be a few bytes, which a new copy of another file has too.
+    const mayBeFooled = entry.offset === 0 && !entry.copies && mayBeCopy(file);
+    if (!mayBeFooled && await this.#examiner.matches(file, entry.print)) {
+      return this.#examiner.entryFor(file, entry);
+    }
+    const print = isOwn && await this.#printOverHole(file, entry);
+    if (print) return this.#examiner.entryFor(file, { ...entry, print });
+
+    const isSameKind = isGzipName(entry.name) === isGzipName(file.name);
+    return isOwn && file.hold && isSameKind && this.isRelated(entry, file) ? unchecked : null;
   }
 
   /**
@@ -178,7 +187,7 @@ export class Pairing {
         for (const file of await matching(copy)) {
           // A copy that was still being made may have been a few bytes that any file starts with.
           const isAllOfIt = (await this.#examiner.measure(file))?.size === copy.bytes;
-          if (isAllOfIt && possibleOriginals(file.name, file).length > 0) seenAsCopies.add(file);
+          if (isAllOfIt && mayBeCopy(file)) seenAsCopies.add(file);
         }
       }
       // Copies of one file do not tie: the last has all that the others have.
@@ -235,4 +244,8 @@ export class Pairing {
     }
     return index;
   }
+}
+
+function mayBeCopy(file: SpoolFile): boolean {
+  return possibleOriginals(file.name, file).length > 0;
 }

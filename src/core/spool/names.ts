@@ -114,6 +114,10 @@ export function possibleOriginals(path: string, { family, role }: Placement): st
   return [...new Set([withoutGz(path), family, undated])].filter((p) => p !== path);
 }
 
+export function isGzipName(path: string): boolean {
+  return path.endsWith(".gz");
+}
+
 export function withoutGz(path: string): string {
   return path.replace(/\.gz$/, "");
 }
