@@ -3,6 +3,7 @@ import { basename } from "@std/path";
 import { gzipSync } from "node:zlib";
 import { drain, host, inspect, inspectParked, readSpool, send } from "../mod.ts";
 import { START } from "../src/core/spool/cursor.ts";
+import { cursorAtEnd } from "../src/core/spool/end.ts";
 import { defineSpool, locateSpool } from "../src/core/spool/spool.ts";
 import { surveySpool } from "../src/core/spool/survey.ts";
 import { collect } from "./support/collect.ts";
@@ -208,6 +209,23 @@ scenario("--from end does not start while a rotation hides a part of the history
   await collect(box.spool, { from: "end" });
   box.append("a.jsonl", lines(3, 4));
   assertEquals((await collect(box.spool)).got, records(3, 4));
+});
+
+scenario("--from end does not start after a read error at any point, and names it", async (box) => {
+  box.write("a.jsonl", lines(0, 2));
+  const errors = new Set();
+  for (let point = 0, calls = 1; calls > point; point++) {
+    calls = 0;
+    const seams = meddled((path) => {
+      if (!path.endsWith("a.jsonl") || calls++ !== point) return;
+      throw Object.assign(new Error(path), { code: "EIO" });
+    });
+    await cursorAtEnd(defineSpool(seams, locateSpool(host.files, box.spool), {})).then(
+      ({ files }) => assertEquals(files.map(({ offset }) => offset), [16], `at call ${point}`),
+      ({ code }) => errors.add(code),
+    );
+  }
+  assertEquals([...errors], ["read_error"]);
 });
 
 scenario("what may be a copy of a refused file waits in sight, and stops no other", async (box) => {

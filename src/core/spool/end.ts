@@ -3,7 +3,7 @@ import { NEWLINE } from "../text.ts";
 import type { Cursor, CursorEntry } from "./cursor.ts";
 import { Examiner } from "./examiner.ts";
 import type { Spool } from "./spool.ts";
-import { beingRotated, surveyAll } from "./survey.ts";
+import { checkSeen, surveyAll } from "./survey.ts";
 
 /** A cursor past every line that has been ended. */
 export async function cursorAtEnd(spool: Spool): Promise<Cursor> {
@@ -17,7 +17,7 @@ export async function cursorAtEnd(spool: Spool): Promise<Cursor> {
     const skipping = lastLine === 0 && length < entry.size ? true : undefined;
     const offset = skipping ? entry.size : entry.size - length + lastLine;
     const print = offset > 0 && await examiner.print(file, offset);
-    if (file.hold === "changed") throw beingRotated(spool);
+    checkSeen(spool, file.hold);
     files.push(print ? { ...entry, offset, print, skipping } : entry);
   }
   return { files, turn: null, directory: survey.directory };

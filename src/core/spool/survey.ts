@@ -5,7 +5,7 @@ import { type Problem, problem } from "../problems.ts";
 import { type Cursor, type CursorEntry, START } from "./cursor.ts";
 import { Examiner, stampOf } from "./examiner.ts";
 import { Pairing } from "./identity.ts";
-import { type Listing, listSpool, type SpoolFile } from "./listing.ts";
+import { type Listing, listSpool, type SpoolFile, willPass } from "./listing.ts";
 import { familiesOf, findRace, isInTransit, isRotated, rotatedPaths } from "./rotations.ts";
 import type { Spool } from "./spool.ts";
 
@@ -85,13 +85,19 @@ export async function surveySpool(spool: Spool, cursor: Cursor): Promise<Survey>
 /** For a caller whose answer lasts, and so must not take a file in transit for a missing one. */
 export async function surveyAll(spool: Spool): Promise<Survey> {
   const survey = await surveySpool(spool, START);
-  if (!survey.isSteady) throw beingRotated(spool);
+  checkSeen(spool, survey.problems.find(willPass) ?? (survey.isSteady ? null : "changed"));
   return survey;
 }
 
-export function beingRotated({ directory }: Spool): SpoolboxError {
-  const message = `Files in ${directory} are being rotated. Run this again when that has ended.`;
-  return new SpoolboxError("being_rotated", message, 1);
+/** Throws if the hold is one that a later try would get past. */
+export function checkSeen({ directory }: Spool, hold: SpoolFile["hold"]): void {
+  if (hold === "changed") {
+    const message = `Files in ${directory} are being rotated. Run this again when that has ended.`;
+    throw new SpoolboxError("being_rotated", message, 1);
+  }
+  if (typeof hold === "object" && hold && willPass(hold)) {
+    throw new SpoolboxError(hold.reason, `${hold.path}: ${hold.message}`, 1);
+  }
 }
 
 export function waitingIn(
