@@ -1,0 +1,77 @@
+/** Rotations as short scripts, and file systems that get in the way. */
+import { assertEquals } from "@std/assert";
+import { gzipSync } from "node:zlib";
+import { host } from "../../mod.ts";
+import { collect } from "./collect.ts";
+import { lines, record } from "./sandbox.ts";
+
+export const gzip = (box, from, to = `${from}.gz`) => {
+  box.write(to, gzipSync(Deno.readFileSync(box.at(from))));
+  Deno.removeSync(box.at(from));
+};
+
+export const stepsOf = (script) => script.split(";").map((text) => text.trim());
+
+/**
+ * A step is `+ FILE FROM TO` (append those records), `mv`, `cp`, `gzip`, `truncate` or `rm`. Those
+ * that leave a job half done are `cut` (a copy) and `zip` (a gzip, its original still there).
+ */
+export function act(box, step) {
+  const [verb, first, second, third] = step.split(" ");
+  if (verb === "+") box.append(first, lines(Number(second), Number(third)));
+  else if (verb === "mv") box.rename(first, second);
+  else if (verb === "cp") box.write(second, box.read(first));
+  else if (verb === "cut") Deno.truncateSync(box.at(first), 3);
+  else if (verb === "zip") box.write(`${first}.gz`, gzipSync(box.read(first)));
+  else if (verb === "gzip") gzip(box, first);
+  else if (verb === "truncate") Deno.truncateSync(box.at(first));
+  else Deno.removeSync(box.at(first));
+}
+
+/** Besides those, `pass N…` must deliver exactly those records, in order, with no problem. */
+export async function play(box, script) {
+  for (const step of stepsOf(script)) {
+    const [verb, ...args] = step.split(" ");
+    if (verb !== "pass") act(box, step);
+    else {
+      const { got, problems } = await collect(box.spool, { include: ["*.log"] });
+      assertEquals([step, got, problems], [step, args.map(record), []]);
+    }
+  }
+  assertEquals((await collect(box.spool, { include: ["*.log"] })).got, []);
+}
+
+/** The host, with `meddle` called before each look at a file. */
+export function meddled(meddle, base = host) {
+  const after = (call) => (...args) => (meddle(...args), call(...args));
+  const { stat, open } = base.files;
+  return { ...base, files: { ...base.files, stat: after(stat), open: after(open) } };
+}
+
+/**
+ * A file system with no birth times. A new file gets the inode that was freed last, so it has the
+ * id of a removed one.
+ */
+export function birthless(box) {
+  // A link to each file keeps its real inode from being reused, so the clock decides nothing.
+  const pins = Deno.makeTempDirSync({ dir: box.path });
+  const inodes = new Map();
+  const free = [];
+  const hide = (stat, path) => {
+    if (stat?.kind !== "file") return stat;
+    if (!inodes.has(stat.id)) {
+      for (const [id, inode] of inodes) {
+        if (Deno.statSync(`${pins}/${id}`).nlink === 1 && inodes.delete(id)) free.push(inode);
+      }
+      Deno.linkSync(path, `${pins}/${stat.id}`);
+      inodes.set(stat.id, free.pop() ?? inodes.size);
+    }
+    return { ...stat, id: `${inodes.get(stat.id)}:`, birthMs: null, links: 1 };
+  };
+  const stat = (path) => hide(host.files.stat(path), path);
+  const open = (path, mode) => {
+    const file = host.files.open(path, mode);
+    return { ...file, stat: () => hide(file.stat(), path) };
+  };
+  return { ...host, files: { ...host.files, stat, open } };
+}
