@@ -3,8 +3,10 @@ import { basename } from "@std/path";
 import { gzipSync } from "node:zlib";
 import { host, readSpool } from "../mod.ts";
 import { seeded } from "./support/random.ts";
-import { birthless, meddled } from "./support/rotation.ts";
+import { act, birthless, meddled } from "./support/rotation.ts";
 import { exists, range, reasons, scenario } from "./support/sandbox.ts";
+
+const [from, to] = (Deno.env.get("ROTATION_SEEDS") ?? "0-120").split("-").map(Number);
 
 /** A writer and logrotate for one family. Each call of `step` is one system call of theirs. */
 function family(box, random, name) {
@@ -67,7 +69,6 @@ function family(box, random, name) {
 scenario(
   "under any mix of appends, half lines, rotations and passes, each record comes once, in order",
   async (box) => {
-    const [from, to] = (Deno.env.get("ROTATION_SEEDS") ?? "0-120").split("-").map(Number);
     for (const seed of range(from, to)) {
       const random = seeded(seed);
       box.spool = `${box.path}/${seed}`;
@@ -110,6 +111,50 @@ scenario(
         const numbers = (bodies) => bodies.map((body) => JSON.parse(body).n).join();
         assertEquals(numbers(own), numbers(written), history);
       }
+    }
+  },
+);
+
+scenario(
+  "when every log starts with the same line and the oldest are removed, the other lines come once",
+  async (box) => {
+    for (const seed of range(from, to)) {
+      const random = seeded(seed);
+      box.spool = `${box.path}/${seed}`;
+      Deno.mkdirSync(box.spool, { mode: 0o700 });
+      const seams = seed % 2 ? birthless(box) : host;
+      const kept = 1 + random.int(3);
+      const move = random.pick(["mv a.jsonl a.jsonl.1", "cp a.jsonl a.jsonl.1; truncate a.jsonl"]);
+      const compress = random.pick(["", "gzip a.jsonl.1", "gzip a.jsonl.2"]);
+      const shifts = ["", ".gz"].flatMap((gz) => [
+        `rm a.jsonl.${kept}${gz}`,
+        ...range(1, kept).reverse().map((n) => `mv a.jsonl.${n}${gz} a.jsonl.${n + 1}${gz}`),
+      ]);
+      const rotation = [...shifts, ...move.split("; "), compress];
+      const got = [];
+      let [next, cursor, history] = [1, null, `seed ${seed}`];
+      const run = (step) => {
+        if (step[0] !== "+" && !exists(box.at(step.split(" ")[1] ?? "none"))) return;
+        act(box, step);
+        history += `; ${step}`;
+      };
+      const pass = async (maxRecords) => {
+        const read = await readSpool(seams, box.spool, cursor, { maxRecords });
+        got.push(...read.records.map(({ body }) => JSON.parse(body).n));
+        cursor = read.cursor;
+        history += `; pass ${maxRecords ?? ""}`;
+        assertEquals(reasons(read), [], history);
+      };
+      for (const _day of range(0, 6)) {
+        run("+ a.jsonl 0 1");
+        if (random.chance(0.6)) await pass(random.pick([1, undefined]));
+        if (random.chance(0.5)) run(`+ a.jsonl ${next} ${next += 2}`);
+        if (random.chance(0.6)) await pass(random.pick([1, undefined]));
+        rotation.forEach(run);
+        await pass();
+      }
+      assertEquals(got.filter((n) => n > 0), range(1, next), history);
+      Deno.removeSync(box.spool, { recursive: true });
     }
   },
 );

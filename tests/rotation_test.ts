@@ -43,6 +43,21 @@ for (
       "+ a.log 0 2; + b.log 0 1; pass 0 1 0; + c.log 0 3; pass 0 1 2",
     "a new file on an old inode, with the same first line":
       "+ a.log 0 1; pass 0; rm a.log; + b.log 0 2; pass 0 1",
+    "a day with only the start line, a busy one, and delayed compression":
+      "+ a.log 0 1; pass 0; cp a.log a.log.1; truncate a.log; pass; + a.log 0 3; pass 0 1 2; mv a.log.1 a.log.2; gzip a.log.2; cp a.log a.log.1; truncate a.log; pass",
+    "the same, when only one gzip is kept":
+      "+ a.log 0 1; pass 0; mv a.log a.log.1; gzip a.log.1; + a.log 0 3; pass 0 1 2; rm a.log.1.gz; mv a.log a.log.1; gzip a.log.1; pass",
+    "gzipped with its start line read, and the new log has the same one":
+      "+ a.log 0 1; pass 0; + a.log 1 2; mv a.log a.log.1; gzip a.log.1; + a.log 0 1; + a.log 2 3; pass 1 0 2",
+    "the same line every day, and the oldest gzip removed":
+      "+ a.log 0 1; pass 0; mv a.log a.log.1; tick; + a.log 0 1; gzip a.log.1; pass 0; mv a.log.1.gz a.log.2.gz; mv a.log a.log.1; tick; + a.log 0 1; gzip a.log.1; pass 0; rm a.log.2.gz; mv a.log.1.gz a.log.2.gz; mv a.log a.log.1; tick; + a.log 0 1; gzip a.log.1; pass 0",
+    "rotated by month":
+      "+ a.log 0 1; pass 0; + a.log 1 2; mv a.log a.log-202701; + a.log 2 3; pass 1 2",
+    "a numbered neighbour with the same lines": "+ w.log 0 3; + w-2.log 0 2; pass 0 1 0 1 2",
+    "a numbered log, copied with a number before the extension":
+      "+ n-1.log 0 1; pass 0; cp n-1.log n-1.1.log; pass; truncate n-1.log; + n-1.log 1 2; pass 1",
+    "renamed out of the patterns, and back":
+      "+ a.log 0 2; pass 0 1; mv a.log a.off; pass; pass; + a.off 2 3; mv a.off a.log; pass 2",
     "a 9-byte file, replaced": "+ a.log 10 11; pass 10; rm a.log; + a.log 11 12; pass 11",
     "saved anew by an editor, with a line added":
       "+ a.log 0 1; pass 0; cp a.log t; + t 1 2; mv t a.log; pass 1",
@@ -354,15 +369,66 @@ scenario(
   },
 );
 
+scenario(
+  "a log that is renamed out of the patterns is a gap of just its unread bytes",
+  async (box) => {
+    const gaps = async () =>
+      (await collect(box.spool, { include: ["*.log"] })).problems.map(({ message }) => message);
+    await play(box, "+ a.log 0 1; pass 0");
+    for (const step of stepsOf("+ a.log 1 3; mv a.log a.log.old")) act(box, step);
+    assertStringIncludes((await gaps())[0], "a.log.old with 16 bytes");
+    assertEquals(await gaps(), []);
+    act(box, "+ a.log.old 3 4");
+    assertStringIncludes((await gaps())[0], "a.log.old with 8 bytes");
+    await play(box, "mv a.log.old a.log.1; pass 1 2 3");
+  },
+);
+
+scenario(
+  "seen bytes that are cut off are a gap, even if the file starts as it did",
+  async (box) => {
+    box.write("a.jsonl", lines(0, 3));
+    await collect(box.spool, { maxRecords: 1 });
+    box.write("a.jsonl", lines(0, 1));
+    const report = await collect(box.spool);
+    assertEquals([report.got, reasons(report)], [[], ["gap"]]);
+  },
+);
+
+scenario(
+  "a one-file spool takes in copies stamped before the extension, and no neighbour",
+  async (box) => {
+    const names = [
+      "a.2.log",
+      "a.1.log",
+      "a-2027-01-02T03-04-05.000.log",
+      "a.log",
+      "a-2.log",
+      "a2.log",
+    ];
+    names.forEach((name, n) => box.write(name, lines(n, n + 1)));
+    gzip(box, "a.2.log");
+    assertEquals((await collect(box.at("a.log"))).got, records(0, 4));
+  },
+);
+
+scenario("a copy in the directory below its log is not sent", async (box) => {
+  Deno.mkdirSync(box.at("old"), { mode: 0o700 });
+  for (const step of stepsOf("+ a.log 0 2; cp a.log old/a.log.1")) act(box, step);
+  assertEquals((await collect(box.spool, { include: ["**/*.log"] })).got, records(0, 2));
+});
+
 scenario("spool and state moved to another disk send nothing again", async (box) => {
   for (const name of ["a.jsonl", "b.jsonl", "a.jsonl.1"]) {
     box.write(name, lines(name.length, name.length + 2));
   }
   gzip(box, "a.jsonl.1");
-  await collect(box.spool);
+  await play(box, "+ c.log.2 0 2; + c.log.1 0 2; tick; + c.log 0 2; pass 0 1 0 1 0 1");
+  const include = ["*.jsonl", "*.log"];
+  await collect(box.spool, { include });
   await box.must(["cp", "-r", box.spool, `${box.path}/moved`]);
   box.append(`${box.path}/moved/b.jsonl`, lines(0, 1));
-  assertEquals((await collect(`${box.path}/moved`)).got, records(0, 1));
+  assertEquals((await collect(`${box.path}/moved`, { include })).got, records(0, 1));
 });
 
 scenario(

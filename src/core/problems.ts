@@ -91,7 +91,8 @@ export const REMEDIES: Record<Problem["reason"], string> = {
   file_too_large: "Rotate files sooner, or run without --strict.",
   too_many_files: "Move other files out of the spool, or use --delete-finished.",
   read_error: "The next pass tries again; if it lasts, check the disk.",
-  ambiguous: "Move all but one of those copies out of the spool.",
+  ambiguous:
+    "Move all but the oldest out of the spool for one pass, and bring back those that are not its copies.",
   no_match: "Name them *.jsonl or *.ndjson, or pass --include with a pattern that fits.",
   gap: "Drain more often, or keep rotated files for longer.",
   unavailable: "A later pass will try again.",

@@ -3,10 +3,12 @@ import { assertEquals } from "@std/assert";
 import { gzipSync } from "node:zlib";
 import { host } from "../../mod.ts";
 import { collect } from "./collect.ts";
-import { lines, record } from "./sandbox.ts";
+import { lines, record, sleep } from "./sandbox.ts";
 
+/** As the program does, it gives the new file the old one's mtime. */
 export const gzip = (box, from, to = `${from}.gz`) => {
-  box.write(to, gzipSync(Deno.readFileSync(box.at(from))));
+  const { mtime } = Deno.statSync(box.at(from));
+  Deno.utimeSync(box.write(to, gzipSync(Deno.readFileSync(box.at(from)))), mtime, mtime);
   Deno.removeSync(box.at(from));
 };
 
@@ -28,11 +30,15 @@ export function act(box, step) {
   else Deno.removeSync(box.at(first));
 }
 
-/** Besides those, `pass N…` must deliver exactly those records, in order, with no problem. */
+/**
+ * Besides those, `pass N…` must deliver exactly those records, in order, with no problem, and
+ * `tick` lets the file system's clock move on.
+ */
 export async function play(box, script) {
   for (const step of stepsOf(script)) {
     const [verb, ...args] = step.split(" ");
-    if (verb !== "pass") act(box, step);
+    if (verb === "tick") await sleep(20);
+    else if (verb !== "pass") act(box, step);
     else {
       const { got, problems } = await collect(box.spool, { include: ["*.log"] });
       assertEquals([step, got, problems], [step, args.map(record), []]);

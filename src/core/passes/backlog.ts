@@ -4,7 +4,8 @@ import { type Cursor, unreadBytes } from "../spool/cursor.ts";
 import { scopeOfFile } from "../spool/names.ts";
 import { SpoolReader } from "../spool/reader.ts";
 import type { Spool } from "../spool/spool.ts";
-import { gapProblems, surveySpool, type TrackedFile, type Waiting } from "../spool/survey.ts";
+import { gapProblems } from "../spool/gaps.ts";
+import { surveySpool, type TrackedFile, type Waiting } from "../spool/survey.ts";
 import { noMatchProblems } from "./take_in.ts";
 
 export interface Backlog {

@@ -7,8 +7,26 @@ export const SCOPES_DIRECTORY = ".scopes";
 
 const SEND_FILE = /^send-(\d{1,15})\.sbx$/;
 const DEFAULT_FILE = /^[^.].*\.(jsonl|ndjson)$/is;
-/** `.1`, `-20270102`, `.2027-01-02T03`, each with or without `.gz`, or `.gz` alone. */
-const ROTATED = /^(.+?)(?:[-._](\d{4}-?\d\d-?\d\d[-._:T\d]{0,24})|\.(\d{1,7}))?(\.gz)?$/s;
+/** What a rotator adds to a name: `-20270102`, `.2027-01-02T03`, `-202701`, or `.1`. */
+const STAMP = String.raw`(?:[-._](\d{4}-?\d\d-?\d\d[-._:T\d]{0,24}|20\d\d-?\d\d)|\.(\d{1,7}))`;
+/** `app.log.1`, with or without `.gz`, or `.gz` alone. */
+const STAMP_LAST = new RegExp(String.raw`^(.+?)${STAMP}?()(\.gz)?$`, "s");
+/** `app.1.log`, with or without `.gz`. */
+const STAMP_INSIDE = new RegExp(String.raw`^(.+?)${STAMP}(\.[a-z][^./]*)(\.gz)?$`, "is");
+
+/** The first character of a rank. */
+const [NUMBERED, DATED, ZIPPED, LIVE] = ["0", "1", "2", "3"];
+
+/** The name before its rotation, and its place among the others that came from that. */
+function unstamp(name: string, form: RegExp): { base: string; rank: string } {
+  const [, stem = name, date, number, extension = ""] = form.exec(name) ?? [];
+  const rank = number
+    ? NUMBERED + (2e7 - Number(number))
+    : date
+    ? DATED + natural(date.replace(/^(\d{4})-?(\d\d)-?/, "$1$2"))
+    : ZIPPED;
+  return { base: stem + extension, rank };
+}
 
 export function sendFileName(number: number): string {
   return `send-${String(number).padStart(8, "0")}.sbx`;
@@ -34,7 +52,9 @@ export interface Placement {
   /** The path of the live file that this is, or is a rotated copy of. */
   family: string;
   role: "live" | "rotated" | "gzip" | "send";
-  /** Sorts by family in natural order, then oldest first. */
+  /** Sorts a family, oldest first. */
+  rank: string;
+  /** Sorts by family in natural order, then by rank. */
   order: string;
 }
 
@@ -74,20 +94,19 @@ export class Patterns {
   place(name: string): Placement | null {
     const placed = (base: string, role: Placement["role"], rank: string): Placement => {
       const family = this.#prefix + base;
-      return { family, role, order: `${natural(family)}\0${family}\0${rank}` };
+      return { family, role, rank, order: `${natural(family)}\0${family}\0${rank}` };
     };
-    const [, base = name, date, number, gzip] = ROTATED.exec(name) ?? [];
-    if (base !== name && this.#accepts(base)) {
-      const rank = number
-        ? `0${2e7 - Number(number)}`
-        : date
-        ? `1${natural(date.replace(/^(\d{4})-?(\d\d)-?/, "$1$2"))}`
-        : "2";
-      return placed(base, gzip ? "gzip" : "rotated", rank);
-    }
-    if (!this.#accepts(name)) return null;
+    const isGzip = isGzipName(name);
+    const rotated = (form: RegExp): Placement | null => {
+      const { base, rank } = unstamp(name, form);
+      const isOurs = base !== name && this.#accepts(base);
+      return isOurs ? placed(base, isGzip ? "gzip" : "rotated", rank) : null;
+    };
+    const found = rotated(STAMP_LAST);
+    // Where the patterns take `app.1.log` itself, it may well be a log of its own.
+    if (found || !this.#accepts(name)) return found ?? rotated(STAMP_INSIDE);
     if (SEND_FILE.test(name)) return placed("send.sbx", "send", natural(name));
-    return placed(name, gzip ? "gzip" : "live", "3");
+    return placed(name, isGzip ? "gzip" : "live", LIVE);
   }
 
   /** The same for a path below this directory, which may come from anywhere. */
@@ -109,9 +128,16 @@ export class Patterns {
 /** The paths that this file could be a copy of, to go by its name. */
 export function possibleOriginals(path: string, { family, role }: Placement): string[] {
   if (role === "send") return [];
-  // Some rotators put the number before the extension: app.1.jsonl, app-2027-01-02.jsonl.
-  const undated = family.replace(/[-._]\d[-._:T\d]*(\.[^./]+)$/, "$1");
-  return [...new Set([withoutGz(path), family, undated])].filter((p) => p !== path);
+  const originals = [withoutGz(path), family, unstamp(family, STAMP_INSIDE).base];
+  // logrotate's `olddir` is most often just below the log.
+  if (role !== "live") originals.push(family.replace(/[^/]+\/(?=[^/]+$)/, ""));
+  return [...new Set(originals)].filter((p) => p !== path);
+}
+
+/** False if the second name is a later one of the same family: rotation makes no file newer. */
+export function mayBecome(from: Placement, to: Placement): boolean {
+  if (from.family !== to.family || from.role === "send" || from.rank >= ZIPPED) return true;
+  return to.rank <= from.rank || from.rank[0] === NUMBERED && to.rank[0] === DATED;
 }
 
 export function isGzipName(path: string): boolean {

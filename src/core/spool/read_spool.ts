@@ -9,7 +9,8 @@ import type { RecordOptions } from "./admission.ts";
 import { type Cursor, CursorSchema, START } from "./cursor.ts";
 import { SpoolReader } from "./reader.ts";
 import { defineSpool, type FileOptions, locateSpool } from "./spool.ts";
-import { gapProblems, surveySpool, type Waiting } from "./survey.ts";
+import { gapProblems } from "./gaps.ts";
+import { surveySpool, type Waiting } from "./survey.ts";
 
 /** Options of {@linkcode readSpool}. */
 export interface ReadSpoolOptions extends FileOptions, Omit<RecordOptions, "attachField"> {

@@ -1,9 +1,10 @@
 /** One look at the spool: which files it has, how far each was read, and what has been lost. */
 import { SpoolboxError } from "../errors.ts";
 import { MAX_SURVEY_TRIES } from "../limits.ts";
-import { type Problem, problem } from "../problems.ts";
+import type { Problem } from "../problems.ts";
 import { type Cursor, type CursorEntry, START } from "./cursor.ts";
 import { Examiner, stampOf } from "./examiner.ts";
+import { findStrays, type Gap, gapOf, type Stray } from "./gaps.ts";
 import { Pairing } from "./identity.ts";
 import { type Listing, listSpool, type SpoolFile, willPass } from "./listing.ts";
 import { familiesOf, findRace, isInTransit, isRotated, rotatedPaths } from "./rotations.ts";
@@ -36,8 +37,7 @@ export interface Survey {
   /** Files and directories whose changes the new entries rest on, to be synced before those. */
   rotated: string[];
   directory: string;
-  /** Bytes seen and never read, by file. */
-  gaps: { name: string; bytes: number }[];
+  gaps: Gap[];
   problems: Problem[];
   waiting: Waiting[];
   /** Of files that are on hold and have no entry. */
@@ -65,12 +65,13 @@ export async function surveySpool(spool: Spool, cursor: Cursor): Promise<Survey>
     const isIdle = !examiner.hasLooked && pairing.orphans.size === 0 && held.size === 0;
     if (isIdle) return conclude(spool, cursor, listing, pairing);
 
+    const strays = await findStrays(spool, listing, pairing.orphans);
     const race = findRace(spool, listing, await listSpool(spool, cursor.files), pairing.orphans);
     const mayHaveMissed = held.size > 0 || race.touchesOrphan;
     // Under any name, a new file may be what has become of an orphan's.
     if (mayHaveMissed || race.hasNewFile) listing.complete = false;
     if (filesIn(race.families).every((file) => heldFiles.has(file))) {
-      const survey = conclude(spool, cursor, listing, pairing);
+      const survey = conclude(spool, cursor, listing, pairing, strays);
       return mayHaveMissed ? { ...survey, isSteady: false } : survey;
     }
     if (tries === MAX_SURVEY_TRIES) {
@@ -131,7 +132,13 @@ function withoutHardLinks({ files }: Listing, cursor: Cursor): SpoolFile[] {
   return files.filter((file) => chosen.get(key(file)) === file);
 }
 
-function conclude(spool: Spool, cursor: Cursor, listing: Listing, pairing: Pairing): Survey {
+function conclude(
+  spool: Spool,
+  cursor: Cursor,
+  listing: Listing,
+  pairing: Pairing,
+  strays?: ReadonlyMap<CursorEntry, Stray>,
+): Survey {
   const survey: Survey = {
     tracked: [],
     kept: [],
@@ -176,19 +183,12 @@ function conclude(spool: Spool, cursor: Cursor, listing: Listing, pairing: Pairi
       survey.kept.push(idsInUse.has(entry.id) ? { ...entry, id: "" } : entry);
     } else if (isAmbiguous || unexamined.some((file) => pairing.isRelated(entry, file))) {
       survey.kept.push(entry.id === "" ? entry : { ...entry, id: "" });
-    } else if (entry.size > entry.offset && !entry.refused) {
-      survey.gaps.push({ name: entry.name, bytes: entry.size - entry.offset });
+    } else {
+      const stray = strays?.get(entry);
+      survey.gaps.push(...gapOf(entry, stray));
+      // It may be renamed back.
+      if (stray) survey.kept.push({ ...entry, stamp: "", size: stray.size, refused: true });
     }
   }
   return survey;
-}
-
-export function gapProblems(spool: Spool, gaps: Survey["gaps"]): Problem[] {
-  return gaps.map(({ name, bytes }) =>
-    problem(
-      `${spool.directory}/${name}`,
-      "gap",
-      `${bytes} bytes of the file that last had this name were removed before they could be read`,
-    )
-  );
 }
