@@ -233,7 +233,7 @@ scenario("another log's half-written gzip on a freed inode takes no entry", asyn
 });
 
 scenario("a file that gets another's inode during a listing is not its hard link", async (box) => {
-  for (const step of stepsOf("+ a.jsonl 9 10; + b.jsonl.1 0 2; + b.jsonl 2 3")) act(box, step);
+  for (const step of stepsOf("+ a.jsonl 7 9; + b.jsonl.1 0 2; + b.jsonl 2 3")) act(box, step);
   const { files } = meddled(
     (path) => path.endsWith("b.jsonl.1") && exists(box.at("a.jsonl")) && act(box, "rm a.jsonl"),
     birthless(box),

@@ -35,7 +35,7 @@ export function findRace(
   const known = [...lost, ...before.files.map((file) => ({ ...file, id: file.stat.id }))];
   const byId = new Map(known.map((file) => [file.id, file]));
   const names = new Set(known.map(({ name }) => name));
-  const listed = new Map(before.files.map(({ name, stat }) => [name, stat.id]));
+  const listed = idsByName(before);
   const appeared = after.files.filter((file) =>
     listed.get(file.name) !== file.stat.id &&
     (isRotated(file) || byId.has(file.stat.id) || familiesOf(file).some((name) => names.has(name)))
@@ -43,11 +43,23 @@ export function findRace(
   const touched = [
     ...appeared,
     ...appeared.flatMap(({ stat }) => byId.get(stat.id) ?? []),
+    ...falseLinks(before, idsByName(after)),
     ...after.vanished.filter(({ name }) => !listed.has(name)),
   ];
   const families = new Set([...touched.flatMap(familiesOf), ...after.unsure]);
   const touchesOrphan = lost.some(({ family }) => families.has(family));
   return { families, touchesOrphan, hasNewFile: appeared.length > 0 };
+}
+
+function idsByName({ files }: Listing): Map<string, string> {
+  return new Map(files.map(({ name, stat }) => [name, stat.id]));
+}
+
+/** Those that looked like a hard link, since they got the inode of a file removed in mid-listing. */
+function falseLinks({ files }: Listing, now: ReadonlyMap<string, string>): SpoolFile[] {
+  const isThere = ({ name, stat }: SpoolFile): boolean => now.get(name) === stat.id;
+  const freed = new Set(files.filter((file) => !isThere(file)).map(({ stat }) => stat.id));
+  return files.filter((file) => freed.has(file.stat.id) && isThere(file));
 }
 
 export function isRotated({ role }: Named): boolean {

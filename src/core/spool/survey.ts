@@ -3,7 +3,7 @@ import { SpoolboxError } from "../errors.ts";
 import { MAX_SURVEY_TRIES } from "../limits.ts";
 import type { Problem } from "../problems.ts";
 import { type Cursor, type CursorEntry, START } from "./cursor.ts";
-import { Examiner, stampOf } from "./examiner.ts";
+import { Examiner } from "./examiner.ts";
 import { findStrays, type Gap, gapOf, type Stray } from "./gaps.ts";
 import { Pairing } from "./identity.ts";
 import { type Listing, listSpool, type SpoolFile, willPass } from "./listing.ts";
@@ -123,11 +123,6 @@ function withoutHardLinks({ files }: Listing, cursor: Cursor): SpoolFile[] {
     if (!chosen.has(key(file)) || known.get(file.stat.id) === file.name) {
       chosen.set(key(file), file);
     }
-  }
-  for (const file of files) {
-    // Unless the inode was freed and used again, between the looks at the two names.
-    const isAsChosen = stampOf(file.stat) === stampOf(chosen.get(key(file))!.stat);
-    if (!isAsChosen && file.stat.links === 1) file.hold ??= "changed";
   }
   return files.filter((file) => chosen.get(key(file)) === file);
 }
