@@ -27,7 +27,7 @@ export class Pairing {
   readonly #examiner: Examiner;
   readonly #files: SpoolFile[];
   readonly #byName: Map<string, SpoolFile>;
-  readonly #byFamily: Map<string, SpoolFile[]>;
+  readonly #byFamily = new Map<string, SpoolFile[]>();
   /** The files with no entry, by the head of each fingerprint that is looked for. */
   readonly #byHead = new Map<number, SpoolFile[]>();
 
@@ -36,7 +36,9 @@ export class Pairing {
     this.#examiner = examiner;
     this.#files = files;
     this.#byName = new Map(files.map((file) => [file.name, file]));
-    this.#byFamily = Map.groupBy(files, (file) => file.family);
+    for (const file of files) {
+      if (!this.#byFamily.get(file.family)?.push(file)) this.#byFamily.set(file.family, [file]);
+    }
     this.orphans = new Set(entries);
     this.copies = new Copies(examiner, this.entries);
   }
