@@ -56,8 +56,8 @@ for (
     "a numbered neighbour with the same lines": "+ w.log 0 3; + w-2.log 0 2; pass 0 1 0 1 2",
     "a numbered log, copied with a number before the extension":
       "+ n-1.log 0 1; pass 0; cp n-1.log n-1.1.log; pass; truncate n-1.log; + n-1.log 1 2; pass 1",
-    "renamed out of the patterns, and back":
-      "+ a.log 0 2; pass 0 1; mv a.log a.off; pass; pass; + a.off 2 3; mv a.off a.log; pass 2",
+    "renamed out of the patterns, and the next one is the same":
+      "+ a.log 0 2; pass 0 1; mv a.log a.done; pass; + a.log 0 2; pass 0 1",
     "a 9-byte file, replaced": "+ a.log 10 11; pass 10; rm a.log; + a.log 11 12; pass 11",
     "saved anew by an editor, with a line added":
       "+ a.log 0 1; pass 0; cp a.log t; + t 1 2; mv t a.log; pass 1",
@@ -376,11 +376,11 @@ scenario(
       (await collect(box.spool, { include: ["*.log"] })).problems.map(({ message }) => message);
     await play(box, "+ a.log 0 1; pass 0");
     for (const step of stepsOf("+ a.log 1 3; mv a.log a.log.old")) act(box, step);
-    assertStringIncludes((await gaps())[0], "a.log.old with 16 bytes");
+    assertStringIncludes(
+      (await gaps())[0],
+      "a.log.old, which matches no pattern, with its last 16 bytes",
+    );
     assertEquals(await gaps(), []);
-    act(box, "+ a.log.old 3 4");
-    assertStringIncludes((await gaps())[0], "a.log.old with 8 bytes");
-    await play(box, "mv a.log.old a.log.1; pass 1 2 3");
   },
 );
 
@@ -396,27 +396,49 @@ scenario(
 );
 
 scenario(
-  "a one-file spool takes in copies stamped before the extension, and no neighbour",
+  "a one-file spool takes in copies dated before the extension, and no neighbour",
   async (box) => {
-    const names = [
-      "a.2.log",
-      "a.1.log",
-      "a-2027-01-02T03-04-05.000.log",
-      "a.log",
-      "a-2.log",
-      "a2.log",
-    ];
-    names.forEach((name, n) => box.write(name, lines(n, n + 1)));
-    gzip(box, "a.2.log");
-    assertEquals((await collect(box.at("a.log"))).got, records(0, 4));
+    const own = ["a-20270101.log", "a-2027-01-02T03-04-05.000.log", "a.log"];
+    const neighbours = ["a.2.log", "a-2.log", "a2.log", "a.48213.log", "a-10000001.log"];
+    [...own, ...neighbours].forEach((name, n) => box.write(name, lines(n, n + 1)));
+    gzip(box, own[0]);
+    assertEquals((await collect(box.at("a.log"))).got, records(0, 3));
   },
 );
 
 scenario("a copy in the directory below its log is not sent", async (box) => {
   Deno.mkdirSync(box.at("old"), { mode: 0o700 });
   for (const step of stepsOf("+ a.log 0 2; cp a.log old/a.log.1")) act(box, step);
-  assertEquals((await collect(box.spool, { include: ["**/*.log"] })).got, records(0, 2));
+  const pass = async () => (await collect(box.spool, { include: ["**/*.log"] })).got;
+  assertEquals(await pass(), records(0, 2));
+  act(box, "+ old/a.log 2 3");
+  assertEquals(await pass(), records(0, 3), "unless that directory has a log of its own");
 });
+
+// Each is: the files, of which a pass reads a.jsonl | what happens after the move | the rest.
+for (
+  const [name, script] of Object.entries({
+    "a removed file was the same as an unread one":
+      "+ a.jsonl 0 2; + b.jsonl 0 2; + c.jsonl 0 2 | rm a.jsonl | 0 1 0 1",
+    "an unread file is the start of the live one":
+      "+ a.jsonl 0 1; + b.jsonl.1 1 2; tick; + b.jsonl 1 3 | cp b.jsonl.1 t; mv t b.jsonl.1 | 1 1 2",
+  })
+) {
+  scenario(`a move loses nothing when ${name}`, async (box) => {
+    const [before, after, [rest]] = script.split("|").map(stepsOf);
+    for (const step of before) step === "tick" ? await sleep(20) : act(box, step);
+    const maxRecords = box.read("a.jsonl").split("\n").length - 1;
+    const { cursor } = await readSpool(host, box.spool, null, { maxRecords });
+    await box.must(["cp", "-r", box.spool, box.spool += "-moved"]);
+    await sleep(20);
+    for (const step of after) act(box, step);
+    const read = await readSpool(host, box.spool, cursor);
+    assertEquals([read.records.map(({ body }) => body), read.problems], [
+      rest.split(" ").map(record),
+      [],
+    ]);
+  });
+}
 
 scenario("spool and state moved to another disk send nothing again", async (box) => {
   for (const name of ["a.jsonl", "b.jsonl", "a.jsonl.1"]) {

@@ -1,4 +1,5 @@
 /** Finds the files that only repeat the start of another, as logrotate's copy does at first. */
+import { dirname } from "@std/path";
 import type { CursorEntry, Fingerprint } from "./cursor.ts";
 import type { Examiner } from "./examiner.ts";
 import { type SpoolFile, willPass } from "./listing.ts";
@@ -28,7 +29,9 @@ export class Copies {
     // Whatever their names are now, these may have been copied under another.
     const suspects = [...this.#entries].filter(([file, entry]) => entry.copies || file.hold);
     for (const file of among) {
-      const named = possibleOriginals(file.name, file).flatMap((name) => byName.get(name) ?? []);
+      const named = possibleOriginals(file.name, file).flatMap((name) => byName.get(name) ?? [])
+        // A log in its own directory rules out one of that name above it.
+        .filter(({ name }) => dirname(name) === dirname(file.name) || !byName.has(file.family));
       const renamed = suspects.map(([other]) => other)
         .filter((other) => other.family === file.family && file.role !== "live");
       for (const original of new Set([...named, ...renamed])) {
@@ -74,10 +77,10 @@ export function mayBeCopy(file: SpoolFile): boolean {
 }
 
 /** Whether its bytes were there before the other file was. */
-function predates({ stat }: SpoolFile, other: SpoolFile): boolean {
+function predates({ stat, role }: SpoolFile, other: SpoolFile): boolean {
   const { birthMs, mtimeMs } = other.stat;
   if (birthMs === null) return false;
   // A gzip is born late, but keeps its source's mtime. So does a log that was restored.
-  const startedAtBirth = other.role === "live" && mtimeMs >= birthMs;
-  return (stat.birthMs ?? Infinity) < birthMs || startedAtBirth && stat.mtimeMs < birthMs;
+  const goesByMtime = role === "gzip" && other.role === "live" && mtimeMs >= birthMs;
+  return (stat.birthMs ?? Infinity) < birthMs || goesByMtime && stat.mtimeMs < birthMs;
 }

@@ -29,7 +29,7 @@ export interface CursorEntry {
   readAt: number;
   /** The offset is inside a line that has been parked as too large. */
   skipping?: true | undefined;
-  /** What follows the offset has been reported, for its form or as a gap, so its loss is no news. */
+  /** What follows the offset was refused for its form, so it is no loss if it is rewritten. */
   refused?: true | undefined;
   /** A line of it was parked without its bytes, so the file holds the only copy. */
   referenced?: true | undefined;

@@ -34,6 +34,11 @@ export class Examiner {
     return this.#measures.get(file) ?? await this.#measureNow(file);
   }
 
+  /** Of a file that has been measured. */
+  measured(file: SpoolFile): Measure {
+    return this.#measures.get(file)!;
+  }
+
   /** For a file that has no entry yet, and may have grown. A whole gzip cannot have. */
   measureAgain(file: SpoolFile): Promise<Measure | null> {
     return file.role === "gzip" ? this.measure(file) : this.#measureNow(file);
@@ -92,7 +97,7 @@ export class Examiner {
 
   /** The entry for a measured file, going on from `last` or starting at 0. */
   entryFor(file: SpoolFile, last: CursorEntry | null): CursorEntry {
-    const { size, head } = this.#measures.get(file)!;
+    const { size, head } = this.measured(file);
     const headBytes = Math.min(head.length, FINGERPRINT_BYTES);
     const mayChangeUnseen = Math.abs(this.#startedMs - file.stat.mtimeMs) < MTIME_GRAIN_MS;
     return {

@@ -46,9 +46,9 @@ export async function findStrays(
   return strays;
 }
 
-/** What has not been told yet of an entry that has no file in the spool. */
+/** What is lost with an entry that has no file in the spool. */
 export function gapOf(entry: CursorEntry, stray: Stray | undefined): Gap[] {
-  const bytes = (stray ?? entry).size - (entry.refused ? entry.size : entry.offset);
+  const bytes = entry.refused ? 0 : (stray ?? entry).size - entry.offset;
   return bytes > 0 ? [{ name: entry.name, bytes, renamedTo: stray?.name }] : [];
 }
 
@@ -59,7 +59,7 @@ export function gapProblems(spool: Spool, gaps: readonly Gap[]): Problem[] {
       "gap",
       renamedTo === undefined
         ? `${bytes} bytes of the file that last had this name were removed before they could be read`
-        : `It became ${renamedTo} with ${bytes} bytes unread, which are sent if it gets a name that matches`,
+        : `It became ${renamedTo}, which matches no pattern, with its last ${bytes} bytes unread`,
     )
   );
 }

@@ -3,15 +3,13 @@
  * file is its inode plus a fingerprint, and an entry whose own file is gone or no longer matches
  * adopts the one file that has its content.
  */
-import { CHECKSUM_OF_NOTHING, extendChecksum } from "../checksum.ts";
-import { problem } from "../problems.ts";
-import { NEWLINE } from "../text.ts";
 import { Copies, mayBeCopy } from "./copies.ts";
 import type { CursorEntry, Fingerprint } from "./cursor.ts";
 import { type Examiner, stampOf } from "./examiner.ts";
 import type { Gap } from "./gaps.ts";
+import { Heirs, isRelated } from "./heirs.ts";
 import type { SpoolFile } from "./listing.ts";
-import { isGzipName, mayBecome, possibleOriginals } from "./names.ts";
+import { isGzipName } from "./names.ts";
 import type { Spool } from "./spool.ts";
 
 export class Pairing {
@@ -26,32 +24,27 @@ export class Pairing {
   readonly #spool: Spool;
   readonly #examiner: Examiner;
   readonly #files: SpoolFile[];
-  readonly #byName: Map<string, SpoolFile>;
-  readonly #byFamily = new Map<string, SpoolFile[]>();
-  /** The files with no entry, by the head of each fingerprint that is looked for. */
-  readonly #byHead = new Map<number, SpoolFile[]>();
 
   constructor(spool: Spool, examiner: Examiner, files: SpoolFile[], entries: CursorEntry[]) {
     this.#spool = spool;
     this.#examiner = examiner;
     this.#files = files;
-    this.#byName = new Map(files.map((file) => [file.name, file]));
-    for (const file of files) {
-      if (!this.#byFamily.get(file.family)?.push(file)) this.#byFamily.set(file.family, [file]);
-    }
     this.orphans = new Set(entries);
     this.copies = new Copies(examiner, this.entries);
   }
 
   async run(): Promise<void> {
     await this.#pairByInode();
-    await this.copies.find(this.#strangers(), this.#byName);
-    await this.#indexByHead();
+    const byName = new Map(this.#files.map((file) => [file.name, file]));
+    const heirs = new Heirs(this.#spool, this.#examiner, (file) => this.#isFree(file));
+    const unchanged = await heirs.findNamesakes(this.orphans, byName);
+    await this.copies.find(this.#strangers().filter((file) => !unchanged.has(file)), byName);
+    if (this.orphans.size > 0) await heirs.index(this.orphans, this.#strangers());
     // Those that know the most choose first, since a few bytes fit many files.
     const orphans = [...this.orphans].sort((a, b) =>
       b.print.bytes - a.print.bytes || b.offset - a.offset || b.size - a.size
     );
-    for (const entry of orphans) await this.#adoptByContent(entry);
+    for (const entry of orphans) await this.#adoptByContent(entry, heirs);
 
     for (const file of this.#strangers()) {
       if (!(await this.#examiner.measure(file))?.size) continue;
@@ -62,12 +55,6 @@ export class Pairing {
       const copies = this.copies.of(file) ?? (onHold.has(file.family) ? entry.copies : undefined);
       if (copies !== entry.copies) this.entries.set(file, { ...entry, copies });
     }
-  }
-
-  /** Whether the names allow that this file came from the entry's. */
-  isRelated(entry: CursorEntry, file: SpoolFile): boolean {
-    const family = this.#spool.patterns.placePath(entry.name)?.family ?? entry.name;
-    return family === file.family || possibleOriginals(file.name, file).includes(family);
   }
 
   #isFree(file: SpoolFile): boolean {
@@ -115,13 +102,13 @@ export class Pairing {
     if (print) return this.#examiner.entryFor(file, { ...entry, print });
 
     const isSameKind = isGzipName(entry.name) === isGzipName(file.name);
-    return file.hold && isSameKind && this.isRelated(entry, file) ? unchecked : null;
+    return file.hold && isSameKind && isRelated(this.#spool, entry, file) ? unchecked : null;
   }
 
   /** A fingerprint may be of a few bytes, with which a new copy or gzip starts too. */
   #mayBeImpostor(entry: CursorEntry, file: SpoolFile): boolean {
     const isIdWeak = file.stat.birthMs === null ||
-      entry.offset === 0 && !this.isRelated(entry, file);
+      entry.offset === 0 && !isRelated(this.#spool, entry, file);
     return isIdWeak && !entry.copies && mayBeCopy(file);
   }
 
@@ -135,41 +122,9 @@ export class Pairing {
     return hasHole ? await this.#examiner.print(file, entry.offset) : null;
   }
 
-  /** Keeps the search for an orphan's content from being quadratic. */
-  async #indexByHead(): Promise<void> {
-    for (const { print, copies = [] } of this.orphans) {
-      for (const { head } of [print, ...copies]) this.#byHead.set(head, []);
-    }
-    for (const file of this.orphans.size > 0 ? this.#strangers() : []) {
-      let sum = CHECKSUM_OF_NOTHING;
-      for (const byte of (await this.#examiner.measure(file))?.head ?? []) {
-        this.#byHead.get(sum = extendChecksum(sum, byte))?.push(file);
-      }
-    }
-  }
-
-  async #matching(
-    print: Fingerprint,
-    among: SpoolFile[] = this.#byHead.get(print.head)!,
-  ): Promise<SpoolFile[]> {
-    const files: SpoolFile[] = [];
-    for (const file of among) {
-      if (this.#isFree(file) && await this.#examiner.matches(file, print)) files.push(file);
-    }
-    return files;
-  }
-
-  async #adoptByContent(entry: CursorEntry): Promise<void> {
-    const seenAsCopies = new Set<SpoolFile>();
-    for (const copy of entry.copies ?? []) {
-      for (const file of await this.#matching(copy)) {
-        // A copy that was still being made may have been a few bytes that any file starts with.
-        const isAllOfIt = (await this.#examiner.measure(file))?.size === copy.bytes;
-        if (isAllOfIt && mayBeCopy(file)) seenAsCopies.add(file);
-      }
-    }
-    const heir = await this.#heirByName(entry, seenAsCopies) ??
-      await this.#heirElsewhere(entry, seenAsCopies);
+  async #adoptByContent(entry: CursorEntry, heirs: Heirs): Promise<void> {
+    const seenAsCopies = await heirs.copiesSeenBy(entry);
+    const heir = await heirs.choose(entry, seenAsCopies);
     if (heir) this.#adopt(heir, entry, this.#examiner.entryFor(heir, entry));
 
     for (const file of seenAsCopies) {
@@ -185,52 +140,5 @@ export class Pairing {
     const bytes = entry.refused ? 0 : entry.size - Math.max(entry.offset, next.size);
     if (bytes > 0 && this.orphans.has(entry)) this.shortfalls.push({ name: entry.name, bytes });
     this.#pair(file, entry, next);
-  }
-
-  /** A moved disk, or an editor's save, keeps the name and changes the inode. */
-  async #heirByName(entry: CursorEntry, seenAsCopies: Set<SpoolFile>): Promise<SpoolFile | null> {
-    const named = this.#byName.get(entry.name);
-    const [namesake] = await this.#matching(entry.print, named ? [named] : []);
-    if (namesake?.role !== "live") return namesake ?? null;
-    // So does a new log that begins as the last one did. Then the last one is beside it.
-    const family = this.#byFamily.get(namesake.family)!;
-    const older = family.filter((file) => file !== namesake && !seenAsCopies.has(file));
-    return this.#withAllSeen(entry, await this.#matching(entry.print, older)) ?? namesake;
-  }
-
-  /** The first of these measured files that is as long as the entry's was. */
-  #withAllSeen(entry: CursorEntry, files: SpoolFile[]): SpoolFile | undefined {
-    return files.find((file) => this.#examiner.entryFor(file, null).size >= entry.size);
-  }
-
-  /** The one file of another name that the entry may adopt. */
-  async #heirElsewhere(
-    entry: CursorEntry,
-    seenAsCopies: Set<SpoolFile>,
-  ): Promise<SpoolFile | null> {
-    const placement = this.#spool.patterns.placePath(entry.name);
-    const all = (await this.#matching(entry.print))
-      .filter((file) => !placement || mayBecome(placement, file));
-    // Copies of one file do not tie: the last has all that the others have.
-    const files = all.slice(0, -1).every((file) => seenAsCopies.has(file)) ? all.slice(-1) : all;
-    const [first] = files;
-    if (!first) return null;
-    const related = files.filter((file) => this.isRelated(entry, file));
-    const { head } = (await this.#examiner.measure(first))!;
-    const firstLineEnd = head.indexOf(NEWLINE) + 1 || head.length;
-    // Many files start with the same line, so one line makes no file the heir of a stranger.
-    const isOneLine = firstLineEnd >= entry.print.bytes;
-    const tied = related.length > 0
-      ? related
-      : files.filter(({ role }) => !isOneLine || role !== "live");
-    if (tied.length < 2 || isOneLine || entry.offset === 0) {
-      return this.#withAllSeen(entry, tied) ?? tied[0] ?? null;
-    }
-    const names = tied.map((file) => file.name).join(", ");
-    for (const file of tied) {
-      const cause = `${names} each start with what was read from ${entry.name}`;
-      file.hold = problem(`${this.#spool.directory}/${file.name}`, "ambiguous", cause);
-    }
-    return null;
   }
 }

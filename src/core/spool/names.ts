@@ -13,6 +13,9 @@ const STAMP = String.raw`(?:[-._](\d{4}-?\d\d-?\d\d[-._:T\d]{0,24}|20\d\d-?\d\d)
 const STAMP_LAST = new RegExp(String.raw`^(.+?)${STAMP}?()(\.gz)?$`, "s");
 /** `app.1.log`, with or without `.gz`. */
 const STAMP_INSIDE = new RegExp(String.raw`^(.+?)${STAMP}(\.[a-z][^./]*)(\.gz)?$`, "is");
+/** A number there may as well be a worker's or a pid, so only a date says that it was rotated. */
+const DATE_INSIDE =
+  /^(.+?)[-._](20\d\d-?[01]\d-?[0-3]\d[-._:T\d]{0,24})()(\.[a-z][^./]*)(\.gz)?$/is;
 
 /** The first character of a rank. */
 const [NUMBERED, DATED, ZIPPED, LIVE] = ["0", "1", "2", "3"];
@@ -103,8 +106,8 @@ export class Patterns {
       return isOurs ? placed(base, isGzip ? "gzip" : "rotated", rank) : null;
     };
     const found = rotated(STAMP_LAST);
-    // Where the patterns take `app.1.log` itself, it may well be a log of its own.
-    if (found || !this.#accepts(name)) return found ?? rotated(STAMP_INSIDE);
+    // Where the patterns take `app-2027-01-02.log` itself, it may well be a log of its own.
+    if (found || !this.#accepts(name)) return found ?? rotated(DATE_INSIDE);
     if (SEND_FILE.test(name)) return placed("send.sbx", "send", natural(name));
     return placed(name, isGzip ? "gzip" : "live", LIVE);
   }
@@ -132,6 +135,11 @@ export function possibleOriginals(path: string, { family, role }: Placement): st
   // logrotate's `olddir` is most often just below the log.
   if (role !== "live") originals.push(family.replace(/[^/]+\/(?=[^/]+$)/, ""));
   return [...new Set(originals)].filter((p) => p !== path);
+}
+
+/** Its own family, and those that it could be a copy from. */
+export function familiesOf(file: Placement & { name: string }): string[] {
+  return [file.family, ...possibleOriginals(file.name, file)];
 }
 
 /** False if the second name is a later one of the same family: rotation makes no file newer. */

@@ -3,13 +3,8 @@ import { dirname } from "@std/path";
 import type { Cursor, CursorEntry } from "./cursor.ts";
 import type { Pairing } from "./identity.ts";
 import { type Listing, type Named, type SpoolFile, willPass } from "./listing.ts";
-import { possibleOriginals, withoutGz } from "./names.ts";
+import { familiesOf, possibleOriginals, withoutGz } from "./names.ts";
 import type { Spool } from "./spool.ts";
-
-/** Its own family, and those that it could be a copy from. */
-export function familiesOf(file: Named): string[] {
-  return [file.family, ...possibleOriginals(file.name, file)];
-}
 
 /** What happened between two listings. */
 export interface Race {

@@ -5,9 +5,11 @@ import type { Problem } from "../problems.ts";
 import { type Cursor, type CursorEntry, START } from "./cursor.ts";
 import { Examiner } from "./examiner.ts";
 import { findStrays, type Gap, gapOf, type Stray } from "./gaps.ts";
+import { isRelated } from "./heirs.ts";
 import { Pairing } from "./identity.ts";
 import { type Listing, listSpool, type SpoolFile, willPass } from "./listing.ts";
-import { familiesOf, findRace, isInTransit, isRotated, rotatedPaths } from "./rotations.ts";
+import { familiesOf } from "./names.ts";
+import { findRace, isInTransit, isRotated, rotatedPaths } from "./rotations.ts";
 import type { Spool } from "./spool.ts";
 
 export interface TrackedFile {
@@ -176,13 +178,10 @@ function conclude(
     const mayBeThere = !listing.complete || isUnmounted || idsOnHold.has(entry.id);
     if (mayBeThere || spool.patterns.placePath(entry.name) === null) {
       survey.kept.push(idsInUse.has(entry.id) ? { ...entry, id: "" } : entry);
-    } else if (isAmbiguous || unexamined.some((file) => pairing.isRelated(entry, file))) {
+    } else if (isAmbiguous || unexamined.some((file) => isRelated(spool, entry, file))) {
       survey.kept.push(entry.id === "" ? entry : { ...entry, id: "" });
     } else {
-      const stray = strays?.get(entry);
-      survey.gaps.push(...gapOf(entry, stray));
-      // It may be renamed back.
-      if (stray) survey.kept.push({ ...entry, stamp: "", size: stray.size, refused: true });
+      survey.gaps.push(...gapOf(entry, strays?.get(entry)));
     }
   }
   return survey;
