@@ -1,9 +1,9 @@
 import { assertEquals } from "@std/assert";
 import { basename } from "@std/path";
 import { gzipSync } from "node:zlib";
-import { host, readSpool } from "../mod.ts";
+import { readSpool } from "../mod.ts";
 import { seeded } from "./support/random.ts";
-import { act, birthless, meddled } from "./support/rotation.ts";
+import { act, birthless, meddled, withStats } from "./support/rotation.ts";
 import { exists, range, reasons, scenario } from "./support/sandbox.ts";
 
 const [from, to] = (Deno.env.get("ROTATION_SEEDS") ?? "0-120").split("-").map(Number);
@@ -82,7 +82,7 @@ scenario(
         if (!random.chance(interferes) || stepsLeft-- <= 0) return;
         if (!path.includes(".jsonl") || !random.chance(fails)) return random.pick(families).step();
         throw Object.assign(new Error(path), { code: "EIO" });
-      }, seed % 2 ? birthless(box) : host);
+      }, seed % 2 ? birthless(box) : withStats(box));
       const got = [];
       let cursor = null;
       let history = `seed ${seed}`;
@@ -122,7 +122,7 @@ scenario(
       const random = seeded(seed);
       box.spool = `${box.path}/${seed}`;
       Deno.mkdirSync(box.spool, { mode: 0o700 });
-      const seams = seed % 2 ? birthless(box) : host;
+      const seams = seed % 2 ? birthless(box) : withStats(box);
       const kept = 1 + random.int(3);
       const move = random.pick(["mv a.jsonl a.jsonl.1", "cp a.jsonl a.jsonl.1; truncate a.jsonl"]);
       const compress = random.pick(["", "gzip a.jsonl.1", "gzip a.jsonl.2"]);

@@ -59,7 +59,14 @@ export function meddled(meddle, base = host) {
  * id of a removed one.
  */
 export function birthless(box) {
-  // A link to each file keeps its real inode from being reused, so the clock decides nothing.
+  return withStats(box, (stat, inode) => ({ ...stat, id: `${inode}:`, birthMs: null }));
+}
+
+/**
+ * The host, with `change` applied to each file's stat. A link to each file keeps its real inode
+ * from being reused, since a test can make and remove a file within one tick of the clock.
+ */
+export function withStats(box, change = (stat) => stat) {
   const pins = Deno.makeTempDirSync({ dir: box.path });
   const inodes = new Map();
   const free = [];
@@ -72,7 +79,7 @@ export function birthless(box) {
       Deno.linkSync(path, `${pins}/${stat.id}`);
       inodes.set(stat.id, free.pop() ?? inodes.size);
     }
-    return { ...stat, id: `${inodes.get(stat.id)}:`, birthMs: null, links: 1 };
+    return change(stat, inodes.get(stat.id));
   };
   const stat = (path) => hide(host.files.stat(path), path);
   const open = (path, mode) => {

@@ -141,7 +141,10 @@ export class Heirs {
   async #among(candidates: SpoolFile[], print: Fingerprint): Promise<SpoolFile[]> {
     const files: SpoolFile[] = [];
     for (const file of candidates) {
-      if (this.#isFree(file) && await this.#examiner.matches(file, print)) files.push(file);
+      if (!this.#isFree(file) || !await this.#examiner.matches(file, print)) continue;
+      // It was too short to match when it was measured, so it is being written right now.
+      if (this.#sizeOf(file) < print.bytes) file.hold = "changed";
+      else files.push(file);
     }
     return files;
   }
