@@ -8,6 +8,17 @@ import { freePort, never, serve } from "./support/server.ts";
 
 const now = { ignoreBackoff: true };
 
+scenario("a function gets each record's own text, whatever its neighbours hold", async (box) => {
+  const bodies = Array.from(
+    { length: 300 },
+    (_, n) => `[${n},"${["x", "é\u2028", "👩", "\ufeff"][n % 4].repeat(n % 50 ? n : 3000)}"]`,
+  );
+  box.write("a.jsonl", bodies.join("\n"));
+  const got = [];
+  await drain(box.spool, { to: ({ body }) => Promise.resolve(got.push(body)), concurrency: 4 });
+  assertEquals(got, bodies);
+});
+
 scenario("a function may return, answer, throw or hang", async (box) => {
   box.write("a.jsonl", lines(0, 6));
   const answers = [

@@ -49,6 +49,8 @@ export interface Request {
   readonly lane: number;
   /** The key of one of the records. */
   keyOf(index: number): string;
+  /** One of the records as text, with no newline. */
+  textOf(index: number): string;
   /** Writes the files out, and gives the directory. It is removed once the outcome is in. */
   writeFiles(): string;
   /** Records a process group that sends on our behalf, before it is given the records. */

@@ -1,5 +1,5 @@
 import { DEFAULT_READ_LIMITS, KiB } from "./limits.ts";
-import { NEWLINE } from "./text.ts";
+import { decode, NEWLINE } from "./text.ts";
 
 /** Records end to end, each followed by a newline, so that any range is a request's body. */
 export interface Lines {
@@ -22,6 +22,30 @@ export function indexLines(body: Uint8Array): Lines {
   const starts = [0];
   for (let at = 0; (at = body.indexOf(NEWLINE, at) + 1) > 0;) starts.push(at);
   return { body, starts };
+}
+
+/** Records as text. Decoding costs more by the call than by the byte, so short ones share a call. */
+export class LineTexts {
+  readonly #lines: Lines;
+  #first = 0;
+  #texts: string[] = [];
+
+  constructor(lines: Lines) {
+    this.#lines = lines;
+  }
+
+  at(index: number): string {
+    if (index < this.#first || index >= this.#first + this.#texts.length) {
+      const { body, starts } = this.#lines;
+      // A text that someone keeps holds on to its neighbours, so they are few.
+      const limit = starts[index]! + 4 * KiB;
+      let to = index + 1;
+      while (to + 1 < starts.length && starts[to + 1]! <= limit) to++;
+      this.#texts = decode(body.subarray(starts[index], starts[to]! - 1)).split("\n");
+      this.#first = index;
+    }
+    return this.#texts[index - this.#first]!;
+  }
 }
 
 /** Builds `Lines`. A run of clean lines is copied in one go, and not at all if it is the only one. */

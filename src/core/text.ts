@@ -31,9 +31,9 @@ export function putDigits(into: Uint8Array, start: number, value: number): numbe
   let end = start + 1;
   for (let limit = 10; value >= limit; limit *= 10) end++;
   for (let at = end, rest = value; at > start;) {
-    const digit = rest % 10;
-    into[--at] = 0x30 + digit;
-    rest = (rest - digit) / 10;
+    const tens = Math.floor(rest / 10);
+    into[--at] = 0x30 + (rest - tens * 10);
+    rest = tens;
   }
   return end;
 }

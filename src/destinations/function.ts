@@ -73,7 +73,7 @@ export function functionDestination(deliver: Deliver, options: DestinationOption
 
 function deliveryOf(request: Request): Delivery {
   const { key, attempt, scope, files, count } = request;
-  const body = decode(request.body).slice(0, -1);
+  const body = count === 1 ? request.textOf(0) : decode(request.body).slice(0, -1);
   const records = count === 1
     ? [{ key, body }]
     : body.split("\n").map((line, index) => ({ key: request.keyOf(index), body: line }));

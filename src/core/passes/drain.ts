@@ -2,6 +2,7 @@
 import { sweepStore } from "../bundle/store.ts";
 import type { Destination } from "../destination.ts";
 import { removeIfThere } from "../io.ts";
+import { LineTexts } from "../lines_buffer.ts";
 import { publishClaim, readClaim, stuckProblems, withdrawClaim } from "../outbox/claims.ts";
 import { MarksWriter } from "../outbox/marks_file.ts";
 import type { Seams } from "../seams.ts";
@@ -188,11 +189,9 @@ class Drain {
     const owner = { pid: processes.pid, backing: "lock", drainerId: random.hex(8) } as const;
     const published = publishClaim(route, number, owner);
     this.#tried.add(number);
-    return {
-      open,
-      published,
-      claimed: { route, number, batch, marks: MarksWriter.open(files, open.marks) },
-    };
+    const marks = MarksWriter.open(files, open.marks);
+    const texts = new LineTexts(batch.lines);
+    return { open, published, claimed: { route, number, batch, texts, marks } };
   }
 
   #settle({ open, published, claimed }: Turn): void {

@@ -1,6 +1,6 @@
 import { writeOut } from "../bundle/write_out.ts";
 import type { Attachment, Request } from "../destination.ts";
-import { linesBetween } from "../lines_buffer.ts";
+import { linesBetween, type LineTexts } from "../lines_buffer.ts";
 import { type Batch, keyOf, requestKey } from "../outbox/batch.ts";
 import { describeCommand } from "../outbox/claims.ts";
 import type { MarksWriter } from "../outbox/marks_file.ts";
@@ -11,6 +11,7 @@ export interface Claimed {
   route: Route;
   number: number;
   batch: Batch;
+  texts: LineTexts;
   marks: MarksWriter;
 }
 
@@ -48,6 +49,10 @@ export class BatchRequest implements Request {
 
   keyOf(index: number): string {
     return keyOf(this.#claimed.batch, this.from + index);
+  }
+
+  textOf(index: number): string {
+    return this.#claimed.texts.at(this.from + index);
   }
 
   writeFiles(): string {
