@@ -4,6 +4,7 @@ import { walkSync } from "@std/fs";
 import { dirname, relative, resolve } from "@std/path";
 import { bundle } from "../scripts/bundle.ts";
 import { jsrConfig } from "../scripts/release.ts";
+import { DENO_FLAGS } from "../scripts/run.ts";
 import { lines, ROOT, scenario } from "./support/sandbox.ts";
 
 /** A layer may import itself and those before it. */
@@ -89,4 +90,10 @@ Deno.test("the config for JSR is derived, and depends on JSR's own @std", () => 
   assert(!JSON.stringify(imports).includes("deno-std"));
   assertEquals(Object.keys(exports), [".", "./core", "./cli"]);
   assertEquals(JSON.parse(Deno.readTextFileSync(`${ROOT}/package.json`)).version, version);
+});
+
+Deno.test("the launcher and the compile task have the flags that are tested and measured", () => {
+  for (const file of ["bin/spoolbox", "deno.json"]) {
+    assert(Deno.readTextFileSync(`${ROOT}/${file}`).includes(` ${DENO_FLAGS.join(" ")} `), file);
+  }
 });

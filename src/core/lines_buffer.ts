@@ -27,24 +27,29 @@ export function indexLines(body: Uint8Array): Lines {
 /** Records as text. Decoding costs more by the call than by the byte, so short ones share a call. */
 export class LineTexts {
   readonly #lines: Lines;
-  #first = 0;
-  #texts: string[] = [];
+  #text = "";
+  /** The record that follows the last one given, and where it starts in the text. */
+  #next = 0;
+  #position = 0;
 
   constructor(lines: Lines) {
     this.#lines = lines;
   }
 
   at(index: number): string {
-    if (index < this.#first || index >= this.#first + this.#texts.length) {
-      const { body, starts } = this.#lines;
+    if (index !== this.#next || this.#position === this.#text.length) {
+      const { starts } = this.#lines;
       // A text that someone keeps holds on to its neighbours, so they are few.
       const limit = starts[index]! + 4 * KiB;
       let to = index + 1;
       while (to + 1 < starts.length && starts[to + 1]! <= limit) to++;
-      this.#texts = decode(body.subarray(starts[index], starts[to]! - 1)).split("\n");
-      this.#first = index;
+      this.#text = decode(linesBetween(this.#lines, index, to));
+      this.#position = 0;
     }
-    return this.#texts[index - this.#first]!;
+    const start = this.#position;
+    this.#position = this.#text.indexOf("\n", start) + 1;
+    this.#next = index + 1;
+    return this.#text.slice(start, this.#position - 1);
   }
 }
 
