@@ -17,12 +17,12 @@ export async function run(
 
 /**
  * How Deno runs spoolbox. Left alone, V8 would give 32 MiB to objects that live for one request,
- * let the older ones grow fourfold between collections, and free none while it marks them.
+ * and let the older ones grow fourfold between collections.
  */
 export const DENO_FLAGS: string[] = [
   "-A",
   "--no-config",
-  "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=30,--no-incremental-marking",
+  "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=30",
 ];
 
 // Otherwise `deno run` looks for a newer Deno after half a second, which the executable never does.
