@@ -7,7 +7,7 @@ import { quietOutput } from "./src/cli/quiet.ts";
 import { print } from "./src/host/streams.ts";
 
 if (import.meta.main) {
-  const output = await quietOutput(Deno.args);
+  const output = quietOutput(Deno.args);
   if (output === null) Deno.exit(await (await import("./src/cli/main.ts")).main(Deno.args));
   print(Deno[output.stream], output.text);
 }

@@ -17,12 +17,13 @@ export async function run(
 
 /**
  * How Deno runs spoolbox. Left alone, V8 would give 32 MiB to objects that live for one request,
- * and let the older ones grow fourfold between collections.
+ * let the older ones grow fourfold between collections, and put off the end of a collection until
+ * the event loop turns, freeing nothing meanwhile.
  */
 export const DENO_FLAGS: string[] = [
   "-A",
   "--no-config",
-  "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=30",
+  "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=30,--no-incremental-marking-task",
 ];
 
 // Otherwise `deno run` looks for a newer Deno after half a second, which the executable never does.

@@ -21,7 +21,7 @@ export async function noteIfQuiet(
   const path = quietNotePath(args);
   if (path === null) return;
   const salt = random.hex(16);
-  const hash = await hashCommandLine(salt, args);
+  const hash = hashCommandLine(salt, args);
   const seen: Seen = { stats: {}, realPaths: {}, listings: {} };
   try {
     // The note's own name must be in the listing that it records.

@@ -7,14 +7,15 @@
  * different in any way, the real pass runs.
  */
 import manifest from "../../deno.json" with { type: "json" };
+import { checksum } from "../core/checksum.ts";
 import type { Stat } from "../core/seams.ts";
-import { sha256Async } from "../host/digest.ts";
+import { encode } from "../core/text.ts";
 import { files } from "../host/files.ts";
 
 export interface QuietNote {
   salt: string;
-  /** Of the command line, which may hold secrets. */
-  hash: string;
+  /** Of the command line, which may hold secrets. It is too short to give one away. */
+  hash: number;
   /** What the idle pass printed, and where. */
   output: { stream: "stdout" | "stderr"; text: string };
   /** Each by path. */
@@ -42,8 +43,8 @@ export function quietNotePath(args: readonly string[]): string | null {
   return `${state}/routes/${after("--route") ?? "default"}/quiet.json`;
 }
 
-export function hashCommandLine(salt: string, args: readonly string[]): Promise<string> {
-  return sha256Async(JSON.stringify([salt, manifest.version, Deno.uid(), args]));
+export function hashCommandLine(salt: string, args: readonly string[]): number {
+  return checksum(encode(JSON.stringify([salt, manifest.version, Deno.uid(), args])));
 }
 
 /** A directory's entries are compared by name, so its mtime says nothing more. */
@@ -54,7 +55,7 @@ export function describeStat(stat: Stat | null): string {
 }
 
 /** What to print if this tick has nothing to do; null if it may have. */
-export async function quietOutput(args: readonly string[]): Promise<QuietNote["output"] | null> {
+export function quietOutput(args: readonly string[]): QuietNote["output"] | null {
   try {
     const path = quietNotePath(args);
     const stat = path === null ? null : files.stat(path);
@@ -65,7 +66,7 @@ export async function quietOutput(args: readonly string[]): Promise<QuietNote["o
     const isSame = Object.keys(realPaths).every((p) => files.realPath(p) === realPaths[p]) &&
       Object.keys(stats).every((p) => describeStat(files.stat(p)) === stats[p]) &&
       Object.keys(listings).every((p) => files.names(p).join("/") === listings[p]!.join("/"));
-    return isSame && hash === await hashCommandLine(salt, args) ? output : null;
+    return isSame && hash === hashCommandLine(salt, args) ? output : null;
   } catch {
     // Whatever is wrong, the real pass will name it.
     return null;
