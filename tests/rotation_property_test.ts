@@ -6,6 +6,7 @@ import { seeded } from "./support/random.ts";
 import { act, birthless, meddled, withStats } from "./support/rotation.ts";
 import { exists, range, reasons, scenario } from "./support/sandbox.ts";
 
+const INJECTED = "an injected failure";
 const [from, to] = (Deno.env.get("ROTATION_SEEDS") ?? "0-120").split("-").map(Number);
 
 /** A writer and logrotate for one family. Each call of `step` is one system call of theirs. */
@@ -81,14 +82,14 @@ scenario(
       const seams = meddled((path) => {
         if (!random.chance(interferes) || stepsLeft-- <= 0) return;
         if (!path.includes(".jsonl") || !random.chance(fails)) return random.pick(families).step();
-        throw Object.assign(new Error(path), { code: "EIO" });
+        throw Object.assign(new Error(INJECTED), { code: "EIO" });
       }, seed % 2 ? birthless(box) : withStats(box));
       const got = [];
       let cursor = null;
       let history = `seed ${seed}`;
       const pass = async (maxRecords) => {
         const read = await readSpool(seams, box.spool, cursor, { maxRecords });
-        const unexpected = reasons(read).filter((reason) => reason !== "read_error");
+        const unexpected = read.problems.filter(({ message }) => !message.includes(INJECTED));
         assertEquals([unexpected, read.badLines], [[], []], history);
         got.push(...read.records.map(({ body }) => body));
         cursor = read.cursor;

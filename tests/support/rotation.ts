@@ -84,6 +84,8 @@ export function withStats(box, change = (stat) => stat) {
   const stat = (path) => hide(host.files.stat(path), path);
   const open = (path, mode) => {
     const file = host.files.open(path, mode);
+    // The path goes through its directory's descriptor, so it is good only now.
+    hide(file.stat(), path);
     return { ...file, stat: () => hide(file.stat(), path) };
   };
   return { ...host, files: { ...host.files, stat, open } };
