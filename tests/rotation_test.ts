@@ -2,10 +2,12 @@ import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/
 import { basename } from "@std/path";
 import { gzipSync } from "node:zlib";
 import { drain, host, inspect, inspectParked, readSpool, send } from "../mod.ts";
+import { pinnedBundles } from "../src/core/bundle/pins.ts";
 import { START } from "../src/core/spool/cursor.ts";
 import { cursorAtEnd } from "../src/core/spool/end.ts";
 import { defineSpool, locateSpool } from "../src/core/spool/spool.ts";
 import { surveySpool } from "../src/core/spool/survey.ts";
+import { StateDirectory } from "../src/core/state/directory.ts";
 import { collect } from "./support/collect.ts";
 import { act, birthless, gzip, meddled, play, stepsOf } from "./support/rotation.ts";
 import {
@@ -58,6 +60,8 @@ for (
       "+ n-1.log 0 1; pass 0; cp n-1.log n-1.1.log; pass; truncate n-1.log; + n-1.log 1 2; pass 1",
     "renamed out of the patterns, and the next one is the same":
       "+ a.log 0 2; pass 0 1; mv a.log a.done; pass; + a.log 0 2; pass 0 1",
+    "saved anew by an editor, beside a copy that waits":
+      "+ a.log 0 2; pass 0 1; cp a.log a.log.1; pass; tick; cp a.log t; + t 2 3; mv t a.log; pass 2",
     "a 9-byte file, replaced": "+ a.log 10 11; pass 10; rm a.log; + a.log 11 12; pass 11",
     "saved anew by an editor, with a line added":
       "+ a.log 0 1; pass 0; cp a.log t; + t 1 2; mv t a.log; pass 1",
@@ -265,6 +269,27 @@ for (const removed of ["a.jsonl", "send-00000001.sbx"]) {
     assertEquals(await read(), records(1, 4));
   });
 }
+
+scenario(
+  "a file of send's in which a read line has become a hole is not read again",
+  async (box) => {
+    for (const body of records(0, 2)) await send(box.spool, body);
+    await collect(box.spool);
+    const name = "send-00000001.sbx";
+    box.write(name, box.read(name).replace(/.+/, (line) => "\0".repeat(line.length)));
+    await send(box.spool, record(2));
+    assertEquals((await collect(box.spool)).got, records(2, 3));
+  },
+);
+
+scenario("a removed file's entry does not unpin the bundles of a file with its id", async (box) => {
+  await send(box.spool, record(0), { attach: [box.write("../paper.txt", "text")] });
+  await collect(box.spool);
+  const state = new StateDirectory(host, box.spool);
+  assertEquals(pinnedBundles(state).size, 0);
+  box.rename("send-00000001.sbx", "send-00000002.sbx");
+  assertEquals(pinnedBundles(state).size, 1);
+});
 
 scenario("an unread file is synced before the cursor says that it has a copy", async (box) => {
   const toBeSynced = async () =>
