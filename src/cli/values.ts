@@ -29,7 +29,7 @@ export function parseValue(option: Option, text: string): { value: unknown } | {
     : type === "count" || type === "rate"
     ? scaled({ "": 1 })
     : type === "codes"
-    ? text.split(",").map((code) => /^ ?\d+$/.test(code) ? Number(code) : NaN)
+    ? text.split(",").flatMap(codesIn)
     : text;
   if (Number.isNaN(value) && type === "age") {
     return { fault: "must be an age, such as 30, 500ms, 5m, 2h or 7d." };
@@ -40,4 +40,11 @@ export function parseValue(option: Option, text: string): { value: unknown } | {
   const fault = rangeFault(option, value);
   if (fault === null) return { value };
   return { fault: `${fault}.${typeof type === "string" ? "" : suggestion(text, type)}` };
+}
+
+/** `503` is itself, and `5xx` is 500 to 599. */
+function codesIn(word: string): number[] {
+  const hundreds = /^ ?(\d)xx$/i.exec(word)?.[1];
+  if (hundreds) return Array.from({ length: 100 }, (_, rest) => Number(hundreds) * 100 + rest);
+  return [/^ ?\d+$/.test(word) ? Number(word) : NaN];
 }

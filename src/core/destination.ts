@@ -5,7 +5,15 @@ export type Outcome =
   | { kind: "delivered" }
   | Refusal
   | { kind: "rejected"; detail: string; tooLarge?: boolean | undefined }
-  | { kind: "unknown"; detail: string; onReusedConnection?: boolean | undefined };
+  /** It was not stored, because the destination has another record under its key. */
+  | { kind: "conflict"; detail: string }
+  | {
+    kind: "unknown";
+    detail: string;
+    onReusedConnection?: boolean | undefined;
+    /** Sending it again would settle nothing, so it parks even where repeats are safe. */
+    isFinal?: boolean | undefined;
+  };
 
 /** The destination provably took nothing, so the records go on waiting. */
 export interface Refusal {
@@ -41,6 +49,11 @@ export interface Request {
   readonly count: number;
   /** 1, plus the earlier attempts that may have arrived. */
   readonly attempt: number;
+  /**
+   * When the first of those attempts began, or a little before, in milliseconds since the epoch.
+   * Null if there is none, or if a person has allowed a repeat since.
+   */
+  readonly doubtedSinceMs: number | null;
   /** The scope that the records were read from. */
   readonly scope: string | null;
   /** A request with files has one record. */

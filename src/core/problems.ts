@@ -38,6 +38,9 @@ export type RouteReason =
   | "unavailable"
   | "misconfigured"
   | "rejecting"
+  | "refused"
+  | "past_gaps"
+  | "no_field"
   | "damaged"
   | "disk_full"
   | "io_error"
@@ -66,7 +69,7 @@ export const PARK_REMEDIES: Record<ParkReason, string> = {
   invalid: DISCARD,
   too_complex: DISCARD,
   line_too_large: DISCARD,
-  schema: DISCARD,
+  schema: "Use `spoolbox resolve --as retry` to send it all the same, or `--as discarded`.",
   conflict: "Use `spoolbox resolve --as retry --new-key` to send it too, or `--as discarded`.",
   rejected: RETRY,
   unknown: ASK,
@@ -98,6 +101,10 @@ export const REMEDIES: Record<Problem["reason"], string> = {
   unavailable: "A later pass will try again.",
   misconfigured: "Mend the destination or its options; --ignore-backoff then tries at once.",
   rejecting: "See why with `spoolbox inspect --parked`.",
+  refused:
+    "Mend the call. The next drain that runs ends this, as does `spoolbox recover --acknowledge`.",
+  past_gaps: "Once you have taken note, run `spoolbox recover --acknowledge`.",
+  no_field: "Check its spelling; write a nested field as a.b.c.",
   damaged: "Run `spoolbox recover --accept-damage`.",
   disk_full: "Make room; the next pass goes on from here.",
   io_error:

@@ -10,6 +10,14 @@ export interface DestinationOptions {
   timeoutSeconds?: number | undefined;
   /** HTTP statuses or exit codes that are known to mean "nothing was taken". */
   retryOn?: readonly number[] | undefined;
+  /** Those that mean that the records are at fault. */
+  rejectOn?: readonly number[] | undefined;
+  /** Those that mean that the destination is misconfigured. */
+  stopOn?: readonly number[] | undefined;
+  /** HTTP: `FIELD=VALUE`. A 2xx is delivered if its JSON has this, and only then. */
+  okWhen?: string | undefined;
+  /** NATS: hosts share ids, so a duplicate of another's message counts as delivered. */
+  acceptDuplicateIds?: boolean | undefined;
   /** HTTP: each as `Name: value`. */
   headers?: readonly string[] | undefined;
   /** HTTP: a file with one such header on each line. */

@@ -76,10 +76,14 @@ export const OPTIONS: readonly Option[] = [
   option("batch-bytes SIZE", "size", DRAIN, "Bytes a request, unless one record is longer", { positive }),
   option("concurrency N", "count", DRAIN, "Requests at once (1, which keeps the order)", { positive, max: MAX_CONCURRENCY }),
   option("idempotent", "flag", READS, "Repeats of a key are safe: retry what may have arrived"),
+  option("at-least-once", "flag", DRAIN, "A repeat is better than a parked record: retry unknowns for ever"),
   option("timeout AGE", "age", DRAIN, "For a connection, and for each request (30s)", { positive }),
   option("rate N", "rate", DRAIN, "Records a second, kept across passes; delays, never drops", { positive }),
   option("max-age AGE", "age", DRAIN, "Park records that are this old as expired", { positive }),
   option("retry-on LIST", "codes", DRAIN, "Statuses or exit codes that mean nothing was taken"),
+  option("reject-on LIST", "codes", DRAIN, "Those that mean the records are at fault"),
+  option("stop-on LIST", "codes", DRAIN, "Those that mean the destination is misconfigured"),
+  option("ok-when FIELD=VALUE", "text", DRAIN, "HTTP: a 2xx is delivered only if its JSON has this"),
   option("split-rejected", "flag", DRAIN, "Halve a rejected request to find the records at fault"),
 
   option("header HEADER", "text", DRAIN, "\"Name: value\"; other users can see it in ps", { repeats, key: "headers" }),
@@ -90,6 +94,7 @@ export const OPTIONS: readonly Option[] = [
   option("cert-file FILE", "path", DRAIN, "A client certificate (PEM)"),
   option("key-file FILE", "path", DRAIN, "Its private key (PEM)"),
   option("creds-file FILE", "path", DRAIN, "NATS: a .creds file, an NKey seed, a token or USER:PASSWORD"),
+  option("accept-duplicate-ids", "flag", DRAIN, "NATS: hosts share ids, so a duplicate is delivered"),
 
   option("owner-pid PID", "count", ["claim"], "The agent; the lease lasts as long as this process", { positive, max: 2 ** 31 - 1 }),
   option("max-records N", "count", READS, "Stop after this many records (claim: 1)", { positive }),
@@ -99,6 +104,7 @@ export const OPTIONS: readonly Option[] = [
   option("dry-run", "flag", DRAIN, "Count what would be sent; send and write nothing"),
 
   option("accept-damage", "flag", ["recover"], "Set damaged state aside; park what may have been sent"),
+  option("acknowledge", "flag", ["recover"], "End the warning about past gaps and refused drains"),
   option("check", "flag", ["inspect"], "Exit 1 if anything needs a person"),
   option("max-lag AGE", "age", ["inspect"], "Also exit 1 if a record has waited longer than this"),
   option("parked", "flag", ["inspect"], "List the parked records, a page at a time"),
@@ -111,6 +117,7 @@ export const OPTIONS: readonly Option[] = [
   option("new-key", "flag", ["resolve"], "Retry under new keys"),
   option("claim INSTANCE", "text", ["release"], "The instance that inspect shows"),
   option("as", ["parked", "retry", "delivered"], ["release"], "What may have been sent (parked)"),
+  option("force", "flag", ["release"], "Even if the pid that it names is alive"),
   option("as", ["delivered", "retry", "rejected", "unknown"], ["complete"], "retry says that nothing arrived"),
   option("id ID", "text", ["send"], "The record's key; sending it again is then harmless"),
   option("attach PATH", "path", ["send"], "A file or directory to copy and deliver with it", { repeats }),

@@ -34,6 +34,7 @@ export class Ledger {
   readonly #counts = [0, 0, 0, 0];
   readonly #requestEnds: Uint32Array;
   readonly #doubts = new Map<number, number>();
+  readonly #doubtedSinceMs = new Map<number, number>();
 
   constructor({ to, facts }: MarkOf<"batch">) {
     this.header = facts;
@@ -76,6 +77,11 @@ export class Ledger {
     return this.#doubts.size === 0 ? 0 : this.#doubts.get(from) ?? 0;
   }
 
+  /** No later than the first of those attempts that no person has allowed a repeat of. */
+  doubtedSinceMs(from: number): number | null {
+    return this.#doubts.size === 0 ? null : this.#doubtedSinceMs.get(from) ?? null;
+  }
+
   apply(mark: Mark): void {
     const { from, to } = mark;
     this.phase = "open";
@@ -88,6 +94,11 @@ export class Ledger {
         return this.#set(from, to, WAITING);
       case "unknown":
         this.#doubts.set(from, this.doubtsAbout(from) + 1);
+        this.#doubtedSinceMs.set(from, this.doubtedSinceMs(from) ?? this.#reservedAtMs(from));
+        return this.#set(from, to, WAITING);
+      case "permitted":
+        this.#doubts.set(from, this.doubtsAbout(from) + 1);
+        this.#doubtedSinceMs.delete(from);
         return this.#set(from, to, WAITING);
       case "parked":
         this.unexported.push(mark);
@@ -132,6 +143,11 @@ export class Ledger {
       }
     }
     return [...found.values()];
+  }
+
+  #reservedAtMs(index: number): number {
+    const reservation = this.reservations.findLast(({ from, to }) => from <= index && index < to);
+    return reservation?.facts.atMs ?? this.header.writtenAt * 1000;
   }
 
   #reserve(mark: MarkOf<"reserve">): void {

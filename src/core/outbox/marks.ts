@@ -30,6 +30,8 @@ const FACTS = {
   /** Synced before any record in its range is sent. */
   reserve: z.object({
     boot: maybeText,
+    /** When it was made. Format 1 does not say. */
+    atMs: z.optional(z.number()),
     idempotent: z.boolean(),
     /** The requests of several records. Any other record is a request by itself. */
     requests: z.array(z.tuple([Count, Count])),
@@ -51,6 +53,8 @@ const FACTS = {
   unavailable: z.undefined(),
   /** It may have arrived, and may be sent again under the same key. */
   unknown: z.undefined(),
+  /** It may have arrived, and a person has said to send it again. */
+  permitted: z.undefined(),
   parked: z.object({ reason: ParkReasonSchema, detail: z.string() }),
   /** Ends every reservation: what has no outcome by now was not sent. */
   close: z.optional(z.object({ token: z.string(), as: z.string() })),

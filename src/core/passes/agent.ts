@@ -111,7 +111,7 @@ async function lend(
   { ownerPid, maxRecords = 1, idempotent = false }: ClaimSettings,
 ): Promise<Pick<Lease, "token" | "records"> | null> {
   const { route } = tally;
-  const { files, processes, random } = route.seams;
+  const { files, processes, random, clock } = route.seams;
   const { number, marks: { ledger } } = open;
   const batch = open.batch = contentOf(route, open);
   const records: ClaimedRecord[] = [];
@@ -152,7 +152,7 @@ async function lend(
 
   const drainerId = random.hex(12);
   const token = `${number}.${drainerId}`;
-  const facts = { boot: processes.bootId(), idempotent, requests: [], token };
+  const facts = { boot: processes.bootId(), atMs: clock.nowMs(), idempotent, requests: [], token };
   const reserve: Mark = { kind: "reserve", from: sending[0]!.from, to: sending.at(-1)!.to, facts };
   publishClaim(route, number, { pid: ownerPid, backing: "pid", drainerId });
   try {

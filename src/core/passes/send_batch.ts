@@ -1,9 +1,9 @@
 /** Step 4: send a claimed batch, with no lock but the drain's own. */
 import type { Outcome } from "../destination.ts";
 import { removeTree } from "../io.ts";
-import type { Ledger } from "../outbox/ledger.ts";
 import type { Mark } from "../outbox/marks.ts";
 import { openAttachments } from "../scope/attachments.ts";
+import { expired } from "../sending/expiry.ts";
 import { parkMark } from "../sending/outcomes.ts";
 import { hasFiles, Planner } from "../sending/planner.ts";
 import { BatchRequest, type Claimed, filesDirectory } from "../sending/request.ts";
@@ -126,29 +126,12 @@ function* unsendable(sending: Sending, { number, batch, marks }: Claimed): Gener
   const { destination, options, policy, seams } = sending;
   yield* policy.takeExhausted(number, ledger);
   if (options.maxAgeSeconds !== undefined) {
-    yield* expired(ledger, seams.clock.nowMs() / 1000 - options.maxAgeSeconds);
+    yield* expired(batch, ledger, seams.clock.nowMs() / 1000 - options.maxAgeSeconds);
   }
   if (destination.carriesFiles) return;
   for (const [from, note] of batch.notes.entries()) {
     if (!hasFiles(note) || ledger.isFinal(from)) continue;
     const detail = `It has files, which ${destination.label} cannot carry`;
     yield parkMark({ from, to: from + 1 }, "files_unsupported", detail);
-  }
-}
-
-/** A request that may have arrived is parked whole or not at all, so that it keeps its key. */
-function* expired(ledger: Ledger, oldest: number): Generator<Mark> {
-  const { sources, writtenAt } = ledger.header;
-  const isOld = new Uint8Array(ledger.count).fill(Number(writtenAt < oldest));
-  sources.forEach((source, i) =>
-    isOld.fill(Number(source.writtenAt < oldest), source.first, sources[i + 1]?.first)
-  );
-  for (let from = 0, to = 0; (from = ledger.nextWaiting(to)) < ledger.count;) {
-    const isDoubted = ledger.doubtsAbout(from) > 0;
-    to = isDoubted ? ledger.requestEnd(from) : from + 1;
-    if (isOld.subarray(from, to).includes(0)) continue;
-    while (!isDoubted && isOld[to] && !ledger.isFinal(to) && ledger.doubtsAbout(to) === 0) to++;
-    const caveat = isDoubted ? "; an earlier attempt may have arrived" : "";
-    yield parkMark({ from, to }, "expired", `It is older than --max-age${caveat}`);
   }
 }

@@ -8,7 +8,8 @@ import {
   NO_REUSE_SECONDS,
 } from "../limits.ts";
 import { type Problem, problem } from "../problems.ts";
-import type { Backoff, Route, Settings } from "../state/route.ts";
+import type { Route, Settings } from "../state/route.ts";
+import type { Backoff } from "../state/standing.ts";
 import { clip } from "../text.ts";
 import type { Halt } from "./outcomes.ts";
 import type { Sending } from "./sending.ts";

@@ -8,6 +8,8 @@ export interface SendingOptions {
   concurrency?: number | undefined;
   /** The destination drops repeats of a key, so a request that may have arrived is sent again. */
   idempotent?: boolean | undefined;
+  /** A repeat is better than a parked record, so what may have arrived is retried for ever. */
+  atLeastOnce?: boolean | undefined;
   /** Records a second, kept across passes. It delays, and never drops. */
   rate?: number | undefined;
   /** Parks records as `expired` once they are known to be this old. */

@@ -8,7 +8,7 @@ import {
 import type { Ledger, Span } from "../outbox/ledger.ts";
 import type { Mark } from "../outbox/marks.ts";
 import type { ParkReason } from "../problems.ts";
-import type { Backoff } from "../state/route.ts";
+import type { Backoff } from "../state/standing.ts";
 import { clip } from "../text.ts";
 import type { SendingOptions } from "./options.ts";
 
@@ -81,10 +81,14 @@ export class OutcomePolicy {
         const caveat = isDoubted ? "An earlier attempt may have arrived. " : "";
         return parkMark(span, "rejected", caveat + outcome.detail);
       }
+      case "conflict":
+        this.mayHaveArrived = true;
+        return parkMark(span, "conflict", outcome.detail);
       case "unknown": {
         const { detail } = outcome;
         const { idempotent = false } = this.#options;
         this.mayHaveArrived = true;
+        if (outcome.isFinal) return parkMark(span, "unknown", detail);
         if (outcome.onReusedConnection) this.trustsReuse = false;
         const unknowns = ledger.doubtsAbout(from) + 1;
         this.#mayPassOver = Math.max(this.#mayPassOver, unknowns - UNKNOWNS_BEFORE_PASSING_OVER);

@@ -93,6 +93,7 @@ export class Planner {
     const { seams, options, destination } = this.#sending;
     const facts = {
       boot: seams.processes.bootId(),
+      atMs: seams.clock.nowMs(),
       idempotent: options.idempotent ?? false,
       requests,
       position: destination.position?.(),

@@ -27,6 +27,7 @@ export class BatchRequest implements Request {
   readonly body: Uint8Array;
   readonly count: number;
   readonly attempt: number;
+  readonly doubtedSinceMs: number | null;
   readonly scope: string | null;
   readonly lane: number;
   readonly from: number;
@@ -43,6 +44,7 @@ export class BatchRequest implements Request {
     this.body = linesBetween(batch.lines, from, this.to);
     this.count = this.to - from;
     this.attempt = ledger.doubtsAbout(from) + 1;
+    this.doubtedSinceMs = ledger.doubtedSinceMs(from);
     this.scope = from < batch.notes.length ? batch.notes[from]?.scope ?? null : null;
     this.lane = lane;
   }

@@ -9,6 +9,7 @@ import { type Cursor, CursorSchema } from "../spool/cursor.ts";
 import { type FileOptions, spoolPath } from "../spool/spool.ts";
 import type { StateDirectory } from "./directory.ts";
 import { Count, damaged, readSealed, readState, seal, unseal } from "./sealed.ts";
+import { NO_STANDING, type Standing, standingShape } from "./standing.ts";
 
 export const DEFAULT_ROUTE = "default";
 export const ROUTE_DIRECTORIES = ["batches", "claims", "parked", "receipts", "audit"] as const;
@@ -31,17 +32,6 @@ const ProgressSchema: z.ZodMiniType<Progress> = z.object({
   places: z.object({ spool: z.string(), state: z.string() }),
 });
 
-export interface Backoff {
-  /** The salted hash of the destination that failed. */
-  destination: string;
-  failures: number;
-  since: number;
-  until: number;
-  exitStatus: 1 | 75;
-  reason: "unavailable" | "misconfigured" | "rejecting" | "unknown";
-  detail: string;
-}
-
 /** How the last pass read the spool, so that `inspect` and a repair see it in the same way. */
 export type Reading = FileOptions & Omit<RecordOptions, "check">;
 
@@ -57,15 +47,10 @@ export function readingAs(given: FileOptions, last: Reading): Reading {
   return { ...last, include, strict, trustGroups };
 }
 
-/** `route.json`. Times are in seconds since the epoch. */
-export interface Settings {
+/** `route.json`. */
+export interface Settings extends Standing {
   salt: string;
   reading: Reading;
-  bound: { label: string; hash: string } | null;
-  backoff: Backoff | null;
-  noReuseUntil: number;
-  /** When `--rate` allows the next request. */
-  nextSendAt: number;
 }
 
 const names = z.optional(z.array(z.string()));
@@ -79,30 +64,11 @@ const SettingsSchema: z.ZodMiniType<Settings> = z.object({
     attachField: z.optional(z.string()),
     dropKeys: names,
   }),
-  bound: z.nullable(z.object({ label: z.string(), hash: z.string() })),
-  backoff: z.nullable(z.object({
-    destination: z.string(),
-    failures: Count,
-    since: z.number(),
-    until: z.number(),
-    exitStatus: z.literal([1, 75]),
-    reason: z.enum(["unavailable", "misconfigured", "rejecting", "unknown"]),
-    detail: z.string(),
-  })),
-  noReuseUntil: z.number(),
-  nextSendAt: z.number(),
+  ...standingShape,
 });
 
 export function newSettings({ random }: Seams, reading: Reading): Settings {
-  const salt = random.hex(16);
-  return {
-    salt,
-    reading: readingOf(reading),
-    bound: null,
-    backoff: null,
-    noReuseUntil: 0,
-    nextSendAt: 0,
-  };
+  return { salt: random.hex(16), reading: readingOf(reading), ...NO_STANDING };
 }
 
 export class Route {

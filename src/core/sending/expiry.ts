@@ -1,0 +1,22 @@
+/** `--max-age`: which waiting records are too old to send. */
+import type { Batch } from "../outbox/batch.ts";
+import type { Ledger } from "../outbox/ledger.ts";
+import type { Mark } from "../outbox/marks.ts";
+import { parkMark } from "./outcomes.ts";
+
+/** A request that may have arrived is parked whole or not at all, so that it keeps its key. */
+export function* expired(_batch: Batch, ledger: Ledger, oldest: number): Generator<Mark> {
+  const { sources, writtenAt } = ledger.header;
+  const isOld = new Uint8Array(ledger.count).fill(Number(writtenAt < oldest));
+  sources.forEach((source, i) =>
+    isOld.fill(Number(source.writtenAt < oldest), source.first, sources[i + 1]?.first)
+  );
+  for (let from = 0, to = 0; (from = ledger.nextWaiting(to)) < ledger.count;) {
+    const isDoubted = ledger.doubtsAbout(from) > 0;
+    to = isDoubted ? ledger.requestEnd(from) : from + 1;
+    if (isOld.subarray(from, to).includes(0)) continue;
+    while (!isDoubted && isOld[to] && !ledger.isFinal(to) && ledger.doubtsAbout(to) === 0) to++;
+    const caveat = isDoubted ? "; an earlier attempt may have arrived" : "";
+    yield parkMark({ from, to }, "expired", `It is older than --max-age${caveat}`);
+  }
+}
