@@ -7,7 +7,6 @@
  */
 export * from "./src/library/commands.ts";
 export type { DrainOptions } from "./src/library/drain.ts";
-export type { Schema } from "./src/library/schema.ts";
 export * from "./src/core/mod.ts";
 export { host } from "./src/host/mod.ts";
 

@@ -7,6 +7,7 @@
 export { type ClaimEvidence, judgeClaim, type Verdict } from "./claim/judge.ts";
 export { type Claim, type ClaimFields, parseClaim } from "./claim/parse.ts";
 export { SpoolboxError } from "./errors.ts";
+export type { Check, Schema, SchemaIssue } from "./json/schema.ts";
 export type { PageOptions } from "./page/budget.ts";
 export type { PagePlace, ReadOptions } from "./page/position.ts";
 export { readPage, type TextPage } from "./page/read_page.ts";

@@ -28,13 +28,9 @@ import { encode } from "../core/text.ts";
 import { host } from "../host/mod.ts";
 import { type DrainOptions, drainWith } from "./drain.ts";
 import { checkOptions } from "./options.ts";
-import { checkWith, type Schema } from "./schema.ts";
 
 /** Options of {@linkcode claim}. */
-export interface ClaimOptions extends Omit<agent.ClaimSettings, "check"> {
-  /** Records that do not fit it are parked. */
-  schema?: Schema | undefined;
-}
+export type ClaimOptions = Omit<agent.ClaimSettings, "check">;
 
 /** A page of rows. */
 export interface RowsPage extends PagePlace {
@@ -137,8 +133,7 @@ export async function release(spool: string, options: ReleaseOptions): Promise<R
  * ```
  */
 export async function claim(spool: string, options: ClaimOptions): Promise<agent.Lease> {
-  checkOptions("claim", options, ["ownerPid"]);
-  return await agent.claim(host, spool, { ...options, check: checkWith(options.schema) });
+  return await agent.claim(host, spool, checkOptions("claim", options, ["ownerPid"]));
 }
 
 /** Says what became of claimed records. It is durable when it returns, and may be repeated. */

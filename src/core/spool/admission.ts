@@ -1,8 +1,11 @@
 /** What happens to a sound line before it becomes a record: envelope, schema, dropped keys, id. */
 import * as z from "zod/mini";
 import { usageError } from "../errors.ts";
-import { findMember, keyText, MemberDropper, MemberName } from "../json/members.ts";
+import { dropsField, MemberDropper } from "../json/dropper.ts";
+import { Field } from "../json/field.ts";
+import { keyText } from "../json/members.ts";
 import { JsonScanner } from "../json/scanner.ts";
+import { type Check, checkWith, type Schema } from "../json/schema.ts";
 import { MAX_ID_BYTES, type ReadLimits } from "../limits.ts";
 import { type Note, scopedKey } from "../record.ts";
 import type { Hash } from "../seams.ts";
@@ -12,19 +15,25 @@ import { openEnvelope } from "./envelope.ts";
 
 /** What is done with each record as it is read. */
 export interface RecordOptions {
-  /** A top-level field whose value is the record's key. Repeats of it are dropped. */
+  /** A field, such as `meta.id`, whose value is the record's key. Repeats of it are dropped. */
   idField?: string | undefined;
-  /** A top-level field that holds the path, or the paths, of files to attach. */
+  /** A field that holds the path, or the paths, of files to attach. */
   attachField?: string | undefined;
-  /** Names to remove at any depth. Their values reach no destination and no state file. */
+  /**
+   * Fields to remove, at any depth and in any letter case. Their values reach no destination and no
+   * state file.
+   */
   dropKeys?: readonly string[] | undefined;
-  /** Says what is wrong with a record as it was written, or gives null. */
-  check?: ((value: unknown) => string | null) | undefined;
+  /** Records that do not fit it, as they were written, are parked. */
+  schema?: Schema | undefined;
+  /** In place of a schema: says what is wrong with a record as it was written, or gives null. */
+  check?: Check | undefined;
 }
 
 export type Admitted =
-  | { line: Uint8Array; note: Note | null }
-  | { line: Uint8Array; reason: "invalid" | "schema"; detail: string };
+  /** `hasIdField` is null if the field was not looked for. */
+  | { line: Uint8Array; note: Note | null; hasIdField: boolean | null }
+  | { line: Uint8Array; note: Note | null; reason: "invalid" | "schema"; detail: string };
 
 const Paths = z.union([z.null(), z.string(), z.array(z.string())]);
 
@@ -36,22 +45,19 @@ export class Admission {
 
   readonly #hash: Hash;
   readonly #scanner: JsonScanner;
-  readonly #id: MemberName | null;
-  readonly #attach: MemberName | null;
+  readonly #id: Field | null;
+  readonly #attach: Field | null;
   readonly #dropper: MemberDropper;
-  readonly #check: RecordOptions["check"];
+  readonly #check: Check | undefined;
 
   constructor(hash: Hash, limits: ReadLimits, options: RecordOptions) {
-    const { idField, attachField, dropKeys = [], check } = options;
-    const kept = dropKeys.find((name) => name === idField || name === attachField);
-    if (kept !== undefined) {
-      const option = kept === idField ? "--id-field" : "--attach-field";
-      throw usageError(`${option} would keep the value of ${kept}. Take it out of --drop-key.`);
-    }
+    const { idField, attachField, dropKeys = [], check = checkWith(options.schema) } = options;
+    refuseToKeep("--id-field", idField, dropKeys);
+    refuseToKeep("--attach-field", attachField, dropKeys);
     this.#hash = hash;
     this.#scanner = new JsonScanner(limits);
-    this.#id = idField === undefined ? null : new MemberName(idField);
-    this.#attach = attachField === undefined ? null : new MemberName(attachField);
+    this.#id = idField === undefined ? null : new Field(idField);
+    this.#attach = attachField === undefined ? null : new Field(attachField);
     this.#dropper = new MemberDropper(this.#scanner, dropKeys);
     this.#check = check;
     this.hidesBadLines = dropKeys.length > 0;
@@ -63,34 +69,54 @@ export class Admission {
     const opened = from.isSendFile ? openEnvelope(this.#scanner, written) : { body: written };
     const body = opened?.body ?? written;
     const line = this.hidesBadLines ? this.#dropper.drop(body) : body;
-    if (!opened) return { line, reason: "invalid", detail: "It was not written by spoolbox send" };
-    const mistake = this.#check?.(JSON.parse(decode(body)));
-    if (mistake) return { line, reason: "schema", detail: mistake };
+    if (!opened) {
+      return { line, note: null, reason: "invalid", detail: "It was not written by spoolbox send" };
+    }
 
     let note: Note | null = "note" in opened ? opened.note : null;
-    const id = this.#id && !note?.isId ? this.#idOf(line, this.#id) : null;
+    const idField = note?.isId ? null : this.#id;
+    const id = idField && this.#idOf(line, idField);
     if (id !== null) note = { ...note, key: id, isId: true };
-    const paths = this.#attach && !note?.bundle && findMember(this.#scanner, body, this.#attach);
-    if (paths) {
-      const attach = attachedPaths(paths);
-      if (!attach) return { line, reason: "invalid", detail: notPaths(this.#attach!.text) };
-      if (attach.length > 0) note = { ...note, attach };
+    if (from.scope !== null) {
+      note = { ...note, scope: from.scope, key: note?.key && scopedKey(from.scope, note.key) };
     }
-    if (from.scope === null) return { line, note };
-    return {
-      line,
-      note: { ...note, scope: from.scope, key: note?.key && scopedKey(from.scope, note.key) },
-    };
+    const paths = !note?.bundle && this.#attach?.find(this.#scanner, body);
+    const attach = paths ? attachedPaths(paths) : [];
+    if (!attach) {
+      // It can never be sent, so it does not use up its id.
+      const detail = notPaths(this.#attach!.text);
+      return { line, note: { ...note, isId: undefined }, reason: "invalid", detail };
+    }
+    if (attach.length > 0) note = { ...note, attach };
+
+    const mistake = this.#check?.(parse(body), line === body ? undefined : () => parse(line));
+    if (mistake) return { line, note, reason: "schema", detail: mistake };
+    return { line, note, hasIdField: idField && id !== null };
   }
 
   /** Anything but a plain string is taken as written, so that 2^53 and 2^53+1 stay apart. */
-  #idOf(line: Uint8Array, name: MemberName): string | null {
-    const value = findMember(this.#scanner, line, name);
+  #idOf(line: Uint8Array, field: Field): string | null {
+    const value = field.find(this.#scanner, line);
     if (value === null) return null;
     if (value.length > MAX_ID_BYTES) return `sha256-${this.#hash.sha256(value)}`;
     const id = (value[0] === 0x22 ? keyText(value) : null) ?? decode(value);
     return id === "" || id === "null" && value[0] !== 0x22 ? null : id;
   }
+}
+
+function parse(json: Uint8Array): unknown {
+  return JSON.parse(decode(json));
+}
+
+/** An id, and the path of an attached file, are kept in the state. */
+function refuseToKeep(
+  option: string,
+  field: string | undefined,
+  dropKeys: readonly string[],
+): void {
+  const name = dropKeys.find((name) => field !== undefined && dropsField(name, field));
+  if (name === undefined) return;
+  throw usageError(`${option} would keep the value of ${field}. Take ${name} out of --drop-key.`);
 }
 
 /** The paths in the value of an attachment field; null if it holds something else. */

@@ -27,6 +27,14 @@ export interface Read {
   badLines: SetAside[];
   sources: Source[];
   nulBytes: number;
+  /** How many of its records got their key from the id field. */
+  withIdField: number;
+  /** How many were looked at for that field and had no id there. `send --id` is in neither. */
+  withoutIdField: number;
+}
+
+function nothingRead(): Omit<Read, "lines" | "count"> {
+  return { notes: [], badLines: [], sources: [], nulBytes: 0, withIdField: 0, withoutIdField: 0 };
 }
 
 export class Intake implements LineSink {
@@ -38,7 +46,7 @@ export class Intake implements LineSink {
   readonly #limits: ReadLimits;
   readonly #admission: Admission;
   readonly #buffer = new LinesBuffer();
-  #read: Omit<Read, "lines" | "count"> = { notes: [], badLines: [], sources: [], nulBytes: 0 };
+  #read = nothingRead();
   #linesLeft = 0;
   #from = { name: "", isSendFile: false, scope: null as string | null };
   #isPlain = true;
@@ -69,7 +77,7 @@ export class Intake implements LineSink {
   /** Starts a read. The lines of the last one are overwritten. */
   begin(maxRecords: number): void {
     this.#buffer.clear();
-    this.#read = { notes: [], badLines: [], sources: [], nulBytes: 0 };
+    this.#read = nothingRead();
     this.#linesLeft = Math.min(maxRecords, this.#limits.maxReadLines);
     this.bytesLeft = this.#limits.maxReadBytes;
   }
@@ -126,9 +134,11 @@ export class Intake implements LineSink {
     } else {
       const admitted = this.#admission.admit(bytes.subarray(start, end), this.#from);
       if ("reason" in admitted) {
-        const { line, reason, detail } = admitted;
-        return this.#setAside({ reason, detail, ...keepBytes(line) }, start, end);
+        const { line, note, reason, detail } = admitted;
+        return this.#setAside({ ...note, reason, detail, ...keepBytes(line) }, start, end);
       }
+      if (admitted.hasIdField === true) this.#read.withIdField++;
+      if (admitted.hasIdField === false) this.#read.withoutIdField++;
       const { notes } = this.#read;
       while (admitted.note && notes.length < this.#buffer.count) notes.push(null);
       if (admitted.note) notes.push(admitted.note);
