@@ -1,4 +1,6 @@
 // Types for the npm build of @std, which ships none. Only what is used, as JSR's 1.x has it.
+// A project that imports a clone does not see these, so the source must also check without them:
+// `deno task check:consumer`.
 
 declare module "@std/assert" {
   export function assert(expr: unknown, msg?: string): asserts expr;
@@ -19,10 +21,13 @@ declare module "@std/cli/parse-args" {
     collect?: readonly string[];
     unknown?: (arg: string, key?: string, value?: unknown) => unknown;
   }
+  /** Given names that are only `string`, JSR's takes each value for both a flag and a list. */
   export function parseArgs(
     args: readonly string[],
     options?: ParseOptions,
-  ): { _: (string | number)[]; "--"?: string[]; [name: string]: unknown };
+  ):
+    & { _: (string | number)[]; "--"?: string[] }
+    & Record<string, (string[] & boolean[]) | undefined>;
 }
 
 declare module "@std/encoding/base64" {

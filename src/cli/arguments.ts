@@ -17,7 +17,7 @@ export function parseArguments(
     boolean: flags,
     string: [...valued, "_"],
     collect: valued,
-    unknown(arg, name) {
+    unknown(arg: string, name?: string): boolean {
       if (name === undefined) return true;
       const word = arg.split("=")[0]!;
       const owners = OPTIONS.filter((option) => option.name === name).flatMap((o) => o.commands);
@@ -31,7 +31,8 @@ export function parseArguments(
 
   const values: Values = {};
   for (const option of options) {
-    const given = parsed[option.name];
+    // parseArgs infers its types from literal names, and ours come from a table.
+    const given: unknown = parsed[option.name];
     if (given === true) values[option.key] = true;
     if (!Array.isArray(given) || given.length === 0) continue;
     if (given.length > 1 && !option.repeats) {

@@ -91,5 +91,8 @@ export function rotatedPaths(
     ...[...entries.values()].filter((e) => e.copies && e.offset === 0).map(({ name }) => name),
   ]);
   const changed = files.filter((file) => !file.hold && touched.has(file.name));
-  return [...changed.map(({ name }) => name), ...new Set(names.map(dirname))];
+  return [
+    ...changed.map(({ name }) => name),
+    ...new Set(names.map((name): string => dirname(name))),
+  ];
 }
