@@ -5,7 +5,8 @@
 import { ensureDirSync } from "@std/fs";
 import manifest from "../deno.json" with { type: "json" };
 import { host } from "../mod.ts";
-import { DENO_FLAGS, ROOT, run } from "./run.ts";
+import { compile, COMPILE_FLAGS } from "./compile.ts";
+import { ROOT, run } from "./run.ts";
 
 const TARGETS = [
   "x86_64-unknown-linux-gnu",
@@ -32,17 +33,7 @@ if (import.meta.main) {
   let sums = "";
   for (const target of TARGETS) {
     const path = `${directory}/spoolbox-${target}`;
-    await run([
-      deno,
-      "compile",
-      ...DENO_FLAGS,
-      "--no-check",
-      "--target",
-      target,
-      "--output",
-      path,
-      "dist/bundle/cli.js",
-    ]);
+    await compile(path, [...COMPILE_FLAGS, "--target", target]);
     sums += `${host.hash.sha256(Deno.readFileSync(path))}  spoolbox-${target}\n`;
   }
   Deno.writeTextFileSync(`${directory}/SHA256SUMS`, sums);

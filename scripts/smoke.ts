@@ -1,6 +1,7 @@
 /**
  * `deno task compile:smoke`: makes a real executable from the bundle with conda-forge's Deno 1.41.0,
  * which needs no download of a runtime, and runs it with an empty environment. Needs micromamba.
+ * That Deno has no code cache, and so no flag to turn it off.
  */
 import { assertEquals } from "@std/assert";
 import { existsSync } from "@std/fs";

@@ -92,8 +92,6 @@ Deno.test("the config for JSR is derived, and depends on JSR's own @std", () => 
   assertEquals(JSON.parse(Deno.readTextFileSync(`${ROOT}/package.json`)).version, version);
 });
 
-Deno.test("the launcher and the compile task have the flags that are tested and measured", () => {
-  for (const file of ["bin/spoolbox", "deno.json"]) {
-    assert(Deno.readTextFileSync(`${ROOT}/${file}`).includes(` ${DENO_FLAGS.join(" ")} `), file);
-  }
+Deno.test("the launcher has the flags that are tested and measured", () => {
+  assert(Deno.readTextFileSync(`${ROOT}/bin/spoolbox`).includes(` ${DENO_FLAGS.join(" ")} `));
 });
