@@ -163,7 +163,11 @@ scenario("rows follow the shape of the root, and keep big numbers exact", async 
         '{"a.b":[42],"a":{"b":[7]}}',
         '[{"section":"a.b","value":42},{"key":"a","value_type":"object"}]',
       ],
-      ["a.json", '{"none":[], "\\u00e9" : true}', '[{"key":"é","value":true}]'],
+      [
+        "a.json",
+        '{"none":[], "\\u00e9" : true}',
+        '[{"key":"none","value":[]},{"key":"é","value":true}]',
+      ],
       ["a.json", "[]", "[]"],
       ["a.jsonl", '{"a":[1]}', '[{"a":[1]}]'],
       [

@@ -82,6 +82,8 @@ export function* documentSpans(file: PagedFile, offset: number, state: string): 
   /** The value being passed over, and how deep inside it we are. */
   let value: { from: number; isObject: boolean; depth: number } | null = null;
   let needsValue = false;
+  /** Where an array member opened, until it has an element. With none, it is a row by itself. */
+  let emptyFrom: number | null = null;
 
   const endValue = (to: number): void => {
     if (!value) return;
@@ -126,6 +128,11 @@ export function* documentSpans(file: PagedFile, offset: number, state: string): 
       }
       endValue(at);
       if (closes) level = level === "array" ? "members" : "end";
+      if (closes && emptyFrom !== null) {
+        value = { from: emptyFrom, isObject: false, depth: 0 };
+        emptyFrom = null;
+        endValue(at + 1);
+      }
       if (level === "members") name = null;
       needsValue = !closes;
     } else if (value) {
@@ -137,6 +144,7 @@ export function* documentSpans(file: PagedFile, offset: number, state: string): 
     } else {
       needsValue = false;
       const isArray = token === TokenType.LEFT_BRACKET;
+      emptyFrom = level === "members" && isArray ? at : null;
       if (level === "root" && opens) level = isArray ? "list" : "members";
       else if (level === "members" && isArray) level = "array";
       else value = { from: at, isObject: token === TokenType.LEFT_BRACE, depth: opens ? 1 : 0 };

@@ -13,7 +13,7 @@ export class AttachError extends SpoolboxError {
 
   constructor(reason: AttachError["reason"], detail: string) {
     const remedy = reason === "unauthorized"
-      ? "Use a plain file in the scope's files, or in a directory that it is granted."
+      ? "Use a plain file within the scope's limit, in its files or in a directory that it is granted."
       : "Mend that, and send it again.";
     super(reason, `${detail}. ${remedy}`);
     this.reason = reason;
@@ -24,7 +24,6 @@ export class AttachError extends SpoolboxError {
 /** Whose files may be read. */
 export interface FileAccess {
   readonly scope: string | null;
-  readonly maxFileBytes: number;
   /** The absolute form of a path that was named. */
   locate(path: string): string;
   open(path: string): OpenFile;
@@ -34,7 +33,6 @@ export interface FileAccess {
 export function ownAccess(files: Files): FileAccess {
   return {
     scope: null,
-    maxFileBytes: Infinity,
     locate: (path) => path,
     open: (path) => files.open(files.realPath(path), "read"),
   };
@@ -101,12 +99,6 @@ export function listSources(
         return;
       }
       if (stat.kind !== "file") refuse(`${path} is not a regular file`);
-      if (stat.size > access.maxFileBytes) {
-        throw new AttachError(
-          "unauthorized",
-          `${path} is over the scope's ${access.maxFileBytes} bytes`,
-        );
-      }
       sources.files.push({ member, source, path, stat });
       sources.bytes += stat.size;
       if (sources.bytes > MAX_REQUEST_BYTES) {

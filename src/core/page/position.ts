@@ -1,14 +1,14 @@
 /** Where a page of a file starts, and the token that leads to the next. */
 import { SpoolboxError, unless } from "../errors.ts";
 import { readFully } from "../io.ts";
-import { MiB } from "../limits.ts";
+import { KiB, MiB } from "../limits.ts";
 import { ScopedReader } from "../scope/reader.ts";
 import { checkScope } from "../scope/registry.ts";
 import type { OpenFile, Seams } from "../seams.ts";
 import { suggestPath } from "../spool/spool.ts";
 import { StateDirectory } from "../state/directory.ts";
-import { NEWLINE } from "../text.ts";
 import { badToken, type PageOptions } from "./budget.ts";
+import { checkHead } from "./not_text.ts";
 
 /** Options of `read`. */
 export interface ReadOptions extends PageOptions {
@@ -72,19 +72,13 @@ export class PagedFile {
     this.#file = file;
     this.path = path;
     this.size = size;
-    // A NUL further on is only a hole, as a power cut leaves in a log.
-    const head = this.read(0, 1024);
-    if (head.subarray(0, head.indexOf(NEWLINE) + 1 || undefined).includes(0)) throw this.binary();
+    checkHead(path, this.read(0, KiB));
   }
 
   /** Never past the size that the file had when it was opened. */
   read(from: number, to: number): Uint8Array {
     const length = Math.max(0, Math.min(to, this.size) - from);
     return readFully(this.#file, new Uint8Array(length), from);
-  }
-
-  binary(): SpoolboxError {
-    return new SpoolboxError("binary", `${this.path} is not UTF-8 text. Convert it first.`);
   }
 
   /** Where to start and, from a token, what else the page before left for this one. */

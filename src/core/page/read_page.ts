@@ -1,7 +1,7 @@
-import { equals } from "@std/bytes";
 import type { Seams } from "../seams.ts";
-import { decode, encode, NEWLINE } from "../text.ts";
+import { NEWLINE } from "../text.ts";
 import { budgetTooSmall, fittingBytes, roomIn } from "./budget.ts";
+import { exactText } from "./not_text.ts";
 import { PagedFile, type PagePlace, type ReadOptions } from "./position.ts";
 
 /** A part of a text file. */
@@ -22,8 +22,7 @@ export function readPage(seams: Seams, path: string, options: ReadOptions = {}):
       const lineEnd = bytes.lastIndexOf(NEWLINE, length - 1) + 1;
       if (lineEnd > length / 2) length = lineEnd;
     }
-    const text = decode(bytes.subarray(0, length));
-    if (!equals(encode(text), bytes.subarray(0, length))) throw file.binary();
+    const text = exactText(path, bytes.subarray(0, length), offset);
     return { text, ...file.place(offset, offset + length) };
   });
 }

@@ -9,7 +9,7 @@ import { directoriesOf, isWithin, lineageOf, ROOT_SCOPE, scopesPath } from "./re
 
 export class ScopedReader implements FileAccess {
   readonly scope: string | null;
-  readonly maxFileBytes: number;
+  readonly #maxFileBytes: number;
   readonly #state: StateDirectory;
   readonly #own: string;
   readonly #grants: string[][];
@@ -22,7 +22,7 @@ export class ScopedReader implements FileAccess {
   private constructor(state: StateDirectory, scope: string | null) {
     const lineage = lineageOf(state, scope ?? ROOT_SCOPE);
     this.scope = scope;
-    this.maxFileBytes = Math.min(...lineage.map(({ maxFileBytes }) => maxFileBytes ?? Infinity));
+    this.#maxFileBytes = Math.min(...lineage.map(({ maxFileBytes }) => maxFileBytes ?? Infinity));
     this.#state = state;
     this.#own = directoriesOf(state, scope ?? ROOT_SCOPE).files;
     this.#grants = lineage.map(({ grants }) => grants);
@@ -50,11 +50,14 @@ export class ScopedReader implements FileAccess {
     try {
       if (files.realPath(root) !== root) throw this.#refusal(path, "it is behind a symbolic link");
       const below = absolute.slice(root.length).split("/").filter(Boolean);
-      return openBelow(files, root, below, ({ id, device, kind, links }) => {
+      return openBelow(files, root, below, ({ id, device, kind, links, size }) => {
         if (closed.some((stat) => stat.id === id && stat.device === device)) {
           throw this.#refusal(path, "it is the state's or another scope's");
         }
         if (kind === "file" && links > 1) throw this.#refusal(path, "it has another hard link");
+        if (kind === "file" && size > this.#maxFileBytes) {
+          throw this.#refusal(path, `it is over the scope's ${this.#maxFileBytes} bytes`);
+        }
       });
     } catch (error) {
       if (errnoOf(error) === "ELOOP") throw this.#refusal(path, "it is behind a symbolic link");
