@@ -20,6 +20,8 @@ export interface ReleaseOptions extends RouteOptions {
   claim: string;
   /** What to make of the records that its owner may have sent; `parked` by default. */
   as?: "parked" | "retry" | "delivered" | undefined;
+  /** Go on even if the pid that the claim names is alive. */
+  force?: boolean | undefined;
 }
 
 /** What `release` did. */
@@ -37,7 +39,7 @@ export async function release(
   spool: string,
   options: ReleaseOptions,
 ): Promise<ReleaseReport> {
-  const { claim: instance, as = "parked" } = options;
+  const { claim: instance, as = "parked", force = false } = options;
   const route = findRoute(seams, spool, options);
   const stale = new SpoolboxError(
     "stale_instance",
@@ -50,22 +52,21 @@ export async function release(
     const { claims, isDraining } = examineRoute(route, options.ttlSeconds);
     const judged = claims.find((claim) => claim.instance === instance);
     if (!judged) throw stale;
-    const objection = isDraining ? "a drain is running" : objectionTo(seams.processes, judged);
+    const objection = objectionTo(seams.processes, judged, isDraining, force);
     if (objection) {
-      const message = `Claim ${instance} stays, since ${objection}. Wait for it, or end it.`;
-      throw new SpoolboxError("owner_alive", message, 1);
+      throw new SpoolboxError("owner_alive", `Claim ${instance} stays, since ${objection}`, 1);
     }
 
     const tally = new Tally(route);
     const number = judged.batch;
     const hasMarks = seams.files.stat(route.pathOf(number, "marks")) !== null;
     const open = hasMarks ? { number, marks: readOpenMarks(route, number) } : null;
-    logDecision(route, "release", { claim: instance, batch: number, as });
+    logDecision(route, "release", { claim: instance, batch: number, as, force });
     if (open?.marks.ledger.phase === "open") {
       const told = (span: Span): Mark =>
         as === "parked"
           ? parkMark(span, "unknown", "Its claim was released before an answer came")
-          : { kind: as === "retry" ? "unavailable" : as, ...span };
+          : { kind: as === "retry" ? "permitted" : as, ...span };
       settleWith(tally, open, [...await decideDoubts(tally, open, { givesUp: true }, told), CLOSE]);
     }
     retireClaim(tally, number, judged);
@@ -74,10 +75,23 @@ export async function release(
   });
 }
 
-function objectionTo(processes: Processes, { claim, commandRunning }: JudgedClaim): string | null {
-  if (commandRunning) return "a command that its owner started still runs";
-  if (claim.kind === "torn" || claim.pid === null || claim.startUsec === null) return null;
+function objectionTo(
+  processes: Processes,
+  { claim, commandRunning }: JudgedClaim,
+  isDraining: boolean,
+  force: boolean,
+): string | null {
+  const wait = "Wait for it, or end it.";
+  if (isDraining) return `a drain is running. ${wait}`;
+  if (commandRunning) return `a command that its owner started still runs. ${wait}`;
+  if (force || claim.kind === "torn" || claim.pid === null) return null;
   if (isFromAnotherBoot(claim, processes.bootId() ?? undefined)) return null;
   const { state, startUsec } = probeOwner(processes, claim, claim.pid);
-  return state !== "dead" && startUsec === claim.startUsec ? `pid ${claim.pid} is alive` : null;
+  // With a birth time missing, as in `"start_usec": -1`, nothing shows that the pid was reused.
+  const mayBeOwner = startUsec === null || claim.startUsec === null
+    ? state === "alive"
+    : state !== "dead" && startUsec === claim.startUsec;
+  return mayBeOwner
+    ? `pid ${claim.pid} is alive. ${wait} If you know that it will send nothing more, add --force.`
+    : null;
 }
