@@ -324,7 +324,7 @@ scenario("each kind of bad manifest is refused before anything is written out", 
     box.write(`${box.state}/bundles/${id}/${sha256}`, "hello");
     box.append(
       "send-00000001.sbx",
-      new Envelopes().wrap(indexLines(encode("{}\n")), 0, 1, { id }, id),
+      new Envelopes().wrap(indexLines(encode("{}\n")), 0, 1, { id }, { bundle: id }),
     );
     return claim(box.spool, { ownerPid: Deno.pid });
   };

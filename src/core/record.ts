@@ -17,6 +17,8 @@ export interface Note {
   bundle?: string | undefined;
   /** Paths that it names, which are not in a bundle yet. */
   attach?: string[] | undefined;
+  /** When `send` queued it, in seconds since the epoch, rounded up. */
+  queuedAt?: number | undefined;
 }
 
 /** A line that is set aside. */
@@ -47,6 +49,7 @@ const noteShape = {
   scope: text,
   bundle: text,
   attach: z.optional(z.array(z.string())),
+  queuedAt: z.optional(Count),
 };
 
 export const PARK_REASONS = Object.keys(PARK_REMEDIES) as ParkReason[];

@@ -2,7 +2,7 @@
 import { AttachError, type FileAccess, listSources, ownAccess } from "../bundle/sources.ts";
 import { preserve, type Reservation } from "../bundle/store.ts";
 import { SpoolboxError, usageError } from "../errors.ts";
-import { findMember, MemberName } from "../json/members.ts";
+import { Field } from "../json/field.ts";
 import { JsonScanner } from "../json/scanner.ts";
 import { DEFAULT_READ_LIMITS, MAX_ID_BYTES } from "../limits.ts";
 import { indexLines, lineAt, type Lines } from "../lines_buffer.ts";
@@ -13,7 +13,7 @@ import { checkScope, directoriesOf, ROOT_SCOPE } from "../scope/registry.ts";
 import type { Seams } from "../seams.ts";
 import { attachedPaths, notPaths } from "../spool/admission.ts";
 import { Envelopes } from "../spool/envelope.ts";
-import { appendToSendFile } from "../spool/send_file.ts";
+import { appendToSendFile, checkMaySend } from "../spool/send_file.ts";
 import { splitRecords } from "../spool/split_records.ts";
 import { StateDirectory } from "../state/directory.ts";
 import { encode, escapeControls, MAX_DIGITS, NEWLINE, plural, putDigits } from "../text.ts";
@@ -28,7 +28,7 @@ export interface SendOptions {
   scope?: string | undefined;
   /** Files and directories to go with every record. They are copied now. */
   attach?: readonly string[] | undefined;
-  /** A top-level field that holds more such paths. */
+  /** A field, written `a.b.c`, that holds more such paths. */
   attachField?: string | undefined;
   /** The most that all attached files may take in the state directory; 1 GiB by default. */
   maxStoreBytes?: number | undefined;
@@ -52,6 +52,7 @@ export class Sender {
       throw usageError(`--id must be text of 1 to ${MAX_ID_BYTES} bytes.`);
     }
     this.#state = StateDirectory.forWriting(seams, spool, options.state);
+    checkMaySend(this.#state);
     if (scope !== undefined) checkScope(this.#state, scope);
     this.#options = options;
     this.#access = scope === undefined
@@ -98,10 +99,10 @@ export class Sender {
     }
     if (attachField === undefined) return await this.#appendWith(lines, 0, count, attach);
 
-    const field = new MemberName(attachField);
+    const field = new Field(attachField);
     let plainFrom = 0;
     for (let index = 0; index < count; index++) {
-      const value = findMember(this.#scanner, lineAt(lines, index), field);
+      const value = field.find(this.#scanner, lineAt(lines, index));
       const paths = value ? attachedPaths(value) : [];
       if (paths?.length === 0) continue;
       await this.#appendWith(lines, plainFrom, index, attach);
@@ -128,7 +129,8 @@ export class Sender {
         pin = await preserve(state, this.#access, sources, this.#options.maxStoreBytes);
       }
       const key = id === undefined ? { series: this.#series, first: this.#sent } : { id };
-      const bytes = this.#envelopes.wrap(lines, from, to, key, pin?.bundle);
+      const queuedAt = Math.ceil(state.seams.clock.nowMs() / 1000);
+      const bytes = this.#envelopes.wrap(lines, from, to, key, { bundle: pin?.bundle, queuedAt });
       await appendToSendFile(
         state,
         directoriesOf(state, scope).records,

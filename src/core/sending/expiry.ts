@@ -5,12 +5,16 @@ import type { Mark } from "../outbox/marks.ts";
 import { parkMark } from "./outcomes.ts";
 
 /** A request that may have arrived is parked whole or not at all, so that it keeps its key. */
-export function* expired(_batch: Batch, ledger: Ledger, oldest: number): Generator<Mark> {
+export function* expired({ notes }: Batch, ledger: Ledger, oldest: number): Generator<Mark> {
   const { sources, writtenAt } = ledger.header;
   const isOld = new Uint8Array(ledger.count).fill(Number(writtenAt < oldest));
   sources.forEach((source, i) =>
     isOld.fill(Number(source.writtenAt < oldest), source.first, sources[i + 1]?.first)
   );
+  // A later `send` makes the whole file look fresh, so each of its records has its own time.
+  notes.forEach((note, index) => {
+    if ((note?.queuedAt ?? Infinity) < oldest) isOld[index] = 1;
+  });
   for (let from = 0, to = 0; (from = ledger.nextWaiting(to)) < ledger.count;) {
     const isDoubted = ledger.doubtsAbout(from) > 0;
     to = isDoubted ? ledger.requestEnd(from) : from + 1;

@@ -1,6 +1,6 @@
 /**
- * A line of a file that `send` writes: `{"key":"…","body":…}`, with `"id":true` and
- * `"bundle":"…"` between the two where they apply. The body is there verbatim.
+ * A line of a file that `send` writes: `{"key":"…","body":…}`, with `"id":true`, `"bundle":"…"`
+ * and `"at":SECONDS` between the two, each of which may be absent. The body is there verbatim.
  */
 import { keyText } from "../json/members.ts";
 import { isOpener, type JsonScanner } from "../json/scanner.ts";
@@ -8,7 +8,14 @@ import type { Note } from "../record.ts";
 import type { Lines } from "../lines_buffer.ts";
 import { decode, encode, MAX_DIGITS, NEWLINE, putDigits } from "../text.ts";
 
-const [KEY, IS_ID, BUNDLE, BODY] = ['{"key":', ',"id":true', ',"bundle":', ',"body":'];
+const [KEY, IS_ID, BUNDLE, AT, BODY] = [
+  '{"key":',
+  ',"id":true',
+  ',"bundle":',
+  ',"at":',
+  ',"body":',
+];
+const [ZERO, NINE] = [0x30, 0x39];
 
 export class Envelopes {
   #buffer = new Uint8Array();
@@ -22,11 +29,12 @@ export class Envelopes {
     from: number,
     to: number,
     key: { id: string } | { series: string; first: number },
-    bundle: string | undefined,
+    { bundle, queuedAt }: Pick<Note, "bundle" | "queuedAt"> = {},
   ): Uint8Array {
     const open = encode(KEY + JSON.stringify("id" in key ? key.id : `${key.series}-`).slice(0, -1));
     const middle = encode(
-      `"${"id" in key ? IS_ID : ""}${bundle ? `${BUNDLE}"${bundle}"` : ""}${BODY}`,
+      `"${"id" in key ? IS_ID : ""}${bundle ? `${BUNDLE}"${bundle}"` : ""}` +
+        `${queuedAt === undefined ? "" : AT + queuedAt}${BODY}`,
     );
     const room = (to - from) * (open.length + MAX_DIGITS + middle.length + 1);
     const records = body.subarray(starts[from], starts[to]);
@@ -68,10 +76,18 @@ export function openEnvelope(
     bundle = /^"([0-9a-f]{64})"$/.exec(decode(line.subarray(start, at)))?.[1];
     if (!bundle) return null;
   }
+  let queuedAt: number | undefined;
+  if (isAt(line, at, AT)) {
+    queuedAt = 0;
+    for (at += AT.length; line[at]! >= ZERO && line[at]! <= NINE; at++) {
+      queuedAt = queuedAt * 10 + line[at]! - ZERO;
+    }
+    if (!Number.isSafeInteger(queuedAt)) return null;
+  }
   const start = at + BODY.length;
   if (!key || !isAt(line, at, BODY) || !isOpener(line[start])) return null;
   if (scanner.scan(line, start) !== line.length - 1) return null;
-  return { note: { key, isId, bundle }, body: line.subarray(start, -1) };
+  return { note: { key, isId, bundle, queuedAt }, body: line.subarray(start, -1) };
 }
 
 function isAt(line: Uint8Array, start: number, ascii: string): boolean {

@@ -1,4 +1,5 @@
 /** The files that `send` appends to. */
+import { SpoolboxError } from "../errors.ts";
 import { readFully, syncAncestors, withFile, withLock, writeFully } from "../io.ts";
 import { SEND_FILE_BYTES } from "../limits.ts";
 import type { StateDirectory } from "../state/directory.ts";
@@ -6,6 +7,17 @@ import { NEWLINE } from "../text.ts";
 import { openInSpool } from "./confinement.ts";
 import { sendFileName, sendFileNumber } from "./names.ts";
 import { defineSpool } from "./spool.ts";
+
+/** The files are private, so one that root made could never be read by the owner's drain. */
+export function checkMaySend({ seams, spool }: StateDirectory): void {
+  const owner = seams.files.stat(spool.directory)?.uid ?? 0;
+  if (seams.users.uid !== 0 || owner === 0) return;
+  throw new SpoolboxError(
+    "foreign_spool",
+    `${spool.directory} belongs to user ${owner}, who could not read what root queues. ` +
+      `Run send as that user, for example with \`sudo -u '#${owner}'\`.`,
+  );
+}
 
 /**
  * Appends whole lines to the newest file of a directory in the spool, and syncs them.
@@ -19,7 +31,7 @@ export async function appendToSendFile(
   queued: (written: Uint8Array) => void,
 ): Promise<void> {
   const { seams, spool } = state;
-  const { files } = seams;
+  const { files, users } = seams;
   const below = directory.slice(spool.directory.length + 1) || ".";
   // A task can write in its scope, so no symlink that it leaves there may be followed.
   const opened = openInSpool(defineSpool(seams, spool, {}), below, "directory");
@@ -28,8 +40,9 @@ export async function appendToSendFile(
       const numbers = files.names(opened.pathBelow(".")).map((name) => sendFileNumber(name) ?? 0);
       const newest = numbers.reduce((a, b) => Math.max(a, b), 1);
       const stat = files.stat(opened.pathBelow(sendFileName(newest)));
+      const isOthers = users.uid !== 0 && stat?.uid !== users.uid;
       const isSpent = stat &&
-        (stat.kind !== "file" || stat.links > 1 || stat.size >= SEND_FILE_BYTES);
+        (isOthers || stat.kind !== "file" || stat.links > 1 || stat.size >= SEND_FILE_BYTES);
       withFile(
         files,
         opened.pathBelow(sendFileName(newest + (isSpent ? 1 : 0))),
