@@ -210,3 +210,18 @@ scenario(
     assertEquals(bodies(await claim(box.spool, { ownerPid: Deno.pid })), records(0, 1));
   },
 );
+
+scenario("release needs --force while a claim's exact pid is alive, and counts", async (box) => {
+  const owner = agent(box);
+  box.write("a.jsonl", lines(0, 1));
+  const attempt = async () => (await claim(box.spool, { ownerPid: owner.pid })).records[0]?.attempt;
+  assertEquals(await attempt(), 1);
+  const path = `${box.route}/claims/1.claim`;
+  box.write(path, box.read(path).replace(/"start_usec":\d+/, '"start_usec":-1'));
+  const args = ["--claim", (await inspect(box.spool)).claims[0].instance, "--as", "retry"];
+  const { code, error } = await box.json("release", ...args);
+  assertEquals([code, error.code, await attempt()], [1, "owner_alive", undefined]);
+  assertStringIncludes(error.message, "--force");
+  assertEquals([(await box.json("release", ...args, "--force")).code, await attempt()], [0, 2]);
+  assertStringIncludes(box.read(`${box.route}/audit/000001.log`), '"force":true');
+});

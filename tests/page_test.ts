@@ -1,4 +1,11 @@
-import { assert, assertEquals, assertStringIncludes, assertThrows } from "@std/assert";
+import {
+  assert,
+  assertEquals,
+  assertRejects,
+  assertStringIncludes,
+  assertThrows,
+} from "@std/assert";
+import { gzipSync } from "node:zlib";
 import { host, inspect, inspectParked, read, readPage, readRows } from "../mod.ts";
 import { encode, toJson } from "../src/core/text.ts";
 import { collect } from "./support/collect.ts";
@@ -251,4 +258,13 @@ scenario("inspect's own lists keep to the budget, and go on", async (box) => {
     next = page.next;
   }
   assertEquals(paths.size, 200);
+});
+
+scenario("a file that is not text is refused with the cause and the offset", async (box) => {
+  const gz = box.write("a.jsonl.gz", gzipSync("{}\n"));
+  assertThrows(() => read(gz), Error, "from byte 0: it is compressed with gzip");
+  await assertRejects(() => readRows(gz), Error, "compressed with gzip");
+  const latin1 = box.write("menu", Uint8Array.from([...encode("é\n\ufffd caf"), 0xe9, 10]));
+  for (const offset of [0, 3]) assertThrows(() => read(latin1, { offset }), Error, "at byte 10.");
+  assertEquals(read(latin1, { offset: 11 }).text, "\n");
 });

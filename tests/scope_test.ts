@@ -5,7 +5,17 @@ import {
   assertStringIncludes,
   assertThrows,
 } from "@std/assert";
-import { drain, inspect, inspectKey, inspectParked, read, resolve, scope, send } from "../mod.ts";
+import {
+  drain,
+  inspect,
+  inspectKey,
+  inspectParked,
+  read,
+  readRows,
+  resolve,
+  scope,
+  send,
+} from "../mod.ts";
 import { ScopedReader } from "../src/core/scope/reader.ts";
 import { decode } from "../src/core/text.ts";
 import { reasons, scenario } from "./support/sandbox.ts";
@@ -200,4 +210,14 @@ scenario("negative control: a reader pinned to the root fails on the child's fil
   }
   // Zero sends alone prove nothing: an unrelated failure must not pass for the pin.
   assertEquals(await attempt("missing"), { sends: 0, showsThePin: false });
+});
+
+scenario("read is held to a scope's file limit, as attaching is", async (box) => {
+  const { files } = await scope(box.spool, "a", { maxFileBytes: 5 });
+  const page = (name) => read(name, { scope: "a", spool: box.spool });
+  box.write(`${files}/fits`, "12345");
+  box.write(`${files}/over`, "123456");
+  assertEquals(page("fits").text, "12345");
+  assertEquals(assertThrows(() => page("over"), Error, "over the scope's 5").code, "unauthorized");
+  await assertRejects(() => readRows("over", { scope: "a", spool: box.spool }), Error, "over the");
 });

@@ -20,6 +20,7 @@ import {
 } from "../mod.ts";
 import { listSources, ownAccess } from "../src/core/bundle/sources.ts";
 import { preserve } from "../src/core/bundle/store.ts";
+import { Sender, sendLines } from "../src/core/passes/send.ts";
 import { Envelopes } from "../src/core/spool/envelope.ts";
 import { indexLines } from "../src/core/lines_buffer.ts";
 import { StateDirectory } from "../src/core/state/directory.ts";
@@ -383,4 +384,48 @@ scenario("a command that times out is ended before its files go", async (box) =>
     "unknown",
   ]);
   assertEquals([box.read("../seen"), box.files(`${box.route}/files`)], ["hello", []]);
+});
+
+scenario("--max-age goes by each record's own time, whatever is sent after it", async (box) => {
+  const now = Date.now;
+  try {
+    Date.now = () => now() - 3600_000;
+    await send(box.spool, record(0));
+  } finally {
+    Date.now = now;
+  }
+  await send(box.spool, record(1));
+  const report = await collect(box.spool, { maxAgeSeconds: 600 });
+  assertEquals([report.got, reasons(report)], [[record(1)], ["expired"]]);
+  await resolve(box.spool, { reason: "expired", as: "retry" });
+  assertEquals((await collect(box.spool, { maxAgeSeconds: 600 })).got, [record(0)]);
+});
+
+scenario("send --attach-field takes a path into the record", async (box) => {
+  const path = box.write("../a.txt", "hello");
+  await send(box.spool, { meta: { files: [path] } }, { attachField: "meta.files" });
+  Deno.removeSync(path);
+  assertEquals((await filesDelivered(box.spool)).got, [{ "a.txt": "hello" }]);
+});
+
+scenario("root may not send into a user's spool", ["root"], async (box) => {
+  Deno.mkdirSync(box.state, { mode: 0o700 });
+  for (const path of [box.spool, box.state]) {
+    Deno.chownSync(path, 4242, 4242);
+    const before = box.snapshot();
+    const { code, error } = await box.json("send", record(0));
+    assertEquals([code, error.code, box.snapshot()], [2, "foreign_spool", before]);
+    assertStringIncludes(error.message, "sudo -u '#4242'");
+    Deno.chownSync(path, 0, 0);
+  }
+  assertEquals((await box.json("send", record(0))).code, 0);
+});
+
+scenario("a user's sends go on past a file that root has left", ["root"], async (box) => {
+  await send(box.spool, record(0));
+  Deno.chownSync(box.spool, 4242, 4242);
+  const user = { ...host, users: { ...host.users, uid: 4242 } };
+  await sendLines(new Sender(user, box.spool, {}), [encode(`${record(1)}\n`)], () => {});
+  assertEquals(box.read("send-00000001.sbx").includes(record(1)), false);
+  assertStringIncludes(box.read("send-00000002.sbx"), record(1));
 });

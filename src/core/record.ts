@@ -37,8 +37,12 @@ export interface SetAside extends Note {
   base64?: string | undefined;
   /** Only a part of its bytes, or none, is kept here; the file has the rest. */
   partial?: true | undefined;
-  /** The key of the request that it shared with others, if that may have arrived. */
+  /** The key of the request that it shared with others. */
   request?: string | undefined;
+  /** How many attempts may have arrived. Read it with {@linkcode doubtsOf}. */
+  doubts?: number | undefined;
+  /** It was set aside as it was read. Read it with {@linkcode hasOpenId}. */
+  isIdOpen?: true | undefined;
 }
 
 const text = z.optional(z.string());
@@ -65,8 +69,20 @@ export const setAsideShape = {
   base64: text,
   partial: flag,
   request: text,
+  doubts: z.optional(Count),
+  isIdOpen: flag,
 };
 export const SetAsideSchema: z.ZodMiniType<SetAside> = z.object(setAsideShape);
+
+/** Format 1 has no count, and names a request only if that may have arrived. */
+export function doubtsOf({ doubts, request, reason }: SetAside): number {
+  return doubts ?? Number(request !== undefined || reason === "unknown" || reason === "exhausted");
+}
+
+/** Its id is not taken, so another record may have it. Format 1 says so only by the reason. */
+export function hasOpenId({ isId, isIdOpen, reason }: SetAside): boolean {
+  return isIdOpen ?? (isId === true && reason === "schema");
+}
 
 /** Keeps bytes exactly, in a form that JSON can hold. */
 export function keepBytes(bytes: Uint8Array): Pick<SetAside, "body" | "base64"> {

@@ -61,7 +61,7 @@ async function summaryOf(call: Call): Promise<Result> {
   }
   const verdict = problemCount === 0 ? "OK" : "WARNING";
   const facts = rowsOf(report).filter(([name]) =>
-    !/^(route|destination|delivered|waiting|claim)$/.test(name)
+    !/^(route|destination|delivered|first in line|waiting|claim)$/.test(name)
   );
   const line = escapeControls(
     `${verdict}: ${route}: ${facts.map((row) => row.join(" ")).join(", ")}`,
@@ -88,6 +88,7 @@ function rowsOf(report: InspectReport): [string, string][] {
     ["state", report.state === null && "none here: never drained, or it needs --state"],
     ["backlog", `${size(report.backlogBytes)} unread`],
     ["pending", String(report.pending)],
+    ["first in line", report.firstPending ?? false],
     ["oldest", age > 0 && duration(age)],
     ["in flight", String(report.inFlight)],
     ["parked", report.parked + (reasons.length > 0 ? ` (${reasons.join(", ")})` : "")],
@@ -134,16 +135,18 @@ async function showParked(call: Call): Promise<Result> {
 
 async function showKey(call: Call, key: string): Promise<Result> {
   const report = await inspectKey(call.operands[0]!, key, optionsFrom(call));
-  const { state, record } = report;
-  return { report, stdout: record ? recordLines(record) : [escapeControls(`${key}  ${state}`)] };
+  const { state, record, counts } = report;
+  const each = Object.entries(counts ?? {}).map(([state, count]) => `${count} ${state}`);
+  const head = escapeControls(`${key}  ${state}${counts ? ` (${each.join(", ")})` : ""}`);
+  return { report, stdout: record ? [...counts ? [head] : [], ...recordLines(record)] : [head] };
 }
 
 /** Never longer than the record's JSON, which is what the budget was kept for. */
-function recordLines(
-  { key, reason, parkedAt, detail, file, offset, body, size, readAt }: ParkedRecord,
-): string[] {
+function recordLines(record: ParkedRecord): string[] {
+  const { key, reason, parkedAt, request, detail, file, offset, body, size, readAt } = record;
   return [
-    `${key}  parked as ${reason}  ${parkedAt}`,
+    `${key}  parked as ${reason}  ${parkedAt}` + (request ? `  request ${request}` : "") +
+    (record.mayHaveArrived ? "  may have arrived" : ""),
     `  ${file === undefined ? "" : `${file}, byte ${offset}: `}${detail.replace(/[\t\n\r]/g, " ")}`,
     ...body === null ? [] : [`  ${body.replace(/[\t\n\r\f\b]/g, " ")}`],
     ...size === undefined ? [] : [

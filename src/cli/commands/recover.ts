@@ -8,9 +8,10 @@ export const recoverCommand: Command = {
   name: "recover",
   summary: "Settle what dead processes left, and check the state; send nothing",
   operands: ["SPOOL"],
-  usage: "[--accept-damage]",
+  usage: "[--accept-damage] [--acknowledge]",
   notes: `Every drain recovers first, so this is for when you want only that. With --accept-damage
-a damaged file is copied to damaged/ and replaced; a damaged cursor also needs --from.`,
+a damaged file is copied to damaged/ and replaced; a damaged cursor also needs --from.
+--acknowledge ends the warnings of inspect about past gaps and refused drains.`,
   examples: ["spoolbox recover ./spool", "spoolbox recover ./spool --accept-damage --from end"],
   run,
   runRoutes: (calls) => runEach(calls, run),

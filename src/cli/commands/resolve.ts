@@ -15,7 +15,8 @@ export const resolveCommand: Command = {
   operands: ["SPOOL"],
   usage: "(--key KEY... | --reason REASON | --all) --as retry|delivered|discarded",
   notes: `A record parked as unknown may have arrived: ask the destination before you retry it.
-A bad line can only be discarded. Every resolve is logged in the route's audit/ directory.`,
+KEY is a record's or a request's. A bad line, or a record that waits, can only be discarded.
+Every resolve is logged in the route's audit/ directory.`,
   examples: [
     "spoolbox resolve ./spool --reason rejected --as retry",
     "spoolbox resolve ./spool --key order-17 --as delivered",

@@ -1,4 +1,4 @@
-/** The log of what people decided: every `resolve`, `release` and accepted damage. */
+/** The log of what people decided: every `resolve`, `release`, acknowledgement and accepted damage. */
 import * as z from "zod/mini";
 import { writeDurably } from "../io.ts";
 import { AUDIT_FILE_BYTES } from "../limits.ts";

@@ -24,13 +24,30 @@ export interface BatchFacts {
   /** The parked entries that it takes the place of. */
   replaces: { file: string; entries: number[] }[];
   /** Keys that a person settled without a send. */
-  resolved: { key: string; as: "delivered" | "discarded"; scope?: string | undefined }[];
+  resolved: Resolved[];
+}
+
+export interface Resolved {
+  key: string;
+  as: "delivered" | "discarded";
+  scope?: string | undefined;
+  /** Its id may be used again: `free` if the record never arrived, `doubt` if it may have. */
+  id?: "free" | "doubt" | undefined;
+  /** Its key is an id that another record may have, whose fate comes first. */
+  isIdOpen?: true | undefined;
+  /** The key of its request, if all of that was settled with it. */
+  request?: string | undefined;
 }
 
 export interface Batch extends BatchFacts {
   /** Random, so that no two batches ever make the same key. */
   id: string;
   lines: Lines;
+}
+
+/** A batch that has been committed. */
+export interface NumberedBatch extends Batch {
+  number: number;
 }
 
 export const NO_FACTS: BatchFacts = { notes: [], setAside: [], replaces: [], resolved: [] };
@@ -46,6 +63,9 @@ export const BatchFactsSchema: z.ZodMiniType<BatchFacts> = z.object({
       key: z.string(),
       as: z.enum(["delivered", "discarded"]),
       scope: z.optional(z.string()),
+      id: z.optional(z.enum(["free", "doubt"])),
+      isIdOpen: z.optional(z.literal(true)),
+      request: z.optional(z.string()),
     }),
   ),
 });
@@ -98,9 +118,14 @@ export function requestKey(hash: Hash, batch: Batch, from: number, to: number): 
   if (to === from + 1) return keyOf(batch, from);
   if (batch.notes.length <= from) return `${batch.id}-${from}+${to - from}`;
   const keys = Array.from({ length: to - from }, (_, i) => keyOf(batch, from + i));
+  return jointKey(hash, keys, batch.notes[from]?.scope);
+}
+
+/** The key of a request of several records that have these keys. */
+export function jointKey(hash: Hash, keys: readonly string[], scope: string | undefined): string {
   const first = splitKey(keys[0]!);
   if (first && keys.every((key, i) => key === seriesKey(first.series, first.place + i))) {
     return `${keys[0]}+${keys.length}`;
   }
-  return scopedKey(batch.notes[from]?.scope, hash.sha256(JSON.stringify(keys)).slice(0, 32));
+  return scopedKey(scope, hash.sha256(JSON.stringify(keys)).slice(0, 32));
 }

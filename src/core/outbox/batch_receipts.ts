@@ -3,10 +3,11 @@ import { checksum, sumText } from "../checksum.ts";
 import { lineAt } from "../lines_buffer.ts";
 import type { Note } from "../record.ts";
 import type { Hash } from "../seams.ts";
-import { type Batch, countOf, keyOf, splitKey } from "./batch.ts";
+import { type Batch, countOf, keyOf, type NumberedBatch, requestKey, splitKey } from "./batch.ts";
 import type { Ledger } from "./ledger.ts";
 import { type NewReceipts, type ReceiptKind, receiptNames } from "./receipt_lines.ts";
 import type { Receipts } from "./receipts.ts";
+import { requestsOf } from "./requests.ts";
 
 /** An id deduplicates within its scope, whatever it looks like. */
 export function idName({ scope, key }: Note): string {
@@ -36,6 +37,18 @@ export function bodyHash(hash: Hash, line: Uint8Array): string {
   return sumText(hash.crc32(line, 0)) + sumText(checksum(line));
 }
 
+/** What a discard leaves as its id's receipt, in place of the hash. */
+export interface Discard {
+  mayHaveArrived: boolean;
+  /** The batch that discarded it. In an earlier one, that id is the discarded record's. */
+  batch: number;
+}
+
+export function parseDiscard(receipt: string | null | undefined): Discard | null {
+  const [, kind, batch] = receipt && /^(free|doubt)-(\d+)$/.exec(receipt) || [];
+  return kind ? { mayHaveArrived: kind === "doubt", batch: Number(batch) } : null;
+}
+
 export function deliveredIn(batch: Batch, ledger: Ledger): number {
   return ledger.countOf("delivered") + batch.resolved.filter(({ as }) => as === "delivered").length;
 }
@@ -57,7 +70,7 @@ export function deliveredByScope(batch: Batch, ledger: Ledger): Map<string, numb
 export function receiptsFor(
   hash: Hash,
   known: Receipts,
-  batch: Batch,
+  batch: NumberedBatch,
   ledger: Ledger,
 ): NewReceipts[] {
   const of = (kind: ReceiptKind, values: [string, string | number][]): NewReceipts => ({
@@ -72,14 +85,54 @@ export function receiptsFor(
     const before = known.lookUp(kind, [...values.keys()]);
     return of(kind, [...values].map(([text, now], i) => [text, combine(Number(before[i]), now)]));
   };
-  const { names, indexes } = idsOf(hash, batch.notes);
+  const discards = batch.resolved.filter(({ id }) => id !== undefined);
   return [
-    { names, valueAt: (index) => bodyHash(hash, lineAt(batch.lines, indexes[index]!)) },
+    idReceipts(hash, known, batch, ledger),
+    of("id", discards.map((record) => [idName(record), `${record.id}-${batch.number}`])),
     updated("series", seriesIn(batch), Math.max),
     updated("delivered", deliveredByScope(batch, ledger), (before, now) => before + now),
-    of("key", batch.resolved.map(({ key, as }) => [key, as])),
+    of("key", [...resolvedKeys(batch), ...hashedRequests(hash, batch, ledger)]),
     of("token", [...ledger.completions]),
   ];
+}
+
+function idReceipts(
+  hash: Hash,
+  known: Receipts,
+  batch: NumberedBatch,
+  ledger: Ledger,
+): NewReceipts {
+  const { names, indexes } = idsOf(hash, batch.notes);
+  // While this batch waited, a parked record may have been discarded, and its id used again.
+  const since = ledger.countOf("parked") > 0 ? known.find(names) : null;
+  return {
+    names,
+    valueAt(id: number): string {
+      const newer = since && ledger.stateOf(indexes[id]!) === "parked" ? since.get(id) : undefined;
+      const stands = newer !== undefined && (parseDiscard(newer)?.batch ?? Infinity) > batch.number;
+      return stands ? newer : bodyHash(hash, lineAt(batch.lines, indexes[id]!));
+    },
+  };
+}
+
+/** `unsent` is a discard that gives way to the receipt of its id. */
+function resolvedKeys({ resolved }: Batch): Map<string, string> {
+  const values = new Map<string, string>();
+  for (const { key, as, id, isIdOpen, request } of resolved) {
+    if (id === undefined) values.set(key, isIdOpen && as === "discarded" ? "unsent" : as);
+    if (request !== undefined) values.set(request, as);
+  }
+  return values;
+}
+
+/** A key like `ID-7+100` names its records. A hash does not, so it needs a receipt of its own. */
+function* hashedRequests(hash: Hash, batch: Batch, ledger: Ledger): Generator<[string, string]> {
+  if (batch.notes.length === 0) return;
+  for (const { from, to } of requestsOf(ledger)) {
+    if (to === from + 1 || ledger.stateOf(from) !== "delivered") continue;
+    const key = requestKey(hash, batch, from, to);
+    if (!key.includes("+")) yield [key, "delivered"];
+  }
 }
 
 /** How far each series of our own keys goes in the batch. */

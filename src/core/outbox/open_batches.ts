@@ -1,7 +1,7 @@
 /** The batches that a route has on disk. Nothing here writes. */
 import type { Route } from "../state/route.ts";
 import { damaged } from "../state/sealed.ts";
-import { type Batch, readBatch } from "./batch.ts";
+import { type Batch, type NumberedBatch, readBatch } from "./batch.ts";
 import type { Ledger } from "./ledger.ts";
 import { readMarks, type StoredMarks } from "./marks_file.ts";
 
@@ -52,6 +52,6 @@ export function readOpenBatches(route: Route): OpenBatch[] {
     .filter(({ marks }) => !isDone(marks.ledger));
 }
 
-export function contentOf(route: Route, open: OpenBatch): Batch {
-  return open.batch ?? readBatch(route, open.number, open.marks.ledger);
+export function contentOf(route: Route, { number, marks, batch }: OpenBatch): NumberedBatch {
+  return { ...batch ?? readBatch(route, number, marks.ledger), number };
 }

@@ -12,9 +12,9 @@ const TIME_LENGTH = 11;
 export const LINE_BYTES = NAME_LENGTH + VALUE_LENGTH + TIME_LENGTH + 3;
 
 /**
- * `id`: the hash of the bytes that came with it. `series`: how many keys with that random part
- * are settled. `key`: how a person resolved it. `token`: what an agent said of its claim.
- * `delivered`: how many records of a scope were.
+ * `id`: the hash of the bytes that came with it, or its discard. `series`: how many keys with that
+ * random part are settled. `key`: how a person resolved it, or what became of a request.
+ * `token`: what an agent said of its claim. `delivered`: how many records of a scope were.
  */
 export type ReceiptKind = "id" | "series" | "key" | "token" | "delivered";
 

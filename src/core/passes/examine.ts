@@ -1,4 +1,5 @@
 /** Reads and checks every file of a route, for `inspect` and `recover`. Nothing here writes. */
+import { SpoolboxError } from "../errors.ts";
 import { auditPaths, readAudit } from "../outbox/audit.ts";
 import { type Batch, readBatch } from "../outbox/batch.ts";
 import { type JudgedClaim, readClaim } from "../outbox/claims.ts";
@@ -6,6 +7,7 @@ import type { Ledger } from "../outbox/ledger.ts";
 import { isDone, listBatches, readOpenMarks } from "../outbox/open_batches.ts";
 import { parkedFileNames, readParked } from "../outbox/parked.ts";
 import { Receipts } from "../outbox/receipts.ts";
+import { pastGapProblems, refusalProblems } from "../outbox/warnings.ts";
 import { type Problem, ProblemError } from "../problems.ts";
 import { readScope, scopeNames } from "../scope/registry.ts";
 import type { Progress, Route, Settings } from "../state/route.ts";
@@ -69,10 +71,19 @@ export function examineRoute(
   return found;
 }
 
+/** The same for a look-up. An answer from damaged state could be wrong, so there is none. */
+export function examineSound(route: Route, visit: Parameters<typeof examineRoute>[2]): Receipts {
+  const { damage: [first], receipts } = examineRoute(route, undefined, visit);
+  if (first) throw new SpoolboxError(first.reason, `${first.path}: ${first.message}`, 1);
+  return receipts!;
+}
+
 /** The files that a pass does not read unless it has to. */
 export function examineHistory(route: Route, { damage, receipts }: Examined): void {
   for (const run of receipts?.index.runs ?? []) noting(damage, () => receipts!.verify(run));
   for (const path of auditPaths(route)) noting(damage, () => readAudit(route, path));
+  noting(damage, () => refusalProblems(route));
+  noting(damage, () => pastGapProblems(route, 0));
   for (const name of scopeNames(route.state)) noting(damage, () => readScope(route.state, name));
 }
 

@@ -2,8 +2,9 @@
 import { keyOf } from "../outbox/batch.ts";
 import { deliveredByScope, deliveredIn } from "../outbox/batch_receipts.ts";
 import { stuckProblems } from "../outbox/claims.ts";
+import { pastGapProblems, refusalProblems } from "../outbox/warnings.ts";
 import type { PageOptions } from "../page/budget.ts";
-import { problem } from "../problems.ts";
+import { type Problem, problem } from "../problems.ts";
 import { checkScope } from "../scope/registry.ts";
 import type { Seams } from "../seams.ts";
 import { haltProblem, secondsLeft } from "../sending/binding.ts";
@@ -13,17 +14,19 @@ import { findRoute, type RouteOptions } from "../state/open.ts";
 import { type Progress, type Reading, readingAs, type Route } from "../state/route.ts";
 import { plural } from "../text.ts";
 import { measureBacklog } from "./backlog.ts";
-import { examineHistory, examineRoute } from "./examine.ts";
+import { examineHistory, examineRoute, noting } from "./examine.ts";
 import { emptyReport, type InspectReport, pageOf, reportClaim } from "./inspect_report.ts";
 import { ParkedView } from "./parked_view.ts";
 import { parkedFullProblems } from "./take_in.ts";
 import { Tally } from "./tally.ts";
 
 const KEYS_SHOWN = 5;
+/** How long records may wait for a spool's first pass before `--check` asks where it is. */
+const FIRST_PASS_SECONDS = 15 * 60;
 
 /** Options of `inspect`. The files are by default those that the last pass read. */
 export interface InspectOptions extends RouteOptions, FileOptions, PageOptions {
-  /** Count parked records as a problem. */
+  /** Count parked records and past gaps as problems. */
   check?: boolean | undefined;
   /** Count a backlog older than this as a problem. Implies `check`. */
   maxLagSeconds?: number | undefined;
@@ -44,6 +47,8 @@ export async function inspect(
   let since = Infinity;
   await tally.attempt(async () => {
     if (route.state.exists()) route.state.checkFormat();
+    const damage: Problem[] = [];
+    tally.report([...noting(damage, () => refusalProblems(route)) ?? [], ...damage]);
     if (route.exists()) route.checkLayout();
     const found = route.exists()
       ? await route.locked(() => inspectState(route, options, report, tally))
@@ -62,7 +67,7 @@ export async function inspect(
     0,
     Math.floor(seams.clock.nowMs() / 1000 - since),
   );
-  if (report.parked > 0 && (options.check || maxLagSeconds !== undefined)) {
+  if (report.parked > 0 && isCheck(options)) {
     tally.report([
       problem(route.path, "parked", `It has ${plural(report.parked, "parked record")}`),
     ]);
@@ -70,18 +75,29 @@ export async function inspect(
   if (age > (maxLagSeconds ?? Infinity)) {
     tally.report([problem(route.path, "lag", `Its oldest record has waited ${age} s`)]);
   }
+  // A drain that was refused from the start has had no state to leave its note in.
+  if (isCheck(options) && !route.exists() && report.backlogAgeSeconds > FIRST_PASS_SECONDS) {
+    const cause = "Records wait, and no pass has ever run with this state";
+    tally.report([problem(route.path, "lag", cause)]);
+  }
   return pageOf({ ...report, problems: tally.conclude().problems }, options);
+}
+
+function isCheck({ check, maxLagSeconds }: InspectOptions): boolean {
+  return check === true || maxLagSeconds !== undefined;
 }
 
 /** Fills in what the state directory says. */
 function inspectState(
   route: Route,
-  { scope, ttlSeconds }: InspectOptions,
+  options: InspectOptions,
   report: InspectReport,
   tally: Tally,
 ): { progress: Progress | null; reading: Reading; since: number } {
+  const { scope, ttlSeconds } = options;
   const parked = new ParkedView(route, scope);
   const keysInFlight = new Map<number, string[]>();
+  const firstWaiting = new Map<number, string>();
   const deliveredByBatch = new Map<number, number>();
   let since = Infinity;
   const found = examineRoute(route, ttlSeconds, (number, batch, ledger) => {
@@ -92,14 +108,17 @@ function inspectState(
         : batch.notes.filter((note, i) => note?.scope === scope && ledger.stateOf(i) === state)
           .length;
     const keys: string[] = [];
-    for (let i = 0; i < ledger.count && keys.length < KEYS_SHOWN; i++) {
-      const isShown = scope === undefined || batch.notes[i]?.scope === scope;
-      if (isShown && ledger.stateOf(i) === "sending") keys.push(keyOf(batch, i));
+    for (let i = 0; i < ledger.count; i++) {
+      const note = i < batch.notes.length ? batch.notes[i] : null;
+      if (ledger.isFinal(i) || scope !== undefined && note?.scope !== scope) continue;
+      since = Math.min(since, ledger.header.writtenAt, note?.queuedAt ?? Infinity);
+      if (ledger.stateOf(i) === "sending") {
+        if (keys.length < KEYS_SHOWN) keys.push(keyOf(batch, i));
+      } else if (!firstWaiting.has(number)) firstWaiting.set(number, keyOf(batch, i));
     }
     keysInFlight.set(number, keys);
     report.pending += count("waiting");
     report.inFlight += count("sending");
-    if (count("waiting") + count("sending") > 0) since = Math.min(since, ledger.header.writtenAt);
     deliveredByBatch.set(
       number,
       scope === undefined
@@ -123,6 +142,12 @@ function inspectState(
   report.claims = found.claims.map((claim) =>
     reportClaim(claim, keysInFlight.get(claim.batch) ?? [])
   );
+  const held = new Set(found.claims.flatMap((claim) => claim.reclaimable ? [] : claim.batch));
+  const line = [...firstWaiting];
+  report.firstPending = (line.find(([number]) => !held.has(number)) ?? line[0])?.[1] ?? null;
+  if (isCheck(options)) {
+    tally.report(noting(found.damage, () => pastGapProblems(route, report.gaps.count)) ?? []);
+  }
   tally.report([...found.damage, ...stuckProblems(found.claims), ...parkedFullProblems(route)]);
 
   if (settings?.backoff) {
@@ -131,7 +156,10 @@ function inspectState(
     const { reason, detail, failures } = backoff;
     report.backoff = { reason, detail, failures, secondsLeft: left };
     if (reason === "misconfigured" && report.pending > 0) {
-      tally.report([haltProblem(report.destination ?? route.path, backoff)]);
+      const halt = haltProblem(report.destination ?? route.path, backoff);
+      const message = `${halt.message} First in line is ${report.firstPending}: if that record ` +
+        "alone is refused, use `spoolbox resolve --key KEY --as discarded`.";
+      tally.report([{ ...halt, message }]);
     }
   }
   return { progress, reading: settings?.reading ?? {}, since };

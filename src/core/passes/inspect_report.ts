@@ -49,6 +49,8 @@ export interface InspectReport {
   backlogAgeSeconds: number;
   /** Records taken in and waiting. */
   pending: number;
+  /** The key of the one that goes next, and so of one that holds up the rest. */
+  firstPending: string | null;
   /** Records that are being sent, or were when their sender died. */
   inFlight: number;
   /** Records that wait for a person. */
@@ -105,6 +107,7 @@ export function emptyReport(route: Route): InspectReport {
     backlogBytes: 0,
     backlogAgeSeconds: 0,
     pending: 0,
+    firstPending: null,
     inFlight: 0,
     parked: 0,
     parkedByReason: {},

@@ -1,19 +1,19 @@
 /** `inspect --parked` and `inspect --key`. They never write. */
-import { countOf, keyOf, splitKey } from "../outbox/batch.ts";
-import { idName } from "../outbox/batch_receipts.ts";
 import { parkedPath } from "../outbox/parked.ts";
-import type { Receipts } from "../outbox/receipts.ts";
+import { membersOf } from "../outbox/requests.ts";
 import { badToken, PageList, type PageOptions, roomIn, withTextCut } from "../page/budget.ts";
-import { SpoolboxError } from "../errors.ts";
 import type { ParkReason } from "../problems.ts";
-import { keptBytes } from "../record.ts";
+import { doubtsOf, keptBytes } from "../record.ts";
 import { checkScope } from "../scope/registry.ts";
 import type { Seams } from "../seams.ts";
+import { START } from "../spool/cursor.ts";
 import { findRoute, type RouteOptions } from "../state/open.ts";
 import type { Route } from "../state/route.ts";
 import { clip, decode } from "../text.ts";
-import { examineRoute } from "./examine.ts";
+import { examineSound } from "./examine.ts";
+import { type Fates, fatesOf } from "./key_fates.ts";
 import { type Located, ParkedView } from "./parked_view.ts";
+import { unreadKeys } from "./unread_keys.ts";
 
 /** Options of a look-up. */
 export interface LookUpOptions extends RouteOptions, PageOptions {
@@ -27,6 +27,10 @@ export interface ParkedRecord {
   key: string;
   /** Why it is parked. */
   reason: ParkReason;
+  /** The key of the request that it shared with others, which `resolve` takes too. */
+  request?: string | undefined;
+  /** An attempt may have arrived, whatever the reason says. */
+  mayHaveArrived?: true | undefined;
   /** The cause, or up to 2 KiB of the destination's answer. */
   detail: string;
   /** Its text; null if none of it was kept. */
@@ -61,15 +65,21 @@ export interface ParkedPage {
 export interface KeyReport {
   /** The key that was asked about. */
   key: string;
-  /** `not_found` also stands for a record still in the spool, and for an expired receipt. */
-  state: "waiting" | "in_flight" | "parked" | "delivered" | "discarded" | "not_found";
-  /** If it is parked. */
+  /**
+   * `not_found` also stands for an expired receipt. Of a request, it is the first in this list that
+   * any of its records has.
+   */
+  state: "parked" | "in_flight" | "waiting" | "not_found" | "discarded" | "delivered";
+  /** If it is parked; of a request, the first record that is. */
   record: ParkedRecord | null;
+  /** Of a request whose records are known: how many are in each state. */
+  counts?: Partial<Record<KeyReport["state"], number>>;
 }
 
+const STATES = ["parked", "in_flight", "waiting", "not_found", "discarded", "delivered"] as const;
 const LONGEST_TOKEN = "0".repeat(32);
 
-export function listParked(
+export async function listParked(
   seams: Seams,
   spool: string,
   options: LookUpOptions,
@@ -77,9 +87,10 @@ export function listParked(
   const [, file, entry] = /^(\d+\.\d+)\.(\d+)$/.exec(options.next ?? "0.0.0") ?? [];
   if (!file) throw badToken();
   const page = new PageList<ParkedRecord>(roomIn(options, { records: [], next: LONGEST_TOKEN }));
-  return look(seams, spool, options, { records: [], next: null }, (route) => {
+  const route = routeFor(seams, spool, options);
+  return await underLock<ParkedPage>(route, { records: [], next: null }, () => {
     const parked = new ParkedView(route, options.scope);
-    examine(route, (...open) => parked.addOpenBatch(...open));
+    examineSound(route, (...open) => parked.addOpenBatch(...open));
     for (const record of parked.records({ parkedFile: `${file}.parked`, entry: Number(entry) })) {
       if (addTo(page, route, record)) continue;
       return {
@@ -91,79 +102,75 @@ export function listParked(
   });
 }
 
-export function lookUpKey(
+export async function lookUpKey(
   seams: Seams,
   spool: string,
-  asked: string,
+  key: string,
   options: LookUpOptions,
 ): Promise<KeyReport> {
-  const report = (state: KeyReport["state"]): KeyReport => ({ key: asked, state, record: null });
   const { scope } = options;
-  // A request's key leads to its first record.
-  const first = asked.replace(/\+\d+$/, "");
-  const key = splitKey(first) ? first : asked;
-  return look(seams, spool, options, report("not_found"), (route) => {
-    if (scope !== undefined && !key.startsWith(`${scope}:`)) return report("not_found");
-    const parked = new ParkedView(route, scope);
-    let state: KeyReport["state"] | null = null;
-    let wasParked = false;
-    const receipts = examine(route, (number, batch, ledger) => {
-      parked.addOpenBatch(number, batch, ledger);
-      state = batch.resolved.find((resolved) => resolved.key === key)?.as ?? state;
-      for (let index = 0; index < countOf(batch); index++) {
-        if (keyOf(batch, index) !== key) continue;
-        const now = ledger.stateOf(index);
-        if (now === "parked") wasParked = true;
-        else state = now === "sending" ? "in_flight" : now;
-      }
-    });
-    for (const record of parked.records()) {
-      if (record.key !== key) continue;
-      const page = new PageList<ParkedRecord>(roomIn(options, report("parked")));
-      addTo(page, route, record);
-      return { ...report("parked"), record: page.items[0]! };
-    }
-    // One that was parked and no longer is has been discarded, which leaves a receipt, or delivered.
-    return report(state ?? receiptFor(receipts, key) ?? (wasParked ? "delivered" : "not_found"));
-  });
+  const route = routeFor(seams, spool, options);
+  if (scope !== undefined && !key.startsWith(`${scope}:`)) {
+    return { key, state: "not_found", record: null };
+  }
+  const keys = membersOf(key) ?? [key];
+  const nothing: Fates = { byKey: new Map(keys.map((key) => [key, null])), parked: null };
+  const look = (): Promise<Fates> => underLock(route, nothing, () => fatesOf(route, key, scope));
+  // The place comes first, so a record that is taken in meanwhile is still found in the spool.
+  const place = await underLock(route, { cursor: START, reading: {} }, () => (
+    { cursor: route.readProgress().cursor, reading: route.readSettings().reading }
+  ));
+  let fates = await look();
+  const open = [...fates.byKey].filter(([, fate]) => (fate ?? "freed") === "freed");
+  const wanted = new Set(open.map(([key]) => key));
+  const unread = wanted.size > 0 ? await unreadKeys(route, place, wanted) : wanted;
+  // A drain may have sent it meanwhile, and deleted its file.
+  if (wanted.size > 0) fates = await look();
+
+  const counts: NonNullable<KeyReport["counts"]> = {};
+  for (const [key, fate] of fates.byKey) {
+    const isQueued = unread.has(key) && (fate ?? "freed") === "freed";
+    const state = isQueued ? "waiting" : fate === "freed" ? "discarded" : fate ?? "not_found";
+    counts[state] = (counts[state] ?? 0) + 1;
+  }
+  const state = STATES.find((state) => counts[state])!;
+  const report: KeyReport = { key, state, record: null, ...fates.byKey.has(key) ? {} : { counts } };
+  if (!fates.parked) return report;
+  const page = new PageList<ParkedRecord>(roomIn(options, report));
+  addTo(page, route, fates.parked);
+  return { ...report, record: page.items[0]! };
 }
 
-function receiptFor(receipts: Receipts, key: string): "delivered" | "discarded" | null {
-  const [resolved] = receipts.lookUp("key", [key]);
-  if (resolved === "delivered" || resolved === "discarded") return resolved;
-  const names = [idName({ key }), idName({ key, scope: key.split(":")[0] })];
-  const own = splitKey(key);
-  const isSettled = receipts.lookUp("id", names).some((value) => value !== null) ||
-    own !== null && own.place < Number(receipts.lookUp("series", [own.series])[0]);
-  return isSettled ? "delivered" : null;
-}
-
-async function look<T>(
-  seams: Seams,
-  spool: string,
-  options: LookUpOptions,
-  nothing: T,
-  find: (route: Route) => T,
-): Promise<T> {
+function routeFor(seams: Seams, spool: string, options: LookUpOptions): Route {
   const route = findRoute(seams, spool, options);
   if (options.scope !== undefined) checkScope(route.state, options.scope);
-  if (!route.exists()) return nothing;
-  route.checkLayout();
-  return await route.locked(() => find(route));
+  return route;
 }
 
-/** An answer from damaged state could be wrong, so there is none. */
-function examine(route: Route, visit: Parameters<typeof examineRoute>[2]): Receipts {
-  const { damage: [first], receipts } = examineRoute(route, undefined, visit);
-  if (first) throw new SpoolboxError(first.reason, `${first.path}: ${first.message}`, 1);
-  return receipts!;
+async function underLock<T>(route: Route, nothing: T, find: () => T): Promise<T> {
+  if (!route.exists()) return nothing;
+  route.checkLayout();
+  return await route.locked(find);
 }
 
 function addTo(page: PageList<ParkedRecord>, route: Route, record: Located): boolean {
-  const { key, reason, detail, base64, file, offset, scope, lineOffset } = record;
+  const { key, reason, detail, base64, file, offset, scope, request, lineOffset } = record;
+  const mayHaveArrived = doubtsOf(record) > 0 || undefined;
   const body = record.body ?? (base64 === undefined ? null : decode(keptBytes(record)));
   const parkedAt = new Date(record.parkedAt * 1000).toISOString();
-  const listed = { key, reason, detail, body, base64, file, offset, scope, parkedAt };
+  const listed = {
+    key,
+    reason,
+    request,
+    mayHaveArrived,
+    detail,
+    body,
+    base64,
+    file,
+    offset,
+    scope,
+    parkedAt,
+  };
   return page.add(listed, (room) =>
     withTextCut(body ?? "", room, (cut): ParkedRecord => ({
       ...listed,

@@ -9,6 +9,12 @@ import { logDecision } from "../outbox/audit.ts";
 import { parkedFileNames, parseParkedLine, writeParked } from "../outbox/parked.ts";
 import { runPath } from "../outbox/receipt_run.ts";
 import { EMPTY_RECEIPTS, Receipts } from "../outbox/receipts.ts";
+import {
+  acknowledgeGaps,
+  endRefusals,
+  forgetAcknowledged,
+  isWarningPath,
+} from "../outbox/warnings.ts";
 import type { Problem } from "../problems.ts";
 import type { Seams } from "../seams.ts";
 import { defineSpool, type FileOptions } from "../spool/spool.ts";
@@ -31,6 +37,8 @@ import { type PassReport, Tally } from "./tally.ts";
 export interface RecoverOptions extends RouteOptions, FileOptions {
   /** Set damaged state aside, and park what may have been sent. */
   acceptDamage?: boolean | undefined;
+  /** End the warnings about past gaps and refused drains. */
+  acknowledge?: boolean | undefined;
   /** Where to go on from if the cursor is damaged. `start` sends everything again. */
   from?: From | undefined;
 }
@@ -54,6 +62,7 @@ export async function recover(
     if (options.acceptDamage && route.state.exists()) repairs.push(...repairLayout(route));
     if (route.state.exists()) route.state.checkFormat();
     await sweepStore(route.state);
+    if (options.acknowledge) await endRefusals(route);
     if (!route.exists()) return;
     route.checkLayout();
     await route.locked(async () => {
@@ -72,6 +81,11 @@ export async function recover(
         repairs.push({ path, result: await repair(route, path, options) });
       }
       if (repairs.length > 0) logDecision(route, "accept-damage", { from: options.from, repairs });
+      if (options.acknowledge) {
+        const { gaps } = route.readProgress();
+        logDecision(route, "acknowledge", { gaps });
+        acknowledgeGaps(route, gaps.count);
+      }
       await recoverRoute(tally, { ...options, givesUp: options.acceptDamage });
     });
   });
@@ -123,6 +137,7 @@ async function repair(route: Route, path: string, options: RecoverOptions): Prom
   if (dirname(path) === route.directory("receipts")) return repairReceipts(route, path);
   removeIfThere(files, path);
   syncPath(files, dirname(path));
+  if (isWarningPath(route, path)) return "What it said of refused drains or past gaps is forgotten";
   return name.endsWith(".log")
     ? "The audit log goes on without it"
     : "The scope has no grants until `spoolbox scope` is run again";
@@ -141,6 +156,7 @@ async function repairCursor(route: Route, options: RecoverOptions): Promise<stri
     ...noting([], () => new Receipts(route))?.index.counted ?? [],
   ];
   const batch = used.reduce((a, b) => Math.max(a, b), 0);
+  forgetAcknowledged(route);
   route.writeProgress({ ...await startingProgress(spool, from), batch });
   return from === "end"
     ? "What is in the spool now is skipped"

@@ -13,9 +13,11 @@ import {
   NO_FACTS,
   readBatchFile,
 } from "../outbox/batch.ts";
+import type { Span } from "../outbox/ledger.ts";
 import { CLOSE, EXPORTED, type Mark } from "../outbox/marks.ts";
 import { foldMarks, marksFileParts, readMarks } from "../outbox/marks_file.ts";
 import { exportNumber, parkedFileName, parkedFileNames, parkedRecords } from "../outbox/parked.ts";
+import { requestsOf } from "../outbox/requests.ts";
 import { parkMark } from "../sending/outcomes.ts";
 import { readAgain } from "../spool/read_again.ts";
 import { defineSpool } from "../spool/spool.ts";
@@ -65,9 +67,8 @@ export async function repairBatch(
   // An export that is on disk was made from the sound batch, and must not be made again.
   const isExported = parkedFileNames(route).includes(parkedFileName(number, ledger.exports));
   const marks: Mark[] = isExported ? [EXPORTED] : [];
-  for (let from = 0; from < ledger.count; from++) {
-    if (ledger.isFinal(from)) continue;
-    const span = { from, to: from + 1 };
+  for (const span of requestsOf(ledger)) {
+    if (ledger.isFinal(span.from)) continue;
     marks.push(
       parkMark(span, "unknown", "Its batch was damaged, so check its bytes before a retry"),
     );
@@ -132,12 +133,23 @@ export function repairMarks(route: Route, number: number, bytes: Uint8Array): st
   const count = batch ? countOf(batch) : known!.count;
   const settled: Mark[] = [];
   const doubted: Mark[] = [];
-  for (let from = 0; from < count; from++) {
-    const span = { from, to: from + 1 };
+  const spans = known
+    ? [...requestsOf(known)]
+    : Array.from({ length: count }, (_, from) => ({ from, to: from + 1 }));
+  const reserves: Mark[] = [];
+  const isElsewhere = (index: number): boolean => !!batch && elsewhere.has(keyOf(batch, index));
+  const wayOf = (index: number): string => `${isElsewhere(index)} ${unexported[index]}`;
+  for (const span of spans.flatMap((request) => partsOf(request, wayOf))) {
+    const { from, to } = span;
     const park = parkMark(span, "unknown", "Its marks were damaged, so it may have been sent");
     if (known?.stateOf(from) === "delivered") settled.push({ kind: "delivered", ...span });
     else if (known?.stateOf(from) === "parked" && !unexported[from]) settled.push(park);
-    else (batch && elsewhere.has(keyOf(batch, from)) ? settled : doubted).push(park);
+    else (isElsewhere(from) ? settled : doubted).push(park);
+    // A retry must go under the key that the destination may have seen.
+    const facts = { boot: null, idempotent: false, requests: [[from, to]] as [number, number][] };
+    if (to > from + 1 && doubted.at(-1) === park) {
+      reserves.push({ kind: "reserve", ...span, facts });
+    }
   }
 
   // Exports go on from the last one that is on disk, and take only what is newly parked.
@@ -151,9 +163,17 @@ export function repairMarks(route: Route, number: number, bytes: Uint8Array): st
     header,
     ...settled,
     ...last < 0 && settled.length === 0 ? [] : [CLOSE, EXPORTED],
+    ...reserves,
     ...doubted,
     CLOSE,
   ];
   writeDurably(files, path, marksFileParts(new Uint8Array(), marks));
-  return `${plural(doubted.length, "record")} of its batch may have been sent, and will be parked`;
+  const records = doubted.reduce((sum, { from, to }) => sum + to - from, 0);
+  return `${plural(records, "record")} of its batch may have been sent, and will be parked`;
+}
+
+/** The request whole or, if its records have gone different ways, each of them. */
+function partsOf({ from, to }: Span, wayOf: (index: number) => string): Span[] {
+  const each = Array.from({ length: to - from }, (_, i) => ({ from: from + i, to: from + i + 1 }));
+  return each.every((part) => wayOf(part.from) === wayOf(from)) ? [{ from, to }] : each;
 }

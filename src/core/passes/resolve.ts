@@ -1,24 +1,21 @@
 /** A person's word on parked records. It commits through the cursor, like any other batch. */
 import { SpoolboxError, usageError } from "../errors.ts";
 import { DEFAULT_READ_LIMITS } from "../limits.ts";
-import { LinesBuffer } from "../lines_buffer.ts";
-import { logDecision } from "../outbox/audit.ts";
-import type { BatchFacts } from "../outbox/batch.ts";
-import type { MarkOf } from "../outbox/marks.ts";
 import { type Parked, parkedFileNames, parkedRecords, readParked } from "../outbox/parked.ts";
+import { NamedKeys } from "../outbox/requests.ts";
 import type { ParkReason } from "../problems.ts";
-import { keptBytes } from "../record.ts";
 import type { Seams } from "../seams.ts";
 import { findRoute, type RouteOptions } from "../state/open.ts";
 import type { Route } from "../state/route.ts";
-import { commitBatch, newBatchId } from "./commit.ts";
-import { recoverRoute } from "./recover.ts";
+import { type Recovered, recoverRoute } from "./recover.ts";
+import { type Chosen, commitResolution } from "./resolution.ts";
 import { settleWith } from "./settle.ts";
+import { planTakeOut, type TakeOut } from "./take_out.ts";
 import { Tally } from "./tally.ts";
 
 /** Options of `resolve`. Give one of `keys`, `reason` and `all`. */
 export interface ResolveOptions extends RouteOptions {
-  /** These records. */
+  /** These records, or those of these requests. `discarded` also takes records that wait. */
   keys?: readonly string[] | undefined;
   /** Those parked for this reason. */
   reason?: ParkReason | undefined;
@@ -32,18 +29,13 @@ export interface ResolveOptions extends RouteOptions {
 
 /** What `resolve` did. */
 export interface ResolveReport {
-  /** Records that are no longer parked. */
+  /** Records that were taken out of parking, or out of the queue. */
   resolved: number;
   /** Bad lines that were chosen and stay, since they can only be discarded. */
   skipped: number;
 }
 
-const ONLY_DISCARDED: readonly ParkReason[] = [
-  "invalid",
-  "too_complex",
-  "line_too_large",
-  "schema",
-];
+const ONLY_DISCARDED: readonly ParkReason[] = ["invalid", "too_complex", "line_too_large"];
 
 export async function resolve(
   seams: Seams,
@@ -63,8 +55,9 @@ export async function resolve(
   route.checkLayout();
   return await route.locked(async () => {
     const tally = new Tally(route);
-    await recoverRoute(tally, options);
-    if (keys?.length) checkKeys(route, options);
+    const open = await recoverRoute(tally, options);
+    const waiting = keys?.length ? checkKeys(route, open, options) : [];
+    for (const { open, marks } of waiting) settleWith(tally, open, marks);
 
     const report = { resolved: 0, skipped: 0 };
     let chosen: Chosen[] = [];
@@ -87,18 +80,13 @@ export async function resolve(
   });
 }
 
-interface Chosen {
-  file: string;
-  records: Parked[];
-}
-
 function* select(route: Route, { keys, reason }: ResolveOptions): Generator<Chosen> {
-  const wanted = keys?.length ? new Set(keys) : null;
+  const named = keys?.length ? new NamedKeys(keys) : null;
+  const isChosen = (record: Parked): boolean =>
+    named ? named.namesFor(record).length > 0 : !reason || record.reason === reason;
   for (const file of parkedFileNames(route)) {
     if (reason && !readParked(route, file).reasons[reason]) continue;
-    const records = [...parkedRecords(route, file)]
-      .filter((record) => wanted?.has(record.key) ?? (!reason || record.reason === reason));
-    yield { file, records };
+    yield { file, records: [...parkedRecords(route, file)].filter(isChosen) };
   }
 }
 
@@ -107,77 +95,34 @@ function mayResolve({ reason }: Parked, as: ResolveOptions["as"]): boolean {
     !ONLY_DISCARDED.includes(reason) && (reason !== "lost" || as !== "retry");
 }
 
-/** Nothing is done unless all of it can be. */
-function checkKeys(route: Route, options: ResolveOptions): void {
+/** Nothing is done unless all of it can be. Gives the waiting records that are to be discarded. */
+function checkKeys(route: Route, open: readonly Recovered[], options: ResolveOptions): TakeOut[] {
+  const named = new NamedKeys(options.keys!);
   const missing = new Set(options.keys);
+  const parked = new Set<string>();
   for (const { records } of select(route, options)) {
     for (const record of records) {
       if (!mayResolve(record, options.as)) throw onlyDiscarded(record.key);
-      missing.delete(record.key);
+      parked.add(record.key);
+      for (const name of named.namesFor(record)) missing.delete(name);
     }
   }
+  const mayWait = options.as === "discarded" && options.keys!.some((key) => !parked.has(key));
+  const waiting = mayWait ? open.map((batch) => planTakeOut(route, batch, named, parked)) : [];
+  for (const { names } of waiting) names.forEach((name) => missing.delete(name));
   for (const key of missing) throw notParked(key);
+  return waiting.filter(({ marks }) => marks.length > 0);
 }
 
 function notParked(key: string): SpoolboxError {
-  const message =
-    `No record is parked under ${key}. See where it is with \`inspect --key\`; a dead agent's records park after \`recover --ttl 0\`.`;
-  return new SpoolboxError("not_parked", message);
+  return new SpoolboxError(
+    "not_parked",
+    `No record is parked under ${key}. One that waits can only be discarded, once a pass has ` +
+      "taken it in, and a dead agent's records park after `recover --ttl 0`. " +
+      "See where it is with `inspect --key`.",
+  );
 }
 
 function onlyDiscarded(what: string): SpoolboxError {
   return usageError(`${what} is a bad line, not a record. It can only be --as discarded.`);
-}
-
-function commitResolution(tally: Tally, chosen: Chosen[], options: ResolveOptions): void {
-  const { route } = tally;
-  const { as, newKey = false, reason } = options;
-  const records = chosen.flatMap((file) => file.records);
-  const retried = as === "retry" ? records : [];
-  const lines = new LinesBuffer();
-  for (const record of retried) lines.add(keptBytes(record));
-
-  // A conflict shares its key with a record whose own fate must stay on record.
-  const ended = as === "retry" && !newKey
-    ? []
-    : records.filter((record) => as === "delivered" || record.reason !== "conflict");
-  const facts: BatchFacts = {
-    notes: retried.map(({ key, isId, scope, bundle, attach }) => (
-      { scope, bundle, attach, ...newKey ? {} : { key, isId } }
-    )),
-    setAside: [],
-    replaces: chosen.map(({ file, records }) => ({ file, entries: records.map((r) => r.entry) })),
-    resolved: ended.map(({ key, scope }) => ({
-      key,
-      scope,
-      as: as === "retry" ? "discarded" : as,
-    })),
-  };
-  logDecision(route, "resolve", { as, newKey, reason, keys: records.map(({ key }) => key) });
-  const batch = { ...facts, id: newBatchId(route), lines: lines.lines() };
-  const origin = { sources: [], writtenAt: route.seams.clock.nowMs() / 1000 };
-  const marks = newKey ? [] : sameRequests(retried);
-  settleWith(tally, commitBatch(route, route.readProgress(), batch, origin, marks), []);
-}
-
-/** Reserves, with nothing sent, the requests that these records were in, so that they recur. */
-function sameRequests(records: readonly Parked[]): MarkOf<"reserve">[] {
-  const marks: MarkOf<"reserve">[] = [];
-  for (let from = 0, to = 1; from < records.length; from = to++) {
-    const { request, reason } = records[from]!;
-    while (request && records[to]?.request === request) to++;
-    if (!request && reason !== "unknown" && reason !== "exhausted") continue;
-    if (marks.at(-1)?.to !== from) {
-      marks.push({
-        kind: "reserve",
-        from,
-        to,
-        facts: { boot: null, idempotent: false, requests: [] },
-      });
-    }
-    const mark = marks.at(-1)!;
-    mark.to = to;
-    if (to > from + 1) mark.facts.requests.push([from, to]);
-  }
-  return marks;
 }

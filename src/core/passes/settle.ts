@@ -1,7 +1,7 @@
 /** Step 5: close the marks, export what they say, and remove the batch if nothing waits. */
 import { removeIfThere, syncPath } from "../io.ts";
 import { lineAt } from "../lines_buffer.ts";
-import { type Batch, countOf, keyOf, requestKey } from "../outbox/batch.ts";
+import { type Batch, countOf, keyOf, type NumberedBatch, requestKey } from "../outbox/batch.ts";
 import { deliveredIn, receiptsFor } from "../outbox/batch_receipts.ts";
 import type { Ledger } from "../outbox/ledger.ts";
 import { CLOSE, EXPORTED, type Mark } from "../outbox/marks.ts";
@@ -32,7 +32,7 @@ export function settle(
     marks.sync();
   }
   if (ledger.phase === "closed") {
-    exportOutcomes(tally, open.number, contentOf(route, open), ledger);
+    exportOutcomes(tally, contentOf(route, open), ledger);
     marks.add(EXPORTED);
     marks.sync();
     tally.worked = true;
@@ -56,8 +56,9 @@ export function settleWith(tally: Tally, open: OpenBatch, first: readonly Mark[]
   }
 }
 
-function exportOutcomes(tally: Tally, number: number, batch: Batch, ledger: Ledger): void {
+function exportOutcomes(tally: Tally, batch: NumberedBatch, ledger: Ledger): void {
   const { route } = tally;
+  const { number } = batch;
   if (ledger.exports === 0) removeParked(route, batch.replaces);
   const parked = toBeParked(route, batch, ledger);
   if (parked.length > 0) writeParked(route, parkedFileName(number, ledger.exports), parked);
@@ -74,12 +75,12 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
   const { hash, clock } = route.seams;
   const parkedAt = Math.floor(clock.nowMs() / 1000);
   const parked: Parked[] = (ledger.exports === 0 ? batch.setAside : []).map((line, entry) => (
-    { entry, ...line, key: keyOf(batch, countOf(batch) + entry), parkedAt }
+    { entry, ...line, key: keyOf(batch, countOf(batch) + entry), isIdOpen: line.isId, parkedAt }
   ));
   for (const { from, to, facts } of ledger.unexported) {
-    const mayHaveArrived = facts.reason === "unknown" || ledger.doubtsAbout(from) > 0;
+    const doubts = ledger.doubtsAbout(from) + Number(facts.reason === "unknown");
     const wasOneRequest = to > from + 1 && ledger.requestEnd(from) === to;
-    const request = mayHaveArrived && wasOneRequest ? requestKey(hash, batch, from, to) : undefined;
+    const request = wasOneRequest ? requestKey(hash, batch, from, to) : undefined;
     for (let index = from; index < to; index++) {
       const line = lineAt(batch.lines, index);
       // Only the repair of a damaged batch leaves a line empty.
@@ -87,7 +88,8 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
         ? { ...facts, ...keepBytes(line) }
         : { reason: "lost" as const, detail: "Its batch was damaged", partial: true as const };
       const key = keyOf(batch, index);
-      parked.push({ entry: parked.length, ...batch.notes[index], key, request, parkedAt, ...kept });
+      const entry = parked.length;
+      parked.push({ entry, ...batch.notes[index], key, request, doubts, parkedAt, ...kept });
     }
   }
   return parked;

@@ -9,12 +9,14 @@ import { sendFileName, sendFileNumber } from "./names.ts";
 import { defineSpool } from "./spool.ts";
 
 /** The files are private, so one that root made could never be read by the owner's drain. */
-export function checkMaySend({ seams, spool }: StateDirectory): void {
-  const owner = seams.files.stat(spool.directory)?.uid ?? 0;
-  if (seams.users.uid !== 0 || owner === 0) return;
+export function checkMaySend({ seams, spool, path }: StateDirectory): void {
+  if (seams.users.uid !== 0) return;
+  // Root may own a directory that it shares with the user who drains it.
+  const owner = seams.files.stat(spool.directory)?.uid || seams.files.stat(path)?.uid;
+  if (!owner) return;
   throw new SpoolboxError(
     "foreign_spool",
-    `${spool.directory} belongs to user ${owner}, who could not read what root queues. ` +
+    `${spool.directory} is the spool of user ${owner}, who could not read what root queues. ` +
       `Run send as that user, for example with \`sudo -u '#${owner}'\`.`,
   );
 }

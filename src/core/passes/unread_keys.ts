@@ -1,0 +1,40 @@
+/** Finds keys among the records that a route has not taken in. Nothing here writes. */
+import { ProblemError } from "../problems.ts";
+import type { Cursor } from "../spool/cursor.ts";
+import { SpoolReader } from "../spool/reader.ts";
+import { defineSpool } from "../spool/spool.ts";
+import { checkSeen, surveySpool } from "../spool/survey.ts";
+import type { Reading, Route } from "../state/route.ts";
+
+/** Reads as the route's last pass did. It throws if a file that may hold them cannot be read. */
+export async function unreadKeys(
+  { seams, state }: Route,
+  { cursor, reading }: { cursor: Cursor; reading: Reading },
+  wanted: ReadonlySet<string>,
+): Promise<Set<string>> {
+  const spool = defineSpool(seams, state.spool, reading);
+  const mayHoldKeys = (name: string): boolean =>
+    reading.idField !== undefined || spool.patterns.placePath(name)?.role === "send";
+  const survey = await surveySpool(spool, cursor);
+  const tracked = survey.tracked.filter(({ file }) => mayHoldKeys(file.name));
+  const reader = new SpoolReader(spool, { ...survey, tracked }, null, reading);
+  const found = new Set<string>();
+  try {
+    while (reader.hasMore && found.size < wanted.size) {
+      const { notes, badLines } = await reader.read(Infinity, false);
+      for (const note of [...notes, ...badLines]) {
+        if (note?.key !== undefined && wanted.has(note.key)) found.add(note.key);
+      }
+    }
+  } finally {
+    await reader.close();
+  }
+  if (found.size === wanted.size) return found;
+  if (!survey.isSteady && reading.idField !== undefined) checkSeen(spool, "changed");
+  const unread = reader.problems.find(({ path, reason }) =>
+    (reason === "unreadable" || reason === "read_error") &&
+    mayHoldKeys(path.slice(spool.directory.length + 1))
+  );
+  if (unread) throw new ProblemError(unread.path, unread.reason, "The key may be in it");
+  return found;
+}
