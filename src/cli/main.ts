@@ -11,6 +11,7 @@ import { completions } from "./completions.ts";
 import { readConfig } from "./config.ts";
 import { commandHelp, generalHelp } from "./help.ts";
 import { ownArguments } from "./quiet.ts";
+import { noteRefusedDrain } from "./refused_drain.ts";
 
 export async function main(args: readonly string[]): Promise<number> {
   const own = ownArguments(args);
@@ -30,6 +31,7 @@ export async function main(args: readonly string[]): Promise<number> {
     result = await (calls.length > 1 ? command.runRoutes!(calls) : command.run(calls[0]!));
   } catch (thrown) {
     const { code, message, exitStatus } = asSpoolboxError(thrown);
+    if (args[0] === "drain") await noteRefusedDrain(own.slice(1), thrown);
     result = {
       report: { error: { code, message } },
       stderr: [escapeControls(`spoolbox: ${message}`)],

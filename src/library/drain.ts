@@ -6,6 +6,7 @@ import { StateDirectory } from "../core/state/directory.ts";
 import { openDestination, type Target } from "../destinations/mod.ts";
 import type { DestinationOptions } from "../destinations/options.ts";
 import { checkOptions } from "./options.ts";
+import { meansDryRun, noteIfRefused, noteRun } from "./refusals.ts";
 import { checkWith, type Schema } from "./schema.ts";
 
 /** Options of a drain. */
@@ -21,6 +22,18 @@ export async function drainWith(
   spool: string,
   options: DrainOptions,
 ): Promise<PassReport> {
+  // A JavaScript caller may pass anything, and is told so by the pass.
+  const given: Partial<DrainOptions> = { ...options };
+  if (meansDryRun(given)) return await pass(seams, spool, options);
+  const report = await pass(seams, spool, options).catch(async (error: unknown) => {
+    await noteIfRefused(seams, error, { spool, state: given.state, route: given.route });
+    throw error;
+  });
+  await noteRun(seams, spool, options);
+  return report;
+}
+
+async function pass(seams: Seams, spool: string, options: DrainOptions): Promise<PassReport> {
   if (options.to === undefined) throw usageError("drain needs --to, or a command after --.");
   checkOptions("drain", options);
   const destination = openDestination(
