@@ -1,44 +1,13 @@
-/** Real JetStream servers. */
+/** Reaching real JetStream servers: addresses, logins, and connections that break. */
 import { assert, assertEquals } from "@std/assert";
-import { jetstream, jetstreamManager } from "@nats-io/jetstream";
-import { connect, nkeys } from "@nats-io/transport-node";
+import { credsAuthenticator, nkeys } from "@nats-io/transport-node";
+import { Buffer } from "node:buffer";
 import { inspect } from "../mod.ts";
 import { makeCertificates } from "./support/certificates.ts";
 import { natsServers } from "./support/daemons.ts";
+import { openStream, relay } from "./support/nats.ts";
 import { lines, range, reasons, records, scenario, sleep, until } from "./support/sandbox.ts";
 import { freePort } from "./support/server.ts";
-
-async function openStream(box, servers, config = {}, options = {}) {
-  const connection = await connect({
-    servers,
-    maxReconnectAttempts: -1,
-    reconnectTimeWait: 100,
-    ...options,
-  });
-  box.defer(() => connection.close());
-  const { streams } = await jetstreamManager(connection, { checkAPI: false, timeout: 1000 });
-  const eventually = async (ask) => {
-    let answer;
-    await until(async () => answer = await ask().catch(() => sleep(100)), "JetStream to answer");
-    return answer;
-  };
-  await eventually(() =>
-    streams.add({ name: "S", subjects: ["events"], duplicate_window: 600e9, ...config })
-  );
-  const info = () => eventually(() => streams.info("S"));
-  const messages = async () => {
-    const all = [];
-    const total = (await info()).state.messages;
-    const consumer = await eventually(() => jetstream(connection).consumers.get("S"));
-    for await (const message of total > 0 ? await consumer.consume({ max_messages: 5000 }) : []) {
-      if (all.push({ body: message.string(), id: message.headers.get("Nats-Msg-Id") }) === total) {
-        break;
-      }
-    }
-    return all;
-  };
-  return { info, messages };
-}
 
 scenario("an ack is delivered; no server or no stream is unavailable; too large is rejected", [
   "nats-server",
@@ -69,36 +38,12 @@ scenario(
   async (box) => {
     const { hosts: [host], nodes: [{ port }] } = await natsServers(box, 1);
     const stream = await openStream(box, host);
-    // A relay that cuts the connection once the second record has gone through it.
-    const relay = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-    box.defer(() => relay.close());
-    const seen = { publishes: 0, connections: 0 };
-    (async () => {
-      for await (const near of relay) {
-        seen.connections++;
-        const far = await Deno.connect({ hostname: "127.0.0.1", port });
-        const cut = new AbortController();
-        const watch = new TransformStream({
-          transform(chunk, out) {
-            out.enqueue(chunk);
-            if (new TextDecoder().decode(chunk).includes("HPUB") && ++seen.publishes === 2) {
-              cut.abort();
-            }
-          },
-        });
-        near.readable.pipeThrough(watch).pipeTo(far.writable, { preventAbort: true }).catch(
-          () => {},
-        );
-        far.readable.pipeTo(near.writable, { signal: cut.signal, preventCancel: true }).catch(
-          () => {},
-        );
-      }
-    })().catch(() => {});
+    const { seen, url } = relay(box, port, ({ publishes }) => publishes === 2);
     box.write("a.jsonl", lines(0, 3));
     const report = await box.json(
       "drain",
       "--to",
-      `nats://127.0.0.1:${relay.addr.port}/events`,
+      url,
       "--timeout",
       5,
     );
@@ -106,7 +51,7 @@ scenario(
       publishes: 2,
       connections: 1,
     }]);
-    assertEquals((await stream.messages()).map(({ body }) => body), records(0, 2));
+    assertEquals(await stream.bodies(), records(0, 2));
   },
 );
 
@@ -153,9 +98,89 @@ scenario(
         ca,
       );
     }
-    assertEquals((await stream.messages()).map(({ body }) => body), records(0, 2));
+    assertEquals(await stream.bodies(), records(0, 2));
   },
 );
+
+scenario("a list of URLs works, and is the same destination as a list of hosts", [
+  "nats-server",
+], async (box) => {
+  const { hosts: [host] } = await natsServers(box, 1, 'authorization { token: "s3cret,/token" }');
+  const stream = await openStream(box, host, {}, { token: "s3cret,/token" });
+  const down = `127.0.0.1:${freePort()}`;
+  const nats = "nats://s3cret,%2Ftoken@";
+  const lists = [`${nats}${down},${nats}${host}`, `${nats}${host}, nats://${down}`];
+  for (const [i, list] of [...lists, `${nats}${down},${host}`].entries()) {
+    box.append("a.jsonl", lines(i, i + 1));
+    const { code, delivered } = await box.json("drain", "--to", `${list}/events`);
+    assertEquals([list, code, delivered], [list, 0, 1]);
+  }
+  assertEquals(await stream.bodies(), records(0, 3));
+
+  for (
+    const [url, words] of [
+      [`nats://${host}/events,nats://${down}/events`, "one subject"],
+      [`nats://${host},http://${down}/events`, "one subject"],
+      [`nats://${host},/events`, "one subject"],
+      [`nats://${host},nats://${down}`, "one subject"],
+      [`${nats}${host},nats://other@${down}/events`, "different logins"],
+    ]
+  ) {
+    const { code, stderr } = await box.run("drain", "--to", url);
+    assertEquals([url, code, stderr.includes(words)], [url, 2, true]);
+    assert(!stderr.includes("s3cret"));
+  }
+});
+
+/** A JWT of NATS's, in which `issuer` vouches for `subject`. */
+function natsJwt(issuer, subject, nats) {
+  const part = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
+  const claims = { iss: issuer.getPublicKey(), sub: subject.getPublicKey(), iat: 1, jti: "1" };
+  const text = `${part({ typ: "JWT", alg: "ed25519-nkey" })}.${
+    part({ ...claims, nats: { ...nats, version: 2 } })
+  }`;
+  return `${text}.${Buffer.from(issuer.sign(Buffer.from(text))).toString("base64url")}`;
+}
+
+scenario("a .creds file works, with LF or CRLF", ["nats-server"], async (box) => {
+  const [operator, user] = [nkeys.createOperator(), nkeys.createUser()];
+  const [system, account] = [nkeys.createAccount(), nkeys.createAccount()];
+  const free = { subs: -1, data: -1, payload: -1 };
+  const limits = { ...free, conn: -1, mem_storage: -1, disk_storage: -1, streams: -1 };
+  const { hosts: [host] } = await natsServers(
+    box,
+    1,
+    `operator: "${natsJwt(operator, operator, { type: "operator" })}"
+    system_account: ${system.getPublicKey()}
+    resolver: MEMORY
+    resolver_preload: {
+      ${system.getPublicKey()}: "${natsJwt(operator, system, { type: "account" })}"
+      ${account.getPublicKey()}: "${natsJwt(operator, account, { type: "account", limits })}"
+    }`,
+  );
+  const jwt = natsJwt(account, user, { type: "user", ...free });
+  const seed = new TextDecoder().decode(user.getSeed());
+  const block = (name, text) => `-----BEGIN ${name}-----\n${text}\n------END ${name}------\n`;
+  const creds = `${block("NATS USER JWT", jwt)}\n${block("USER NKEY SEED", seed)}`;
+  const authenticator = credsAuthenticator(Buffer.from(creds));
+  const stream = await openStream(box, host, {}, { authenticator });
+  const tick = (text) =>
+    box.run("drain", "--to", `nats://${host}/events`, "--creds-file", box.write("../creds", text));
+
+  const crlf = creds.replaceAll("\n", "\r\n");
+  for (const [i, text] of [creds, crlf, `\ufeff${crlf.trim()}`].entries()) {
+    box.append("a.jsonl", lines(i, i + 1));
+    const { code, stderr } = await tick(text);
+    assertEquals(code, 0, stderr);
+  }
+  assertEquals(await stream.bodies(), records(0, 3));
+
+  box.append("a.jsonl", lines(3, 4));
+  const wrongFile = await tick(block("PRIVATE KEY", "abc"));
+  assertEquals([wrongFile.code, wrongFile.stderr.includes("no JWT or NKey seed")], [2, true]);
+  const cutShort = await tick(block("NATS USER JWT", jwt));
+  assertEquals([cutShort.code, cutShort.stderr.includes(jwt)], [1, false], cutShort.stderr);
+});
 
 scenario("a cluster holds each of 100,000 records once, while drains and its leader are killed", [
   "nats-server",
@@ -203,7 +228,7 @@ scenario("a cluster holds each of 100,000 records once, while drains and its lea
   }
   await ticking;
   await reach(100_000);
-  const bodies = (await stream.messages()).map(({ body }) => body);
+  const bodies = await stream.bodies();
   assertEquals([bodies.length, new Set(bodies).size, kills >= 4], [100_000, 100_000, true]);
   for (const spool of spools) assertEquals((await inspect(spool)).delivered, 25_000);
 });

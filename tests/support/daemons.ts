@@ -19,7 +19,7 @@ export async function daemon(box, argv, port, options) {
 }
 
 /** JetStream servers that form one cluster if there are several. `start(i)` restarts one. */
-export async function natsServers(box, count, config = "") {
+export async function natsServers(box, count, config = "", program = "nats-server") {
   const nodes = Array.from({ length: count }, () => ({ port: freePort(), route: freePort() }));
   const routes = nodes.map(({ route }) => `"nats://127.0.0.1:${route}"`).join(",");
   const start = async (i) => {
@@ -30,7 +30,7 @@ export async function natsServers(box, count, config = "") {
     const text =
       `server_name: n${i}\nlisten: "127.0.0.1:${port}"\njetstream { store_dir: "${box.path}/nats${i}" }\n${cluster}\n${config}`;
     nodes[i].process = await daemon(box, [
-      "nats-server",
+      program,
       "-c",
       box.write(`${box.path}/nats${i}.conf`, text),
     ], port);

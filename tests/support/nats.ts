@@ -1,0 +1,71 @@
+/** A stream on a real server, and a way to lose its acks. */
+import { jetstream, jetstreamManager } from "@nats-io/jetstream";
+import { connect } from "@nats-io/transport-node";
+import { sleep, until } from "./sandbox.ts";
+
+/** Makes stream S, which takes the subject `events`. */
+export async function openStream(box, servers, config = {}, options = {}) {
+  const connection = await connect({
+    servers,
+    maxReconnectAttempts: -1,
+    reconnectTimeWait: 100,
+    ...options,
+  });
+  box.defer(() => connection.close());
+  const { streams } = await jetstreamManager(connection, { checkAPI: false, timeout: 1000 });
+  const eventually = async (ask) => {
+    let answer;
+    await until(async () => answer = await ask().catch(() => sleep(100)), "JetStream to answer");
+    return answer;
+  };
+  const add = () =>
+    eventually(() =>
+      streams.add({ name: "S", subjects: ["events"], duplicate_window: 600e9, ...config })
+    );
+  await add();
+  const info = () => eventually(() => streams.info("S"));
+  const messages = async () => {
+    const all = [];
+    const total = (await info()).state.messages;
+    const consumer = await eventually(() => jetstream(connection).consumers.get("S"));
+    for await (const message of total > 0 ? await consumer.consume({ max_messages: 5000 }) : []) {
+      if (all.push({ body: message.string(), id: message.headers.get("Nats-Msg-Id") }) === total) {
+        break;
+      }
+    }
+    return all;
+  };
+  const bodies = async () => (await messages()).map(({ body }) => body);
+  const count = async () => (await info()).state.messages;
+  return { connection, streams, add, info, messages, bodies, count };
+}
+
+/**
+ * Passes bytes to and from the server on that port. If `cuts(seen)` holds as a record goes through,
+ * the record still arrives, and the connection is cut before its ack.
+ */
+export function relay(box, port, cuts) {
+  const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  box.defer(() => listener.close());
+  const seen = { publishes: 0, connections: 0 };
+  const ignore = () => {};
+  (async () => {
+    for await (const near of listener) {
+      seen.connections++;
+      const far = await Deno.connect({ hostname: "127.0.0.1", port });
+      const cut = new AbortController();
+      const watch = new TransformStream({
+        transform(chunk, out) {
+          out.enqueue(chunk);
+          if (!new TextDecoder().decode(chunk).includes("HPUB")) return;
+          seen.publishes++;
+          if (cuts(seen)) cut.abort();
+        },
+      });
+      near.readable.pipeThrough(watch).pipeTo(far.writable, { preventAbort: true }).catch(ignore);
+      far.readable.pipeTo(near.writable, { signal: cut.signal, preventCancel: true }).catch(ignore);
+    }
+  })().catch(ignore);
+  const host = `127.0.0.1:${listener.addr.port}`;
+  return { seen, host, url: `nats://${host}/events` };
+}
