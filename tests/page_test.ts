@@ -268,3 +268,15 @@ scenario("a file that is not text is refused with the cause and the offset", asy
   for (const offset of [0, 3]) assertThrows(() => read(latin1, { offset }), Error, "at byte 10.");
   assertEquals(read(latin1, { offset: 11 }).text, "\n");
 });
+
+scenario("an empty array is a row on whichever page it falls", async (box) => {
+  const keys = range(0, 60).map((n) => `k${n}`);
+  const path = box.write("a.json", `{${keys.map((key) => `"${key}": [ ]`).join(",")}}`);
+  const rows = [];
+  for (let next; next !== null;) {
+    const page = await readRows(path, { maxBytes: 300, next });
+    rows.push(...page.rows);
+    next = page.next;
+  }
+  assertEquals(rows, keys.map((key) => ({ key, value: [] })));
+});

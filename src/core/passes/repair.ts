@@ -62,8 +62,7 @@ export async function recover(
     if (options.acceptDamage && route.state.exists()) repairs.push(...repairLayout(route));
     if (route.state.exists()) route.state.checkFormat();
     await sweepStore(route.state);
-    if (options.acknowledge) await endRefusals(route);
-    if (!route.exists()) return;
+    if (!route.exists()) return options.acknowledge ? await endRefusals(route) : undefined;
     route.checkLayout();
     await route.locked(async () => {
       isBusy = route.anotherDrainRuns();
@@ -88,6 +87,7 @@ export async function recover(
       }
       await recoverRoute(tally, { ...options, givesUp: options.acceptDamage });
     });
+    if (options.acknowledge) await endRefusals(route);
   });
   tally.worked ||= repairs.length > 0;
   return { ...tally.conclude(isBusy && !tally.worked ? "busy" : undefined), repairs };
