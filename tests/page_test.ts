@@ -273,10 +273,10 @@ scenario("an empty array is a row on whichever page it falls", async (box) => {
   const keys = range(0, 60).map((n) => `k${n}`);
   const path = box.write("a.json", `{${keys.map((key) => `"${key}": [ ]`).join(",")}}`);
   const rows = [];
-  for (let next; next !== null;) {
-    const page = await readRows(path, { maxBytes: 300, next });
+  let page;
+  do {
+    page = await readRows(path, { maxBytes: 300, next: page?.next });
     rows.push(...page.rows);
-    next = page.next;
-  }
+  } while (page.next !== null);
   assertEquals(rows, keys.map((key) => ({ key, value: [] })));
 });

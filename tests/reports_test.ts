@@ -5,6 +5,7 @@ import {
   claim,
   complete,
   drain,
+  host,
   inspect,
   inspectKey,
   inspectParked,
@@ -13,6 +14,8 @@ import {
   send,
   sendAll,
 } from "../mod.ts";
+import { parkedFileNames, parkedRecords, writeParked } from "../src/core/outbox/parked.ts";
+import { findRoute } from "../src/core/state/open.ts";
 import { collect } from "./support/collect.ts";
 import { exists, lines, reasons, record, records, scenario } from "./support/sandbox.ts";
 import { serve } from "./support/server.ts";
@@ -158,6 +161,22 @@ scenario("a record parked as schema can be retried", async (box) => {
   const [{ key }] = await parked(box);
   assertEquals(await resolve(box.spool, { all: true, as: "retry" }), { resolved: 1, skipped: 1 });
   assertEquals([await got(box, options), await stateOf(box, key)], [['{"n":"one"}'], "delivered"]);
+});
+
+scenario("a schema record that format 1 parked without its id and files stays", async (box) => {
+  box.write("a.jsonl", '{"n":"plain"}\n');
+  await send(box.spool, { n: "sent" });
+  await collect(box.spool, { schema });
+  const route = findRoute(host, box.spool, {});
+  for (const name of parkedFileNames(route)) {
+    writeParked(
+      route,
+      name,
+      [...parkedRecords(route, name)].map((r) => ({ ...r, doubts: undefined })),
+    );
+  }
+  assertEquals(await resolve(box.spool, { all: true, as: "retry" }), { resolved: 1, skipped: 1 });
+  assertEquals(await got(box), ['{"n":"plain"}']);
 });
 
 scenario("settling a schema record leaves its id with the mended one", async (box) => {

@@ -41,7 +41,7 @@ export interface SetAside extends Note {
   request?: string | undefined;
   /** How many attempts may have arrived. Read it with {@linkcode doubtsOf}. */
   doubts?: number | undefined;
-  /** It was set aside as it was read. Read it with {@linkcode hasOpenId}. */
+  /** It was set aside as it was read, so its id is not taken: another record may have it. */
   isIdOpen?: true | undefined;
 }
 
@@ -77,11 +77,6 @@ export const SetAsideSchema: z.ZodMiniType<SetAside> = z.object(setAsideShape);
 /** Format 1 has no count, and names a request only if that may have arrived. */
 export function doubtsOf({ doubts, request, reason }: SetAside): number {
   return doubts ?? Number(request !== undefined || reason === "unknown" || reason === "exhausted");
-}
-
-/** Its id is not taken, so another record may have it. Format 1 says so only by the reason. */
-export function hasOpenId({ isId, isIdOpen, reason }: SetAside): boolean {
-  return isIdOpen ?? (isId === true && reason === "schema");
 }
 
 /** Keeps bytes exactly, in a form that JSON can hold. */

@@ -7,7 +7,7 @@ import type { Mark, MarkOf } from "../outbox/marks.ts";
 import { contentOf, readOpenBatches } from "../outbox/open_batches.ts";
 import type { Parked } from "../outbox/parked.ts";
 import { Receipts } from "../outbox/receipts.ts";
-import { doubtsOf, hasOpenId, keptBytes, type SetAside } from "../record.ts";
+import { doubtsOf, keptBytes, type SetAside } from "../record.ts";
 import type { Hash } from "../seams.ts";
 import type { Route } from "../state/route.ts";
 import { commitBatch, newBatchId } from "./commit.ts";
@@ -58,7 +58,7 @@ function withoutTakenIds(
   route: Route,
   records: Parked[],
 ): { retried: Parked[]; conflicts: SetAside[] } {
-  const open = records.filter(hasOpenId);
+  const open = records.filter(({ isIdOpen }) => isIdOpen);
   if (open.length === 0) return { retried: records, conflicts: [] };
   const batches = readOpenBatches(route).map((batch) => contentOf(route, batch));
   const seen = seenBefore(route.seams.hash, asQueued(open, false), new Receipts(route), batches);
@@ -82,8 +82,7 @@ function endsOf(hash: Hash, records: readonly Parked[], as: ResolveOptions["as"]
     const members = records.slice(from, to);
     const joint = to > from + 1 && jointKey(hash, members.map(({ key }) => key), members[0]!.scope);
     for (const record of members) {
-      const { key, scope, isId, reason, request } = record;
-      const isIdOpen = hasOpenId(record) || undefined;
+      const { key, scope, isId, isIdOpen, reason, request } = record;
       // A conflict shares its key with a record whose own fate must stay on record.
       if (reason === "conflict" && as !== "delivered") continue;
       const freesId = as === "discarded" && isId && !isIdOpen;

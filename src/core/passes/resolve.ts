@@ -1,10 +1,12 @@
 /** A person's word on parked records. It commits through the cursor, like any other batch. */
+import { basename } from "@std/path";
 import { SpoolboxError, usageError } from "../errors.ts";
 import { DEFAULT_READ_LIMITS } from "../limits.ts";
 import { type Parked, parkedFileNames, parkedRecords, readParked } from "../outbox/parked.ts";
 import { NamedKeys } from "../outbox/requests.ts";
 import type { ParkReason } from "../problems.ts";
 import type { Seams } from "../seams.ts";
+import { sendFileNumber } from "../spool/names.ts";
 import { findRoute, type RouteOptions } from "../state/open.ts";
 import type { Route } from "../state/route.ts";
 import { type Recovered, recoverRoute } from "./recover.ts";
@@ -67,7 +69,7 @@ export async function resolve(
       [chosen, bytes] = [[], 0];
     };
     for (const { file, records } of select(route, options)) {
-      const allowed = records.filter((record) => mayResolve(record, as));
+      const allowed = records.filter((record) => mayResolve(route, record, as));
       report.resolved += allowed.length;
       report.skipped += records.length - allowed.length;
       if (allowed.length > 0) chosen.push({ file, records: allowed });
@@ -90,9 +92,17 @@ function* select(route: Route, { keys, reason }: ResolveOptions): Generator<Chos
   }
 }
 
-function mayResolve({ reason }: Parked, as: ResolveOptions["as"]): boolean {
-  return as === "discarded" ||
-    !ONLY_DISCARDED.includes(reason) && (reason !== "lost" || as !== "retry");
+function mayResolve(route: Route, record: Parked, as: ResolveOptions["as"]): boolean {
+  if (as === "discarded") return true;
+  if (record.reason === "schema") return as !== "retry" || !mayHaveLostNote(route, record);
+  return !ONLY_DISCARDED.includes(record.reason) && (record.reason !== "lost" || as !== "retry");
+}
+
+/** Format 1, which counts no doubts, parked a `schema` record without its id and its files. */
+function mayHaveLostNote(route: Route, { doubts, file = "" }: Parked): boolean {
+  if (doubts !== undefined) return false;
+  const { idField, attachField } = route.readSettings().reading;
+  return (idField ?? attachField) !== undefined || sendFileNumber(basename(file)) !== null;
 }
 
 /** Nothing is done unless all of it can be. Gives the waiting records that are to be discarded. */
@@ -102,7 +112,7 @@ function checkKeys(route: Route, open: readonly Recovered[], options: ResolveOpt
   const parked = new Set<string>();
   for (const { records } of select(route, options)) {
     for (const record of records) {
-      if (!mayResolve(record, options.as)) throw onlyDiscarded(record.key);
+      if (!mayResolve(route, record, options.as)) throw onlyDiscarded(record.key);
       parked.add(record.key);
       for (const name of named.namesFor(record)) missing.delete(name);
     }

@@ -8,7 +8,7 @@ import { CLOSE, EXPORTED, type Mark } from "../outbox/marks.ts";
 import { MarksWriter } from "../outbox/marks_file.ts";
 import { type Parked, parkedFileName, removeParked, writeParked } from "../outbox/parked.ts";
 import { Receipts } from "../outbox/receipts.ts";
-import { keepBytes } from "../record.ts";
+import { doubtsOf, keepBytes } from "../record.ts";
 import type { Route } from "../state/route.ts";
 import { contentOf, type OpenBatch } from "../outbox/open_batches.ts";
 import type { Tally } from "./tally.ts";
@@ -75,7 +75,14 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
   const { hash, clock } = route.seams;
   const parkedAt = Math.floor(clock.nowMs() / 1000);
   const parked: Parked[] = (ledger.exports === 0 ? batch.setAside : []).map((line, entry) => (
-    { entry, ...line, key: keyOf(batch, countOf(batch) + entry), isIdOpen: line.isId, parkedAt }
+    {
+      entry,
+      ...line,
+      key: keyOf(batch, countOf(batch) + entry),
+      isIdOpen: line.isId,
+      doubts: doubtsOf(line),
+      parkedAt,
+    }
   ));
   for (const { from, to, facts } of ledger.unexported) {
     const doubts = ledger.doubtsAbout(from) + Number(facts.reason === "unknown");
