@@ -7,6 +7,7 @@
  */
 export * from "./src/library/commands.ts";
 export type { DrainOptions } from "./src/library/drain.ts";
+export type { Sendable } from "./src/library/record_text.ts";
 export * from "./src/core/mod.ts";
 export { host } from "./src/host/mod.ts";
 

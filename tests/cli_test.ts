@@ -225,6 +225,10 @@ scenario(
         ['{"header":["a: b",{}]}', "header[1] must be text"],
         ['{"gzip":"yes"}', "gzip must be true or false"],
         ['{"to": "s3cret",}', "is not JSON"],
+        ['{"drop-key":"a,b"}', 'drop-key names one field. Write ["a","b"].'],
+        ['{"state":""}', "state must not be empty"],
+        ['{"state":"~me/state"}', "not ~NAME"],
+        ['{"header":"A: s3cret ${A:-b}"}', "header has a ${ that is not ${NAME}"],
       ]
     ) {
       const { code, error } = await box.json(
@@ -240,6 +244,71 @@ scenario(
     assertStringIncludes((await box.json("drain")).error.message, "needs --to");
   },
 );
+
+scenario("a config expands ~/ and ${VAR}, except in a command", async (box) => {
+  const server = serve(box);
+  box.write("a.jsonl", lines(0, 1));
+  const config = box.write(
+    "../etc/c.json",
+    JSON.stringify({
+      spool: "~/spool",
+      routes: {
+        api: { to: "${URL}", header: ["Authorization: Bearer ${TOKEN}", "X-A: $${TOKEN} $A"] },
+        copy: { to: "file:~/copy", batch: "${N}" },
+        tool: { command: ["sh", "-c", 'printf %s "$0" > words', "~/${TOKEN}"] },
+      },
+    }),
+  );
+  const run = (env, ...args) =>
+    box.exec([...SPOOLBOX, ...args, "--config", config], {
+      env: { HOME: box.path, DENO_DIR: `${box.path}/cache`, URL: server.url, N: "2", ...env },
+    }).done;
+  for (const [env, cause] of [[{}, "not set"], [{ TOKEN: "" }, "empty"]]) {
+    const { code, stderr } = await run(env, "drain");
+    assertEquals([code, server.connections], [2, 0]);
+    assertStringIncludes(stderr, "routes.api.header[0] uses ${TOKEN}, which is " + cause);
+  }
+  assertEquals((await run({ TOKEN: "a${N}$&" }, "drain")).code, 0);
+  const { headers } = server.requests[0];
+  assertEquals([headers.authorization, headers["x-a"]], [
+    "Bearer a${N}$&",
+    "${TOKEN} $A",
+  ]);
+  assertEquals([box.read("../copy"), box.read("../words")], [lines(0, 1), "~/${TOKEN}"]);
+  assert(!exists(box.at("../etc/~")));
+
+  // Neither of these uses the token.
+  assertEquals((await run({}, "inspect", "--check")).code, 0);
+  assertEquals((await run({}, "drain", "--route", "copy")).code, 0);
+});
+
+scenario("a route's drop-key adds to the one at the top of the config", async (box) => {
+  box.write("a.jsonl", '{"a":1,"b":2,"c":3}\n');
+  const config = { "drop-key": "a", routes: { out: { to: "-", "drop-key": "b" } } };
+  const path = box.write("../c.json", JSON.stringify(config));
+  assertEquals((await box.run("drain", "--config", path)).stdout, '{"c":3}\n');
+});
+
+scenario("an empty or UTF-16 config or schema is named as that", async (box) => {
+  const server = serve(box);
+  box.write("a.jsonl", lines(0, 1));
+  for (const option of ["--config", "--schema"]) {
+    for (
+      const [content, cause] of [
+        ["", "is empty"],
+        ["\ufeff \r\n", "is empty"],
+        [Uint8Array.of(0xff, 0xfe, 0x7b, 0, 0x7d, 0), "is UTF-16"],
+        [Uint8Array.of(0, 0x7b, 0, 0x7d), "is UTF-16"],
+        [Uint8Array.of(0x22, 0xe9, 0x22), "is not UTF-8"],
+      ]
+    ) {
+      const path = box.write("../given", content);
+      const { code, error } = await box.json("drain", "--to", server.url, option, path);
+      assertEquals([code, server.connections], [2, 0]);
+      assertStringIncludes(error.message, `${option}: ${path} ${cause}.`);
+    }
+  }
+});
 
 scenario("bash completes commands, options and choices from the table", ["bash"], async (box) => {
   const script = (await spoolbox(box, "completions", "bash")).stdout;

@@ -55,10 +55,24 @@ scenario("spool.md works", async (box) => {
 
 scenario("destinations.md works", async (box) => {
   const { server } = await follow(box, page("docs/destinations.md"));
-  assertEquals([server.records, box.read("events-archive.jsonl")], [[
-    '{"order": 1}',
-    '{"order": 2}',
-  ], '{"order": 2}\n']);
+  assertEquals([server.records[0], box.read("archive.jsonl")], ['{"order": 1}', '{"order": 1}\n']);
+});
+
+scenario("records.md works", async (box) => {
+  const { output } = await follow(box, page("docs/records.md"));
+  assertMatch(
+    output,
+    /^\{"meta":\{"id":"a"\},"req":\{\}\}\n[^]*total: must be number[^]*^\{"total":"12"\}\n$/m,
+  );
+});
+
+scenario("config.md works", async (box) => {
+  const { server } = await follow(box, page("docs/config.md"));
+  assertEquals([server.records, box.read("events-archive.jsonl")], [
+    ['{"order": 2}'],
+    '{"order": 2}\n',
+  ]);
+  assertEquals(server.requests[0].headers.authorization, "Bearer my-token");
 });
 
 scenario("operations.md works", async (box) => {

@@ -1,5 +1,7 @@
 import { assert, assertEquals } from "@std/assert";
-import { findMember, MemberDropper, MemberName } from "../src/core/json/members.ts";
+import { MemberDropper } from "../src/core/json/dropper.ts";
+import { Field } from "../src/core/json/field.ts";
+import { findMember, MemberName } from "../src/core/json/members.ts";
 import { JsonScanner } from "../src/core/json/scanner.ts";
 import { decode, encode } from "../src/core/text.ts";
 import { seeded } from "./support/random.ts";
@@ -80,4 +82,39 @@ Deno.test("dropping a member leaves every other byte", () => {
     decode(dropper.drop(encode(line))),
     '{"n": 9007199254740993, "f":2.0,"in":[{"e":"\\u00e9"}]}',
   );
+});
+
+Deno.test("a path is dropped in any letter case, from any depth, and through arrays", () => {
+  const random = seeded(3);
+  const without = (value, path) =>
+    Array.isArray(value)
+      ? value.map((item) => without(item, path))
+      : typeof value !== "object" || value === null
+      ? value
+      : Object.fromEntries(
+        Object.entries(value).map(([name, inner]) => [name, inner, `${path}.${name}`])
+          .filter(([, , at]) => !/\.(a\.x|é)$/.test(at))
+          .map(([name, inner, at]) => [name, without(inner, at)]),
+      );
+  const paths = new MemberDropper(scanner, ["A.X", "É"]);
+  for (let round = 0; round < 20_000; round++) {
+    const text = randomJson(random);
+    assertEquals(JSON.parse(decode(paths.drop(encode(text)))), without(JSON.parse(text), ""), text);
+  }
+  assertEquals(decode(paths.drop(encode('{"a.x":1,"ba":{"x":2},"x":3}'))), '{"ba":{"x":2},"x":3}');
+});
+
+Deno.test("a field is a path, and a member whose own name has the dots comes first", () => {
+  for (
+    const [json, expected] of [
+      ['{"a":{"b":{"c":1}}}', "1"],
+      ['{"a":{"b":{"c":1}},"a.b.c":2}', "2"],
+      ['{"a.b":{"d":1},"a":{"b.c":3}}', "3"],
+      ['{"a":[{"b":{"c":1}}]}', null],
+      ['{"A":{"b":{"c":1}},"a":"b"}', null],
+    ]
+  ) {
+    const found = new Field("a.b.c").find(scanner, encode(json));
+    assertEquals(found && decode(found), expected, json);
+  }
 });

@@ -1,7 +1,8 @@
 /** Ids, schemas, dropped keys and housekeeping. */
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import * as z from "zod";
-import { drain, host, inspectKey, inspectParked, resolve } from "../mod.ts";
+import { drain, host, inspectKey, inspectParked, resolve, send } from "../mod.ts";
+import { loadSchema } from "../src/cli/json_schema.ts";
 import { splitKey } from "../src/core/outbox/batch.ts";
 import { receiptNames } from "../src/core/outbox/receipt_lines.ts";
 import { Receipts } from "../src/core/outbox/receipts.ts";
@@ -73,48 +74,87 @@ scenario("a record that fails the schema parks with the path of its mistake", as
   assertStringIncludes(report.problems[0].message, "n: ");
 });
 
-scenario("--schema enforces every keyword that it accepts, and refuses the rest", async (box) => {
-  const object = { type: "object" };
+scenario("--drop-key drops any letter case, and a path", async (box) => {
+  const line = '{"req":{"headers":{"Authorization":"s3cret","Cookie":"s3cret"}},"cookie":"oat"}\n';
+  box.write("a.jsonl", line);
+  const drop = ["--drop-key", "authorization", "--drop-key", "req.headers.cookie"];
+  const { stdout } = await box.run("drain", "--to", "-", ...drop);
+  assertEquals(stdout, '{"req":{"headers":{}},"cookie":"oat"}\n');
+  const control = await box.run("drain", "--to", "-", "--route", "all", "--from", "start");
+  assertEquals(control.stdout, line);
+});
+
+scenario("a FIELD in another syntax is refused with the right spelling", async (box) => {
+  box.write("a.jsonl", '{"a":"s3cret"}\n');
   for (
-    const [i, [schema, good, bad]] of [
-      [
-        { ...object, properties: { run: { const: "r1" } }, required: ["run"] },
-        { run: "r1", x: 1 },
-        { run: "r2" },
-      ],
-      [{ ...object, required: ["a"] }, { a: null }, { b: 1 }],
-      [{ properties: { a: { minimum: 3 } } }, { a: "text" }, { a: 2 }],
-      [{ ...object, properties: { a: { type: "string", default: "x" } }, required: ["a"] }, {
-        a: "",
-      }, {}],
-      [{ ...object, properties: { a: {} }, additionalProperties: false }, { a: 1 }, { b: 1 }],
-      [{ ...object, properties: { a: { type: "string", enum: ["x", "yy"], minLength: 2 } } }, {
-        a: "yy",
-      }, { a: "x" }],
-      [{ type: "array", uniqueItems: true }, [1, 2], [1, 1]],
-      [{ type: "array", minItems: 1 }, [1], []],
-      [{ ...object, minProperties: 1 }, { a: 1 }, {}],
-      [{ ...object, properties: { a: { type: "integer" } } }, { a: 2 ** 60 }, { a: 1.5 }],
-      [{ ...object, properties: { a: { $ref: "#/$defs/s" } }, $defs: { s: { type: "string" } } }, {
-        a: "",
-      }, { a: 1 }],
-      [{ ...object, anyOf: [{ required: ["a"] }, { required: ["b"] }] }, { b: 1 }, { c: 1 }],
-      [{ ...object, if: { required: ["a"] }, then: { required: ["b"] } }, { a: 1, b: 1 }, { a: 1 }],
-      [{ ...object, dependencies: { a: ["b"] } }, { a: 1, b: 1 }, { a: 1 }],
-    ].entries()
+    const [option, field, hint] of [
+      ["--drop-key", "a, b", "Write --drop-key a --drop-key b."],
+      ["--drop-key", ".a", "Did you mean a?"],
+      ["--drop-key", "$.users[*].a", "Did you mean users.a?"],
+      ["--drop-key", "*.a", "Did you mean a?"],
+      ["--drop-key", "x-*", "takes no pattern"],
+      ["--id-field", "a,b", "names one field"],
+      ["--attach-field", "files[0]", "Did you mean files?"],
+    ]
   ) {
-    box.spool = `${box.path}/${i}`;
-    box.write("a.jsonl", `${JSON.stringify(good)}\n${JSON.stringify(bad)}\n`);
-    const { code, stdout } = await box.run(
-      "drain",
-      "--to",
-      "-",
-      "--schema",
-      box.write("../schema.json", JSON.stringify(schema)),
-    );
-    const expected = i >= 12 ? [2, ""] : [1, `${JSON.stringify(good)}\n`];
-    assertEquals([schema, code, stdout], [schema, ...expected]);
+    const { code, stdout, stderr } = await box.run("drain", "--to", "-", option, field);
+    assertEquals([code, stdout], [2, ""]);
+    assertStringIncludes(stderr, hint);
   }
+  assertEquals((await collect(box.spool, { dropKeys: ["user[password]", "ids[]"] })).delivered, 1);
+});
+
+scenario("--id-field takes a path, which may not lie in a dropped key", async (box) => {
+  box.write("a.jsonl", '{"meta":{"id":"a"}}\n'.repeat(2) + '{"meta.id":"b"}\n');
+  const options = { idField: "meta.id" };
+  await assertRejects(
+    () => collect(box.spool, { ...options, dropKeys: ["META"] }),
+    Error,
+    "--id-field",
+  );
+  const keys = [];
+  const { duplicates } = await drain(box.spool, {
+    ...options,
+    to: ({ key }) => void keys.push(key),
+  });
+  assertEquals([keys, duplicates], [["a", "b"], 1]);
+});
+
+scenario("a schema's error shows nothing from inside a dropped value", async (box) => {
+  const strict = { properties: { auth: { additionalProperties: false } } };
+  const schemas = [
+    loadSchema(box.write("../schema.json", JSON.stringify(strict))),
+    z.object({ auth: z.strictObject({}) }),
+    z.object({ auth: z.record(z.string(), z.number()) }),
+    z.any().refine(() => false, { error: ({ input }) => `bad ${JSON.stringify(input)}` }),
+  ];
+  for (const [i, schema] of schemas.entries()) {
+    for (const dropKeys of [["auth"], []]) {
+      box.spool = `${box.path}/${i}-${dropKeys}`;
+      box.write("a.jsonl", '{"auth":{"s3cret":"s3cret"}}\n');
+      const report = await collect(box.spool, { schema, dropKeys });
+      const [{ detail }] = (await inspectParked(box.spool)).records;
+      const state = box.files(`${box.spool}/.spoolbox`).map((path) => box.read(path));
+      assertEquals(reasons(report), ["schema"]);
+      const isControl = dropKeys.length === 0;
+      assertEquals(detail.includes("s3cret"), isControl, detail);
+      assertEquals(JSON.stringify([report, state]).includes("s3cret"), isControl);
+    }
+  }
+});
+
+scenario("a record parked as schema is retried under its key, with its files", async (box) => {
+  const attach = [box.write("../report.txt", "all well")];
+  await send(box.spool, { n: "one" }, { id: "order-1", attach });
+  const schema = z.object({ n: z.number() });
+  assertEquals(reasons(await collect(box.spool, { schema })), ["schema"]);
+  await resolve(box.spool, { reason: "schema", as: "retry" });
+  const got = [];
+  await drain(box.spool, {
+    schema,
+    to: ({ key, body, files }) => void got.push(key, body, files.length),
+  });
+  assertEquals(got, ["order-1", '{"n":"one"}', 1]);
 });
 
 scenario("a dropped key's value reaches no destination and no state file", async (box) => {

@@ -1,4 +1,4 @@
-import type { CommandName } from "../library/options.ts";
+import { type CommandName, PARSED } from "../library/options.ts";
 
 /** Parsed options, under the library's names. */
 export type Values = Record<string, unknown>;
@@ -34,7 +34,7 @@ export interface Command {
   runRoutes?(calls: Call[]): Promise<Result>;
 }
 
-/** The table of options has typed these values, and the library checks their ranges. */
+/** The table of options has typed and checked these values. */
 export function optionsFrom<T>({ values }: Call): T {
-  return values as T;
+  return { ...values, [PARSED]: true } as T;
 }

@@ -26,6 +26,7 @@ export function generalHelp(commands: readonly Command[]): string[] {
     ]),
     "",
     "An AGE is seconds, or 500ms, 30s, 5m, 2h, 7d. A SIZE is bytes, or 64KiB, 2MB.",
+    "A FIELD is a member's name, or a path such as meta.id.",
     "Exit status: 0 all well; 1 needs a person; 2 wrong call; 75 a later pass will retry.",
   ];
 }

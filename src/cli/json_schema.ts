@@ -1,90 +1,89 @@
-/** `--schema FILE`. It needs all of zod, so it is loaded only when it is used. */
-import { fromJSONSchema } from "zod";
+/** `--schema FILE`. Ajv is large, so this is loaded only when it is used. It fetches nothing. */
+import { Ajv2019 } from "ajv/2019";
+import { Ajv2020 } from "ajv/2020";
+import { Ajv, type ErrorObject, MissingRefError, type ValidateFunction } from "ajv/draft-07";
+import formats from "ajv-formats";
 import { messageOf, SpoolboxError } from "../core/errors.ts";
-import type { Schema } from "../library/schema.ts";
+import type { Schema, SchemaIssue } from "../core/json/schema.ts";
+import { type Draft, draftOf, isObject, prepareForAjv } from "./ajv_faults.ts";
+import { mendKeywords, toRegExp } from "./ajv_keywords.ts";
 import { readJsonFile } from "./config.ts";
 
-type Node = Record<string, unknown>;
-
-const ANY_TYPE = ["object", "array", "string", "number", "boolean", "null"];
-const HOLD_ONE = ["items", "additionalItems", "additionalProperties", "contains", "propertyNames"];
-const HOLD_NAMED = ["properties", "patternProperties", "$defs", "definitions"];
-const COMBINERS = ["allOf", "anyOf", "oneOf"];
-const NEEDS_TYPE =
-  /^(min|max|exclusive|multipleOf|pattern|format|required|prop|additional|items|prefixItems|uniqueItems|contains)/;
+const VALIDATORS = { "draft-07": Ajv, "2019-09": Ajv2019, "2020-12": Ajv2020 };
 
 export function loadSchema(path: string): Schema {
-  const json = readJsonFile("--schema", path);
-  try {
-    return fromJSONSchema(spelledOut(json, false) as Parameters<typeof fromJSONSchema>[0]);
-  } catch (error) {
-    throw new SpoolboxError("config", `${path}: ${messageOf(error)}. Write the schema without it.`);
-  }
+  return compileSchema(path, readJsonFile("--schema", path));
 }
 
-/**
- * zod passes over a keyword in silence unless certain others stand beside it. This says the same
- * schema in the form that zod enforces, and refuses what has no such form.
- *
- * @param isShared Whether another schema applies to the same value.
- */
-function spelledOut(schema: unknown, isShared: boolean): unknown {
-  if (Array.isArray(schema)) return schema.map((item) => spelledOut(item, isShared));
-  if (typeof schema !== "object" || schema === null) return schema;
-  // A default would let a required field be missing.
-  const { default: _default, readOnly: _readOnly, ...node } = schema as Node;
-  const combiners = COMBINERS.filter((name) => name in node);
-  const isConstrained = Object.keys(node).some((name) => NEEDS_TYPE.test(name));
+/** `path` is for messages. */
+export function compileSchema(path: string, json: unknown): Schema {
+  const refuse = (why: string): never => {
+    throw new SpoolboxError("config", `${path}: ${why}`);
+  };
+  if (typeof json === "boolean") return compileSchema(path, { allOf: [json] });
+  if (!isObject(json)) return refuse("It is not a schema. Write an object.");
+  const { $schema: named, ...schema } = structuredClone(json);
+  const draft = named === undefined ? "2020-12" : draftOf(named) ??
+    refuse("Its $schema is not 2020-12, 2019-09 or draft-07. Write the schema in one of those.");
+  // In the later drafts, format is only a comment. Someone who names no draft expects a check.
+  const ajv = newAjv(draft, named === undefined || draft === "draft-07");
+  if (!ajv.validateSchema(schema)) {
+    const fault = ajv.errorsText(ajv.errors?.slice(0, 1), { dataVar: "#" });
+    refuse(`It is not a ${draft} schema: ${fault}. Mend it, or name its draft in $schema.`);
+  }
+  const unsupported = prepareForAjv(schema, draft);
+  if (unsupported) refuse(`${unsupported} is not supported. Write the schema without it.`);
 
-  // Each of these hides its neighbours, so it goes in a schema of its own.
-  const alone = ["$ref", "enum", "const"].find((name) => name in node);
-  if (alone && isConstrained) {
-    const { [alone]: value, allOf = [], ...rest } = node;
-    return spelledOut({ ...rest, allOf: [{ [alone]: value }, allOf].flat() }, isShared);
-  }
-  refuseUnenforceable(node, isShared || combiners.length > 0);
-
-  if (isConstrained || combiners.length > 1) node.type ??= ANY_TYPE;
-  const types = [node.type].flat();
-  if (types.includes("array") && !node.prefixItems) node.items ??= {};
-  if (types.includes("integer") && !types.includes("number") && !node.multipleOf) {
-    // zod's integers end at 2^53.
-    Object.assign(node, { type: types.map((t) => t === "integer" ? "number" : t), multipleOf: 1 });
-  }
-  if (Array.isArray(node.required)) {
-    const other = !node.patternProperties && node.additionalProperties || true;
-    const anyValue = other === true ? { type: ANY_TYPE } : other;
-    node.properties = {
-      ...Object.fromEntries(node.required.map((n) => [n, anyValue])),
-      ...node.properties as Node,
-    };
-  }
-
-  for (const name of [...HOLD_ONE, "prefixItems"]) node[name] &&= spelledOut(node[name], false);
-  for (const name of combiners) {
-    node[name] = spelledOut(node[name], name === "allOf" || isConstrained);
-  }
-  for (const name of HOLD_NAMED) {
-    node[name] &&= Object.fromEntries(
-      Object.entries(node[name] as Node).map(([key, value]) => [key, spelledOut(value, false)]),
+  try {
+    const validate = ajv.compile(schema);
+    // A schema such as {"$ref": "#"} compiles, and never ends.
+    for (const record of [{}, []]) validate(record);
+    return { safeParse: (value) => judge(validate, value), quotesNoValues: true };
+  } catch (error) {
+    return refuse(
+      error instanceof MissingRefError
+        ? `It has no ${error.missingRef}, and nothing is fetched for a $ref. Put that in $defs.`
+        : error instanceof RangeError
+        ? "A $ref leads back to itself. Break the loop."
+        : `${messageOf(error)}. Mend the schema.`,
     );
   }
-  return node;
 }
 
-function refuseUnenforceable(node: Node, isShared: boolean): void {
-  const literals = "const" in node ? [node.const] : [node.enum ?? []].flat();
-  const faults = {
-    "dependencies": "dependencies" in node,
-    "$dynamicRef": "$dynamicRef" in node,
-    "an object or array in const or enum": literals.some((v) =>
-      typeof v === "object" && v !== null
-    ),
-    "additionalProperties: false beside allOf, anyOf or oneOf": isShared &&
-      node.additionalProperties === false,
-    "a schema in additionalProperties beside patternProperties": "patternProperties" in node &&
-      typeof node.additionalProperties === "object",
-  };
-  const [fault] = Object.entries(faults).find(([, isThere]) => isThere) ?? [];
-  if (fault) throw new Error(`${fault} is not supported`);
+function newAjv(draft: Draft, checksFormats: boolean): Ajv {
+  const ajv = new VALIDATORS[draft]({
+    // The standard allows what strict mode refuses, such as keywords of one's own.
+    strict: false,
+    logger: false,
+    // Otherwise every object has a "constructor" and a "toString".
+    ownProperties: true,
+    validateSchema: false,
+    validateFormats: checksFormats,
+    ignoreKeywordsWithRef: draft === "draft-07",
+    code: { regExp: Object.assign(toRegExp, { code: "toRegExp" }) },
+  });
+  formats.default(ajv, { keywords: false });
+  mendKeywords(ajv);
+  return ajv;
+}
+
+function judge(validate: ValidateFunction, value: unknown): ReturnType<Schema["safeParse"]> {
+  try {
+    if (validate(value)) return { success: true };
+    return { success: false, error: { issues: validate.errors?.map(toIssue) ?? [] } };
+  } catch {
+    // Ajv throws when it compares objects that have a member called valueOf. One such record must
+    // not stop the route.
+    const issues = [{ path: [], message: "The validator could not judge it" }];
+    return { success: false, error: { issues } };
+  }
+}
+
+/** A member's name goes in the path and never in the message, so that it can be hidden. */
+function toIssue({ instancePath, params, propertyName, message }: ErrorObject): SchemaIssue {
+  const path = instancePath.split("/").slice(1)
+    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+  const member: string | undefined = params.additionalProperty ?? params.unevaluatedProperty ??
+    params.propertyName ?? propertyName;
+  return { path: member === undefined ? path : [...path, member], message: message ?? "" };
 }

@@ -1,6 +1,6 @@
 /** From an option's text to its value. */
-import { suggestion } from "../core/errors.ts";
-import { type Option, rangeFault } from "../library/options.ts";
+import { commaList, valueFault } from "../core/option_rules.ts";
+import type { Option } from "../library/options.ts";
 
 const SECONDS: Record<string, number> = { "": 1, ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
 const BYTES: Record<string, number> = {
@@ -14,9 +14,17 @@ const BYTES: Record<string, number> = {
   gib: 2 ** 30,
 };
 
+type Parsed = { value: unknown } | { fault: string };
+
 /** Gives the value, or what is wrong with the text. */
-export function parseValue(option: Option, text: string): { value: unknown } | { fault: string } {
-  const { type } = option;
+export function parseValue(option: Option, text: string): Parsed {
+  const { name, type } = option;
+  const names = commaList(option, text);
+  if (names) {
+    return { fault: `names one field. Write ${names.map((n) => `--${name} ${n}`).join(" ")}.` };
+  }
+  if (type === "path" && text.startsWith("~")) return fromHome("", text);
+  if (name === "to" && /^file:~/i.test(text)) return fromHome("file:", text.slice("file:".length));
   const scaled = (units: Record<string, number>): number => {
     const [, number, unit = ""] =
       /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(type === "size" ? text.toLowerCase() : text) ?? [];
@@ -37,9 +45,18 @@ export function parseValue(option: Option, text: string): { value: unknown } | {
   if (Number.isNaN(value) && type === "size") {
     return { fault: "must be a size, such as 4096, 64KiB or 2MB." };
   }
-  const fault = rangeFault(option, value);
-  if (fault === null) return { value };
-  return { fault: `${fault}.${typeof type === "string" ? "" : suggestion(text, type)}` };
+  const fault = valueFault(option, value);
+  return fault === null ? { value } : { fault };
+}
+
+/** A shell leaves the `~` of `file:~/out` and `--state=~/state` alone, and a config has no shell. */
+function fromHome(prefix: string, path: string): Parsed {
+  if (!/^~(\/|$)/.test(path)) {
+    return { fault: "can start with ~/ but not ~NAME. Write the whole path, or ./~NAME." };
+  }
+  const home = Deno.env.get("HOME");
+  if (!home) return { fault: "starts with ~, and HOME is not set. Write the whole path." };
+  return { value: prefix + home + path.slice(1) };
 }
 
 /** `503` is itself, and `5xx` is 500 to 599. */

@@ -1,4 +1,6 @@
 /** The commands as functions, on the real machine. */
+import { SpoolboxError, usageError } from "../core/errors.ts";
+import { checkArgument, hasMethod } from "../core/option_rules.ts";
 import type { PagePlace, ReadOptions } from "../core/page/position.ts";
 import { readPage, type TextPage } from "../core/page/read_page.ts";
 import * as agent from "../core/passes/agent.ts";
@@ -23,11 +25,11 @@ import {
 import { Sender, sendLines, type SendOptions } from "../core/passes/send.ts";
 import type { PassReport } from "../core/passes/tally.ts";
 import { registerScope, type ScopeOptions, type ScopeReport } from "../core/scope/registry.ts";
-import { oneLine } from "../core/spool/split_records.ts";
-import { encode } from "../core/text.ts";
+import { encode, plural } from "../core/text.ts";
 import { host } from "../host/mod.ts";
 import { type DrainOptions, drainWith } from "./drain.ts";
-import { checkOptions } from "./options.ts";
+import { checkOptions, type CommandName } from "./options.ts";
+import { isBytes, recordText, type Sendable } from "./record_text.ts";
 
 /** Options of {@linkcode claim}. */
 export type ClaimOptions = Omit<agent.ClaimSettings, "check">;
@@ -57,17 +59,20 @@ export interface RowsPage extends PagePlace {
  * assertEquals(seen, ['{"n":1}', '{"n":2}']);
  * ```
  */
-export function drain(spool: string, options: DrainOptions): Promise<PassReport> {
-  return drainWith(host, spool, options);
+export async function drain(spool: string, options: DrainOptions): Promise<PassReport> {
+  checkOperands("drain", { spool });
+  return await drainWith(host, spool, options ?? {});
 }
 
 /** Settles what dead processes left, checks all the state, and sends nothing. */
 export async function recover(spool: string, options: RecoverOptions = {}): Promise<RecoverReport> {
+  checkOperands("recover", { spool });
   return await recoverOn(host, spool, checkOptions("recover", options));
 }
 
 /** How a route stands. It never writes. */
 export async function inspect(spool: string, options: InspectOptions = {}): Promise<InspectReport> {
+  checkOperands("inspect", { spool });
   return await inspectOn(host, spool, checkOptions("inspect", options));
 }
 
@@ -76,7 +81,8 @@ export async function inspectParked(
   spool: string,
   options: lookUp.LookUpOptions = {},
 ): Promise<lookUp.ParkedPage> {
-  return await lookUp.listParked(host, spool, checkOptions("inspect", options));
+  checkOperands("inspect", { spool });
+  return await lookUp.listParked(host, spool, checkLookUp(options));
 }
 
 /** What has become of one key. */
@@ -85,7 +91,8 @@ export async function inspectKey(
   key: string,
   options: lookUp.LookUpOptions = {},
 ): Promise<lookUp.KeyReport> {
-  return await lookUp.lookUpKey(host, spool, key, checkOptions("inspect", options));
+  checkOperands("inspect", { spool, key });
+  return await lookUp.lookUpKey(host, spool, key, checkLookUp(options));
 }
 
 /**
@@ -106,11 +113,13 @@ export async function inspectKey(
  * ```
  */
 export async function resolve(spool: string, options: ResolveOptions): Promise<ResolveReport> {
+  checkOperands("resolve", { spool });
   return await resolveOn(host, spool, checkOptions("resolve", options, ["as"]));
 }
 
 /** Clears a claim that never ages out, unless its owner is provably alive, and logs who did. */
 export async function release(spool: string, options: ReleaseOptions): Promise<ReleaseReport> {
+  checkOperands("release", { spool });
   return await releaseOn(host, spool, checkOptions("release", options, ["claim"]));
 }
 
@@ -133,6 +142,7 @@ export async function release(spool: string, options: ReleaseOptions): Promise<R
  * ```
  */
 export async function claim(spool: string, options: ClaimOptions): Promise<agent.Lease> {
+  checkOperands("claim", { spool });
   return await agent.claim(host, spool, checkOptions("claim", options, ["ownerPid"]));
 }
 
@@ -142,13 +152,14 @@ export async function complete(
   token: string,
   options: agent.CompleteOptions,
 ): Promise<agent.CompleteReport> {
+  checkOperands("complete", { spool, token });
   return await agent.complete(host, spool, token, checkOptions("complete", options, ["as"]));
 }
 
-/** Queues one record, given as JSON text or as a value, and gives its key once it is durable. */
+/** Queues one record, given as JSON text, as its bytes or as a value, and gives its key once it is durable. */
 export async function send(
   spool: string,
-  record: string | object,
+  record: Sendable,
   options: SendOptions = {},
 ): Promise<string> {
   const [key] = await sendAll(spool, [record], options);
@@ -158,31 +169,49 @@ export async function send(
 /** Queues many records with one sync for every few megabytes, and gives their keys. */
 export async function sendAll(
   spool: string,
-  records: Iterable<string | object>,
+  records: Iterable<Sendable>,
   options: SendOptions = {},
 ): Promise<string[]> {
+  checkOperands("send", { spool });
+  if (!hasMethod(records, Symbol.iterator) || typeof records === "string" || isBytes(records)) {
+    throw usageError("sendAll takes a list of records. For one record, call send.");
+  }
+  const sender = new Sender(host, spool, checkOptions("send", options));
   function* chunks(): Generator<Uint8Array> {
     let text = "";
     for (const record of records) {
-      text += `${typeof record === "string" ? oneLine(record) : JSON.stringify(record)}\n`;
+      try {
+        text += `${recordText(record)}\n`;
+      } catch (error) {
+        if (!(error instanceof SpoolboxError)) throw error;
+        // As with a line that is not JSON, the records before it are queued.
+        yield encode(text);
+        const queued = sender.sent === 0
+          ? "Nothing was queued."
+          : `The ${
+            plural(sender.sent, "record")
+          } before it will be delivered: send only the rest again.`;
+        throw usageError(`${error.message} ${queued}`);
+      }
       if (text.length < 2 ** 21) continue;
       yield encode(text);
       text = "";
     }
     yield encode(text);
   }
-  const sender = new Sender(host, spool, options);
   await sendLines(sender, chunks(), () => {});
   return sender.keys();
 }
 
 /** A page of a text file, which as a line of JSON fits in `maxBytes`. */
 export function read(file: string, options: ReadOptions = {}): TextPage {
+  checkOperands("read", { file });
   return readPage(host, file, checkOptions("read", options));
 }
 
 /** A page of a JSON or JSON Lines file of any size, as rows. */
 export async function readRows(file: string, options: ReadOptions = {}): Promise<RowsPage> {
+  checkOperands("read", { file });
   return (await import("./rows.ts")).readRowsPage(host, file, checkOptions("read", options));
 }
 
@@ -192,5 +221,23 @@ export async function scope(
   name: string,
   options: ScopeOptions = {},
 ): Promise<ScopeReport> {
+  checkOperands("scope", { spool, name });
   return await registerScope(host, spool, name, checkOptions("scope", options));
+}
+
+function checkOperands(command: CommandName, operands: Record<string, unknown>): void {
+  for (const [name, value] of Object.entries(operands)) {
+    checkArgument(
+      command,
+      name,
+      { type: name === "spool" || name === "file" ? "path" : "text" },
+      value,
+    );
+  }
+}
+
+function checkLookUp<T extends lookUp.LookUpOptions>(options: T): T {
+  const { check, maxLagSeconds }: InspectOptions = checkOptions("inspect", options);
+  if (!check && maxLagSeconds === undefined) return options;
+  throw usageError("check and maxLagSeconds are about a whole route. Call inspect for them.");
 }

@@ -1,6 +1,16 @@
 /** Every option, once. The parser, the help, the config file and the completions come from here. */
 import { usageError } from "../core/errors.ts";
 import { MAX_CONCURRENCY } from "../core/limits.ts";
+import {
+  checkRules,
+  FUNCTION,
+  hasMethod,
+  type Kind,
+  OFFSET,
+  type Rule,
+  SCHEMA,
+  type ValueType,
+} from "../core/option_rules.ts";
 import { PARK_REASONS } from "../core/record.ts";
 
 export type CommandName =
@@ -15,21 +25,20 @@ export type CommandName =
   | "read"
   | "scope";
 
-export interface Option {
+export interface Option extends Rule {
   /** As in `--name`, and in a config file. */
   name: string;
   /** As in the library. */
   key: string;
-  /** `count` is a whole number, `rate` any number, `codes` numbers with commas between. */
-  type: "flag" | "text" | "path" | "count" | "rate" | "size" | "age" | "codes" | readonly string[];
+  type: ValueType;
   /** What the help calls its value. */
   value: string;
   commands: readonly CommandName[];
   help: string;
-  repeats?: true;
-  /** It must be above 0. */
-  positive?: true;
-  max?: number;
+  /** What the library takes, if that is not what the command line does. */
+  kind?: Kind;
+  /** The library has no such option. This is what to do there. */
+  instead?: string;
 }
 
 const ROUTE: CommandName[] = [
@@ -47,6 +56,13 @@ const READS: CommandName[] = ["drain", "claim"];
 const DRAIN: CommandName[] = ["drain"];
 const repeats = true;
 const positive = true;
+
+const TARGET: Kind = {
+  what: "a URL, a command as a list of words, a function, or a Destination",
+  fits: (to) =>
+    typeof to === "string" || to instanceof URL || typeof to === "function" ||
+    hasMethod(to, "send") || Array.isArray(to) && to.every((word) => typeof word === "string"),
+};
 
 function option(
   usage: string,
@@ -71,7 +87,7 @@ function option(
 
 // deno-fmt-ignore
 export const OPTIONS: readonly Option[] = [
-  option("to DEST", "text", DRAIN, "https://…, nats://HOST/SUBJECT, file:PATH, or - for stdout"),
+  option("to DEST", "text", DRAIN, "https://…, nats://HOST/SUBJECT, file:PATH, or - for stdout", { kind: TARGET }),
   option("batch N", "count", DRAIN, "Records a request (1; a whole batch for file: and -)", { positive }),
   option("batch-bytes SIZE", "size", DRAIN, "Bytes a request, unless one record is longer", { positive }),
   option("concurrency N", "count", DRAIN, "Requests at once (1, which keeps the order)", { positive, max: MAX_CONCURRENCY }),
@@ -107,9 +123,9 @@ export const OPTIONS: readonly Option[] = [
   option("acknowledge", "flag", ["recover"], "End the warning about past gaps and refused drains"),
   option("check", "flag", ["inspect"], "Exit 1 if anything needs a person"),
   option("max-lag AGE", "age", ["inspect"], "Also exit 1 if a record has waited longer than this"),
-  option("parked", "flag", ["inspect"], "List the parked records, a page at a time"),
-  option("key KEY", "text", ["inspect"], "Say what became of one record"),
-  option("format", ["text", "json", "prometheus"], ["inspect"], "How to print (text)"),
+  option("parked", "flag", ["inspect"], "List the parked records, a page at a time", { instead: "Call inspectParked." }),
+  option("key KEY", "text", ["inspect"], "Say what became of one record", { instead: "Call inspectKey." }),
+  option("format", ["text", "json", "prometheus"], ["inspect"], "How to print (text)", { instead: "It gives an object." }),
   option("key KEY", "text", ["resolve"], "This parked record", { repeats, key: "keys" }),
   option("reason REASON", PARK_REASONS, ["resolve"], "The records parked for this reason"),
   option("all", "flag", ["resolve"], "Every parked record"),
@@ -122,8 +138,8 @@ export const OPTIONS: readonly Option[] = [
   option("id ID", "text", ["send"], "The record's key; sending it again is then harmless"),
   option("attach PATH", "path", ["send"], "A file or directory to copy and deliver with it", { repeats }),
   option("max-store-bytes SIZE", "size", ["send"], "Room for all attached files that are kept (1GiB)"),
-  option("offset N", "text", ["read"], "Start at this byte"),
-  option("rows", "flag", ["read"], "Preview JSON or JSON Lines as rows"),
+  option("offset N", "text", ["read"], "Start at this byte", { kind: OFFSET }),
+  option("rows", "flag", ["read"], "Preview JSON or JSON Lines as rows", { instead: "Call readRows." }),
   option("max-bytes SIZE", "size", ["read", "inspect"], "The most that a page may print (16KiB)", { positive, max: 2 ** 26 }),
   option("next TOKEN", "text", ["read", "inspect"], "Go on from the page that gave this token"),
   option("grant DIR", "path", ["scope"], "A directory that the scope may read", { repeats, key: "grants" }),
@@ -135,63 +151,62 @@ export const OPTIONS: readonly Option[] = [
   option("strict", "flag", FILES, "Tight limits and permissions, for a private spool"),
   option("trust-group GROUP", "text", FILES, "A group that may have write access to files", { repeats, key: "trustGroups" }),
   option("from", ["start", "end"], [...READS, "recover"], "Where a new route, or a new cursor, starts"),
-  option("id-field NAME", "text", READS, "Take keys from this field, and drop repeats"),
-  option("attach-field NAME", "text", [...READS, "send"], "Attach the files that this field names"),
-  option("schema FILE", "path", READS, "Park records that do not fit this JSON Schema"),
-  option("drop-key NAME", "text", READS, "Remove this key at any depth", { repeats, key: "dropKeys" }),
+  option("id-field FIELD", "field", READS, "Take keys from this field, and drop repeats"),
+  option("attach-field FIELD", "field", [...READS, "send"], "Attach the files that this field names"),
+  option("schema FILE", "path", READS, "Park records that do not fit this JSON Schema", { kind: SCHEMA }),
+  option("drop-key FIELD", "field", READS, "Remove this key at any depth, in any letter case", { repeats, key: "dropKeys" }),
   option("delete-finished AGE", "age", DRAIN, "Delete settled files that are this old and not open"),
 
   option("route NAME", "text", ROUTE, "Which route (default)"),
   option("state DIR", "path", EVERY, "The state directory (SPOOL/.spoolbox)"),
   option("ttl AGE", "age", ROUTE, "How long a dead agent's claim is left alone (5m)"),
-  option("config FILE", "path", EVERY, "Read options, and routes, from this JSON file"),
-  option("json", "flag", EVERY, "Print one JSON object"),
+  option("config FILE", "path", EVERY, "Read options, and routes, from this JSON file", { instead: "Pass the options themselves." }),
+  option("json", "flag", EVERY, "Print one JSON object", { instead: "It gives an object." }),
 ];
 
 export function optionsOf(command: CommandName): Option[] {
   return OPTIONS.filter(({ commands }) => commands.includes(command));
 }
 
-/** Why a parsed value is out of range for its option, or null. */
-export function rangeFault(
-  { type, positive, max = Infinity }: Option,
-  value: unknown,
-): string | null {
-  if (typeof type !== "string") {
-    return type.includes(value as string) ? null : `must be one of ${type.join(", ")}`;
-  }
-  if (type === "codes") {
-    const isCode = (code: unknown): boolean =>
-      Number.isInteger(code) && Number(code) > 0 && Number(code) < 600 &&
-      Math.floor(Number(code) / 100) !== 2;
-    return Array.isArray(value) && value.every(isCode)
-      ? null
-      : "must list failures, such as 500,502";
-  }
-  if (type === "flag" || type === "text" || type === "path") return null;
-  const isWhole = type === "count" || type === "size";
-  if (
-    typeof value !== "number" || !(isWhole ? Number.isSafeInteger(value) : Number.isFinite(value))
-  ) {
-    return `must be a ${isWhole ? "whole " : ""}number`;
-  }
-  if (value < 0 || positive && value === 0) return `must be ${positive ? "above 0" : "0 or more"}`;
-  return value > max ? `must be at most ${max}` : null;
-}
+/** Marks options that the command line has parsed, and so checked. Its own are among them. */
+export const PARSED = Symbol("parsed");
 
-/** Types cannot keep out a batch of 0, and JavaScript callers have none. */
+/** What only a program can give a drain. */
+const DRAIN_ONLY: Record<string, Rule> = {
+  signal: { type: { what: "an AbortSignal", fits: (value) => "aborted" in Object(value) } },
+  watch: { type: FUNCTION },
+  commandOutputToStderr: { type: "flag" },
+};
+
+/** Throws on an option that is unknown, of the wrong type, or required and missing. */
 export function checkOptions<T extends object>(
   command: CommandName,
   options: T,
   required: (keyof T)[] = [],
 ): T {
-  for (const option of optionsOf(command)) {
-    const value: unknown = options[option.key as keyof T];
-    if (value === undefined && required.includes(option.key as keyof T)) {
-      throw usageError(`${command} needs --${option.name} ${option.value}.`);
-    }
-    const fault = value === undefined ? null : rangeFault(option, value);
-    if (fault) throw usageError(`--${option.name} ${fault}.`);
+  const all = optionsOf(command);
+  const isParsed = PARSED in Object(options);
+  if (!isParsed) {
+    const rules = Object.fromEntries(
+      all.filter(({ instead }) => !instead).map((o) => [o.key, { ...o, type: o.kind ?? o.type }]),
+    );
+    const more = command === "drain" ? DRAIN_ONLY : {};
+    checkRules(command, { ...rules, ...more }, options, (key) => hintFor(all, key));
+  }
+  for (const { name, key, value } of all) {
+    if (!required.includes(key as keyof T) || options[key as keyof T] !== undefined) continue;
+    throw usageError(`${command} needs ${isParsed ? `--${name} ${value}` : `the option ${key}`}.`);
   }
   return options;
+}
+
+/** For a key that is an option's name in another spelling, such as `timeout` or `drop_key`. */
+function hintFor(own: readonly Option[], key: string): string {
+  const bare = (word: string): string => word.replace(/[-_]/g, "").toLowerCase();
+  const isMeant = (option: Option): boolean =>
+    bare(option.name) === bare(key) || bare(option.key) === bare(key);
+  const meant = own.find(isMeant);
+  if (meant) return ` ${meant.instead ?? `Did you mean ${meant.key}?`}`;
+  const owners = OPTIONS.filter(isMeant).flatMap(({ commands }) => commands);
+  return owners.length > 0 ? ` It belongs to ${owners.join(", ")}.` : "";
 }

@@ -32,3 +32,14 @@ export class Field {
     return null;
   }
 }
+
+/**
+ * The rest of a sentence about text that is in another tool's syntax, or null. Such a field would
+ * match nothing, and `--drop-key .token` would send every token.
+ */
+export function fieldFault(text: string): string | null {
+  if (text.includes(",")) return "names one field, so it takes no comma.";
+  const plain = text.replace(/\[(\d*|\*)\](?=\.)|\[(\d+|\*)\]$/g, "").replace(/^(\$|\*+)?\.+/, "");
+  if (plain.includes("*") || plain === "") return "takes no pattern. Write a name, or a.b.c.";
+  return plain === text ? null : `is written a.b.c, with no index. Did you mean ${plain}?`;
+}
