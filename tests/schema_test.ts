@@ -35,6 +35,7 @@ Deno.test("a schema takes what fits it, and nothing else", () => {
     [{ $schema: DRAFT_7, items: [{ type: "string" }], additionalItems: false }, ["a"], ["a", 1]],
     [{ $defs: { a: { $id: "urn:test:a", $ref: "#/$defs/b", $defs: { b: has("b") } } }, $ref: "urn:test:a" }, { b: 1 }, {}],
     [{ $dynamicAnchor: "tree", type: "array", items: { $dynamicRef: "#tree" } }, [[]], [[1]]],
+    [{ $id: "https://example.com/t", $anchor: "tree", type: "array", items: { $ref: "#tree" } }, [[]], [[1]]],
     [has("a", { format: "uri-reference" }), { a: "../b" }, { a: "\\b c" }],
     [has("a", { pattern: "^[\\w-.]+$" }), { a: "a-b.c" }, { a: "a b" }],
     [has("a", { multipleOf: 0.01 }), { a: 19.99 }, { a: 19.995 }],

@@ -68,6 +68,11 @@ function restate(node: Node, draft: Draft, all: readonly Node[]): void {
     if ("$ref" in node) delete node.type;
     return;
   }
+  // Ajv finds an anchor anywhere but at the root.
+  for (const $anchor of node === all[0] ? [node.$anchor, node.$dynamicAnchor] : []) {
+    if (typeof $anchor !== "string") continue;
+    node.$defs = { ...node.$defs as Node, [`root as ${$anchor}`]: { $anchor, $ref: "#" } };
+  }
   // Ajv loops on a $ref beside an $id.
   if (typeof node.$ref === "string" && "$id" in node) {
     alsoRequire({ $ref: node.$ref });
