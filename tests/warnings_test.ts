@@ -37,8 +37,9 @@ scenario("a refused config warns on each of its routes, and one route on itself"
   box.write("a.jsonl", lines(0, 1));
   const tick = async (b, more) => {
     const routes = { a: { to: "file:a.out" }, b: { to: b } };
-    box.write("../config.json", JSON.stringify({ spool: "spool", routes, ...more }));
-    const { code } = await box.exec([...SPOOLBOX, "drain", "--config", "config.json"]).done;
+    box.write("../config.json", JSON.stringify({ spool: "${WHERE}/spool", routes, ...more }));
+    const argv = [...SPOOLBOX, "drain", "--config", "config.json"];
+    const { code } = await box.exec(argv, { env: { WHERE: box.path } }).done;
     return [code, await warnings(box, { route: "a" }), await warnings(box, { route: "b" })];
   };
   assertEquals(await tick("file:b.out"), [0, [], []]);

@@ -1,12 +1,11 @@
 /** Finds the routes that a refused command line was meant for, reading past its mistakes. */
 import { parseArgs } from "@std/cli/parse-args";
-import { dirname, resolve } from "@std/path";
 import { SpoolboxError } from "../core/errors.ts";
 import { host } from "../host/mod.ts";
 import { optionsOf } from "../library/options.ts";
 import { meansDryRun, noteIfRefused } from "../library/refusals.ts";
 import type { Values } from "./command.ts";
-import { readJsonFile } from "./config.ts";
+import { pathInConfig, readJsonFile } from "./config.ts";
 
 /** @param args Those between `drain` and `--`. */
 export async function noteRefusedDrain(args: readonly string[], error: unknown): Promise<void> {
@@ -36,9 +35,11 @@ function sectionsOf(path: string): Values[] {
   }
   const routes = Object.entries<unknown>(Object(top.routes))
     .map(([route, own]): Values => ({ route, ...top, ...Object(own) }));
-  const placed = (value: unknown): unknown =>
-    typeof value === "string" ? resolve(dirname(path), value) : undefined;
   return (routes.length > 0 ? routes : [top]).map((section) => (
-    { ...section, spool: placed(section.spool), state: placed(section.state) }
+    {
+      ...section,
+      spool: pathInConfig(path, section.spool),
+      state: pathInConfig(path, section.state),
+    }
   ));
 }
