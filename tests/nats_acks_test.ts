@@ -2,7 +2,7 @@
 import { assert, assertEquals } from "@std/assert";
 import { connect } from "@nats-io/transport-node";
 import { natsServers } from "./support/daemons.ts";
-import { openStream } from "./support/nats.ts";
+import { natsCluster, openStream } from "./support/nats.ts";
 import { lines, reasons, records, scenario, until } from "./support/sandbox.ts";
 
 const tick = (box, to, ...flags) => box.json("drain", "--to", to, "--ignore-backoff", ...flags);
@@ -14,7 +14,7 @@ for (const program of ["nats-server", "nats-server-2.10"]) {
   scenario(`a full stream of three replicas delivers only what it stores (${program})`, [
     program,
   ], async (box) => {
-    const { hosts } = await natsServers(box, 3, "", program);
+    const { hosts } = await natsCluster(box, program);
     const config = { num_replicas: 3, max_msgs: 2, discard: "new" };
     const stream = await openStream(box, hosts, config);
     const to = `nats://${hosts}/events`;

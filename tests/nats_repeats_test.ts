@@ -100,7 +100,7 @@ scenario("a retry parks if the window cannot be read, or is a new stream's", [
   await loseAck("[1]");
   assertParked(await tick("writer", "--idempotent"), "unknown", "window cannot be read");
   await box.run("resolve", "--all", "--as", "retry");
-  assertEquals((await tick("admin", "--idempotent")).delivered, 1);
+  assertEquals((await tick("writer", "--idempotent")).delivered, 1);
   assertEquals(await stream.bodies(), ["[1]"]);
 
   await loseAck("[2]");

@@ -5,7 +5,7 @@ import { Buffer } from "node:buffer";
 import { inspect } from "../mod.ts";
 import { makeCertificates } from "./support/certificates.ts";
 import { natsServers } from "./support/daemons.ts";
-import { openStream, relay } from "./support/nats.ts";
+import { natsCluster, openStream, relay } from "./support/nats.ts";
 import { lines, range, reasons, records, scenario, sleep, until } from "./support/sandbox.ts";
 import { freePort } from "./support/server.ts";
 
@@ -185,7 +185,7 @@ scenario("a .creds file works, with LF or CRLF", ["nats-server"], async (box) =>
 scenario("a cluster holds each of 100,000 records once, while drains and its leader are killed", [
   "nats-server",
 ], async (box) => {
-  const { hosts, nodes, start } = await natsServers(box, 3);
+  const { hosts, nodes, start } = await natsCluster(box, "nats-server");
   const stream = await openStream(box, hosts, { num_replicas: 3 });
   const spools = range(0, 4).map((i) => `${box.path}/spool${i}`);
   spools.forEach((spool, i) => box.write(`${spool}/a.jsonl`, lines(i * 25_000, (i + 1) * 25_000)));

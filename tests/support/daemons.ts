@@ -28,7 +28,7 @@ export async function natsServers(box, count, config = "", program = "nats-serve
       ? `cluster { name: c, listen: "127.0.0.1:${route}", routes: [${routes}] }`
       : "";
     const text =
-      `server_name: n${i}\nlisten: "127.0.0.1:${port}"\njetstream { store_dir: "${box.path}/nats${i}" }\n${cluster}\n${config}`;
+      `server_name: n${i}\nlisten: "127.0.0.1:${port}"\njetstream { store_dir: "${box.path}/nats${port}" }\n${cluster}\n${config}`;
     nodes[i].process = await daemon(box, [
       program,
       "-c",

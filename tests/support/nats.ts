@@ -1,7 +1,34 @@
 /** A stream on a real server, and a way to lose its acks. */
 import { jetstream, jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
+import { natsServers } from "./daemons.ts";
 import { sleep, until } from "./sandbox.ts";
+
+/**
+ * Three servers that can hold three replicas. A few in a hundred new clusters of 2.10 go on finding
+ * "no suitable peers" for a minute or more, so such a cluster is replaced.
+ */
+export async function natsCluster(box, program) {
+  let cluster;
+  await until(async () => {
+    cluster = await natsServers(box, 3, "", program);
+    if (await placesReplicas(cluster.hosts)) return true;
+    await Promise.all(cluster.nodes.map(({ process }) => process.kill()));
+  }, "a cluster to form");
+  return cluster;
+}
+
+async function placesReplicas(servers) {
+  const connection = await connect({ servers });
+  const { streams } = await jetstreamManager(connection, { checkAPI: false, timeout: 1000 });
+  let answer;
+  await until(async () => {
+    answer = await streams.add({ name: "trial", num_replicas: 3 }).then(() => "placed", String);
+    return /^placed$|no suitable peers/.test(answer) || await sleep(100);
+  }, "JetStream to answer");
+  await connection.close();
+  return answer === "placed";
+}
 
 /** Makes stream S, which takes the subject `events`. */
 export async function openStream(box, servers, config = {}, options = {}) {
