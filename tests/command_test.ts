@@ -53,9 +53,15 @@ scenario("a command's output never spoils --json, and its stderr is kept", async
   assert(detail.endsWith("xthe cause") && detail.length <= 2048);
 });
 
-scenario("--retry-on moves an exit code to unavailable", async (box) => {
+scenario("--retry-on, --stop-on and --reject-on say what an exit code means", async (box) => {
   box.write("a.jsonl", lines(0, 1));
-  assertEquals((await drain(box.spool, { to: sh("exit 2"), retryOn: [2] })).exitStatus, 75);
+  const fates = [];
+  for (const list of ["retryOn", "stopOn", "rejectOn"]) {
+    fates.push(
+      ...reasons(await drain(box.spool, { to: sh("exit 2"), [list]: [2], ignoreBackoff: true })),
+    );
+  }
+  assertEquals(fates, ["unavailable", "misconfigured", "rejected"]);
 });
 
 scenario("a time-out ends the whole process group, even one that ignores SIGTERM", async (box) => {

@@ -170,3 +170,52 @@ scenario(
     assertStringIncludes(seen, "echoed POST");
   },
 );
+
+scenario("a self-signed certificate is named, and its remedy works", ["openssl"], async (box) => {
+  const { selfSigned } = await makeCertificates(box);
+  const [plain, marked] = selfSigned.map((tls) => serve(box, undefined, { tls }));
+  const tick = ({ url }, ...args) => box.json("drain", "--to", url, "--ignore-backoff", ...args);
+  box.write("a.jsonl", lines(0, 1));
+  for (const [server, remedy] of [[plain, "--ca-file"], [marked, "CA:FALSE"]]) {
+    const { problems: [{ reason, message }] } = await tick(server);
+    assertEquals(reason, "misconfigured");
+    for (const words of ["self-signed", remedy]) assertStringIncludes(message, words);
+  }
+  const trusted = box.write("../trusted.pem", selfSigned[0].cert);
+  assertEquals((await tick(plain, "--ca-file", trusted)).delivered, 1);
+});
+
+scenario("a token that is echoed in any common encoding is hidden", async (box) => {
+  const token = 'Zq81x+Lm44k/Rt07w<Hy29v&Pc63n"=';
+  const hex = (text) => text.charCodeAt(0).toString(16);
+  const encodings = [
+    encodeURIComponent,
+    (text) => encodeURIComponent(text).replace(/%../g, (escape) => escape.toLowerCase()),
+    (text) => encodeURIComponent(encodeURIComponent(text)),
+    (text) => new URLSearchParams({ text }).toString(),
+    (text) =>
+      JSON.stringify(text).replaceAll("/", "\\/").replace(/[<&+]/g, (c) => `\\u00${hex(c)}`),
+    (text) => text.replace("&", "&amp;").replace("<", "&lt;").replace('"', "&quot;"),
+    (text) => text.replace(/\W/g, (c) => `&#x${hex(c)};`),
+    ...["", "a", "ab"].map((before) => (text) => btoa(before + text)),
+  ];
+  const echo = ({ headers, body }) => encodings[JSON.parse(body).n](headers.authorization);
+  const server = serve(box, (request) => reply(400, `echoed ${echo(request)}`));
+  box.write("a.jsonl", lines(0, encodings.length));
+  const run = await box.run(
+    "drain",
+    "--to",
+    server.url,
+    "--header",
+    `Authorization: Bearer ${token}`,
+  );
+  const seen = JSON.stringify(run) + box.files().map((path) => box.read(path)).join("");
+
+  const pieces = server.requests.flatMap((request) =>
+    echo(request).slice(12, -4).match(/[\w]{5,8}/g)
+  );
+  assertEquals(pieces.filter((piece) => seen.includes(piece)), []);
+  // The control: each echo was kept.
+  const { records: parked } = await box.json("inspect", "--parked");
+  assertEquals(parked.filter(({ detail }) => /echoed .*\[hidden\]/.test(detail)).length, 10);
+});

@@ -1,7 +1,7 @@
 /** The outcome table and the protocol, against real servers. */
 import { assert, assertAlmostEquals, assertEquals, assertMatch } from "@std/assert";
 import { drain, inspect, inspectParked } from "../mod.ts";
-import { parseRetryAfter } from "../src/destinations/http/status.ts";
+import { parseRetryAfter } from "../src/destinations/http/reply.ts";
 import { lines, range, reasons, record, records, scenario, sleep } from "./support/sandbox.ts";
 import { freePort, never, reply, serve } from "./support/server.ts";
 
@@ -10,10 +10,16 @@ const summary = (report) => [report.status, report.exitStatus, report.delivered,
 for (
   const [outcome, statuses, expected, requests] of [
     ["delivered", [200, 201, 202, 204], ["done", 0, 2, 0], 2],
-    ["unavailable", [408, 425, 429, 503], ["waiting", 75, 0, 0], 1],
+    ["unavailable", [408, 423, 425, 429], ["waiting", 75, 0, 0], 1],
     ["misconfigured", [301, 307, 308, 401, 403, 404, 405, 407], ["attention", 1, 0, 0], 1],
-    ["rejected", [400, 409, 410, 413, 422], ["attention", 1, 0, 2], 2],
-    ["unknown", [500, 502, 504, 302, 303], ["attention", 1, 0, 1], 1],
+    ["misconfigured", [402, 406, 410, 411, 414, 415, 417, 421, 426, 428, 431], [
+      "attention",
+      1,
+      0,
+      0,
+    ], 1],
+    ["rejected", [400, 409, 413, 422], ["attention", 1, 0, 2], 2],
+    ["unknown", [500, 502, 503, 504, 302, 303], ["attention", 1, 0, 1], 1],
   ]
 ) {
   scenario(

@@ -3,6 +3,7 @@ import { assert, assertEquals, assertMatch } from "@std/assert";
 import { gunzipSync } from "node:zlib";
 import { makeCertificates } from "./support/certificates.ts";
 import { daemon } from "./support/daemons.ts";
+import { nginx } from "./support/gateways.ts";
 import { lines, range, reasons, records, scenario, sleep } from "./support/sandbox.ts";
 import { freePort, serve } from "./support/server.ts";
 
@@ -12,28 +13,15 @@ scenario("nginx takes gzip over mutual TLS, answers 413 and 429, and closes idle
 ], async (box) => {
   const { ca, clientFlags } = await makeCertificates(box);
   const upstream = serve(box);
-  const port = freePort();
-  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((name) =>
-    `${name}_temp_path ${box.path}/${name};`
-  );
-  const config = box.write(
-    "../nginx.conf",
-    `
-    daemon off; master_process off; pid ${box.path}/nginx.pid; events {}
-    http {
-      ${temporary.join(" ")}
-      log_format short '$status $connection'; access_log ${box.path}/access.log short;
-      limit_req_zone $binary_remote_addr zone=all:1m rate=20r/s; limit_req_status 429;
-      server {
-        listen 127.0.0.1:${port} ssl;
-        ssl_certificate server.pem; ssl_certificate_key server.key;
-        ssl_client_certificate ca.pem; ssl_verify_client on;
-        client_max_body_size 600; keepalive_timeout 100ms; keepalive_requests 7;
-        location / { limit_req zone=all burst=12 nodelay; proxy_pass ${upstream.url}; }
-      }
-    }`,
-  );
-  await daemon(box, ["nginx", "-p", box.path, "-e", "error.log", "-c", config], port);
+  const port = await nginx(box, (port) => `
+    limit_req_zone $binary_remote_addr zone=all:1m rate=20r/s; limit_req_status 429;
+    server {
+      listen 127.0.0.1:${port} ssl;
+      ssl_certificate server.pem; ssl_certificate_key server.key;
+      ssl_client_certificate ca.pem; ssl_verify_client on;
+      client_max_body_size 600; keepalive_timeout 100ms; keepalive_requests 7;
+      location / { limit_req zone=all burst=12 nodelay; proxy_pass ${upstream.url}; }
+    }`);
   const tick = (...args) =>
     box.json(
       "drain",

@@ -15,14 +15,17 @@ scenario("a function gets each record's own text, whatever its neighbours hold",
   );
   box.write("a.jsonl", bodies.join("\n"));
   const got = [];
-  await drain(box.spool, { to: ({ body }) => Promise.resolve(got.push(body)), concurrency: 4 });
+  await drain(box.spool, {
+    to: ({ body }) => Promise.resolve(void got.push(body)),
+    concurrency: 4,
+  });
   assertEquals(got, bodies);
 });
 
 scenario("a function may return, answer, throw or hang", async (box) => {
   box.write("a.jsonl", lines(0, 6));
   const answers = [
-    () => 7,
+    () => {},
     () => Promise.resolve(),
     () => "rejected",
     () => Promise.reject(new Error("boom")),
@@ -131,7 +134,7 @@ scenario("after 5 unknowns, later requests are tried; an outage parks nothing", 
 });
 
 scenario(
-  "a success, from the next batch if need be, parks those passed over as exhausted",
+  "successes, from the next batch if need be, park those passed over as exhausted",
   async (box) => {
     box.write("a.jsonl", lines(0, 1));
     const tick = () =>
@@ -297,23 +300,6 @@ scenario("above 1 GiB of parked records, nothing more is taken in", async (box) 
   assertEquals((await collect(box.spool)).got, records(0, 1));
 });
 
-scenario("an answer that looks like a failure is never taken for delivery", async (box) => {
-  const answers = [
-    "retry",
-    false,
-    { ok: false },
-    new Response("", { status: 500 }),
-    new Response("", { status: 400 }),
-    new Response(""),
-  ];
-  box.write("a.jsonl", lines(0, answers.length));
-  for (const _ of answers) {
-    await drain(box.spool, { to: ({ body }) => answers[JSON.parse(body).n], ...now });
-  }
-  const { delivered, parkedByReason } = await inspect(box.spool);
-  assertEquals([delivered, parkedByReason], [1, { unknown: 4, rejected: 1 }]);
-});
-
 scenario("--max-age never parks a part of a request that may have arrived", async (box) => {
   box.write("a.jsonl", lines(0, 2));
   box.age(box.write("b.jsonl", lines(2, 5)), 7200);
@@ -323,13 +309,13 @@ scenario("--max-age never parks a part of a request that may have arrived", asyn
 });
 
 scenario("a request that always fails does not use up a budget for ever", async (box) => {
-  box.write("a.jsonl", lines(0, 2));
+  box.write("a.jsonl", lines(0, 3));
   const to = ({ body }) => body === record(0) ? "unknown" : "delivered";
-  for (const _ of range(0, 6)) {
+  for (const _ of range(0, 7)) {
     await drain(box.spool, { to, idempotent: true, maxRecords: 1, ...now });
   }
   const { delivered, parkedByReason } = await inspect(box.spool);
-  assertEquals([delivered, parkedByReason], [1, { exhausted: 1 }]);
+  assertEquals([delivered, parkedByReason], [2, { exhausted: 1 }]);
 });
 
 scenario(
@@ -352,7 +338,7 @@ scenario(
       const send = (
         { key },
       ) => (ms += requestMs,
-        { kind: key.endsWith("-199") ? "unavailable" : "delivered", detail: "" });
+        { kind: key.endsWith("-199") ? "misconfigured" : "delivered", detail: "" });
       await drainOn(seams, spool, { identity: "", label: "", send }, {});
       const marks = box.read(`${spool}/.spoolbox/routes/default/batches/1.marks`);
       const windows = [...marks.matchAll(/^reserve (\d+) (\d+)/gm)].map(([, from, to]) =>

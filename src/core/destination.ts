@@ -13,6 +13,10 @@ export type Outcome =
     onReusedConnection?: boolean | undefined;
     /** Sending it again would settle nothing, so it parks even where repeats are safe. */
     isFinal?: boolean | undefined;
+    /** It turned some of the records down, and did not say which. That counts as a rejection. */
+    isPartlyRejected?: boolean | undefined;
+    /** A gateway answered in its place, so the next request would probably fare the same. */
+    isOutage?: boolean | undefined;
   };
 
 /** The destination provably took nothing, so the records go on waiting. */
@@ -23,6 +27,8 @@ export interface Refusal {
   detail: string;
   /** Replaces the usual back-off. */
   retryAfterSeconds?: number | undefined;
+  /** It is still working on an earlier attempt. If that lasts, the request parks as unknown. */
+  isInProgress?: boolean | undefined;
 }
 
 export const DELIVERED: Outcome = { kind: "delivered" };
@@ -99,6 +105,8 @@ export interface Destination {
    * asked again. With `reuse` false, no connection may carry a second request.
    */
   prepare?(lane: number, reuse: boolean): Promise<Refusal | null> | null;
+  /** After an outage: asks, with no record, whether it is over. Gives null if it may be. */
+  probe?(): Promise<Refusal | null>;
   /** For a file: where the next request will go. This is synced before it is sent. */
   position?(): FilePosition;
   /** Sends once. */

@@ -4,6 +4,7 @@ import { errnoOf, messageOf, usageError } from "../core/errors.ts";
 import { MAX_DETAIL_BYTES } from "../core/limits.ts";
 import { files } from "../host/files.ts";
 import { print } from "../host/streams.ts";
+import { listedCodes } from "./codes.ts";
 import { within } from "./deadlines.ts";
 import { type DestinationOptions, timeoutMs, tooSlow } from "./options.ts";
 import { redactor } from "./secrets.ts";
@@ -17,6 +18,8 @@ const KINDS: Record<number, Outcome["kind"]> = {
   126: "misconfigured",
   127: "misconfigured",
 };
+/** More than is kept, so that a secret across the edge of that is still whole when it is hidden. */
+const STDERR_LENGTH = 4 * MAX_DETAIL_BYTES;
 const GRACE_MS = 1000;
 /** A daemon that the command started may keep its pipes open for ever. */
 const PIPE_WAIT_MS = 100;
@@ -28,6 +31,7 @@ export function commandDestination(
   const [program, ...args] = argv;
   if (!program) throw usageError("There is no command after --. Name one.");
   const redact = redactor(args.filter((arg) => /^\S+:\/\/\S+$|^[\w-]+: /.test(arg)));
+  const listed = listedCodes(options);
 
   const start = (request: Request): Deno.ChildProcess =>
     new Deno.Command(program, {
@@ -58,7 +62,7 @@ export function commandDestination(
     const decoder = new TextDecoder();
     const pipes = [
       follow(child.stderr, (chunk) => {
-        stderr = (stderr + decoder.decode(chunk, { stream: true })).slice(-MAX_DETAIL_BYTES);
+        stderr = (stderr + decoder.decode(chunk, { stream: true })).slice(-STDERR_LENGTH);
       }),
       ...options.commandOutputToStderr
         ? [follow(child.stdout, (out) => print(Deno.stderr, out))]
@@ -82,7 +86,7 @@ export function commandDestination(
     const cause = !status ? tooSlow(options, "exit") : status.signal ?? `Exit ${status.code}`;
     const said = redact(stderr).trim().slice(-(MAX_DETAIL_BYTES - 64));
     const code = status && !status.signal ? status.code : -1;
-    const kind = options.retryOn?.includes(code) ? "unavailable" : KINDS[code] ?? "unknown";
+    const kind = listed.get(code) ?? KINDS[code] ?? "unknown";
     return { kind, detail: said ? `${cause}: ${said}` : cause };
   };
 

@@ -9,8 +9,9 @@ import {
 import { messageOf } from "../core/errors.ts";
 import { decode } from "../core/text.ts";
 import { Deadlines } from "./deadlines.ts";
-import { outcomeOf as outcomeOfReply } from "./http/status.ts";
-import { type DestinationOptions, timeoutMs, tooSlow } from "./options.ts";
+import { replyFrom } from "./http/response.ts";
+import { type JudgeOptions, ReplyJudge } from "./http/status.ts";
+import { timeoutMs, tooSlow } from "./options.ts";
 
 /** What a function is given. */
 export interface Delivery {
@@ -26,33 +27,65 @@ export interface Delivery {
   scope: string | null;
   /** The record's attached files, readable until the function has answered. */
   files: readonly Attachment[];
+  /** Aborted if the time-out passes before the function has answered. */
+  readonly signal: AbortSignal;
 }
 
 /**
  * What a function may say. Nothing at all means delivered; a throw means unknown; a `Response` is
- * judged by its status, as for HTTP.
+ * judged as for HTTP. Anything else is unknown.
  */
 export type Answer = void | Outcome["kind"] | Outcome | Response;
 
 /** Sends one request. */
 export type Deliver = (delivery: Delivery) => Answer | Promise<Answer>;
 
-const KINDS: unknown[] = ["delivered", "unavailable", "misconfigured", "rejected", "unknown"];
+const KINDS: readonly Outcome["kind"][] = [
+  "delivered",
+  "unavailable",
+  "misconfigured",
+  "rejected",
+  "conflict",
+  "unknown",
+];
 
-export function functionDestination(deliver: Deliver, options: DestinationOptions): Destination {
+export function functionDestination(deliver: Deliver, options: JudgeOptions): Destination {
   const deadlines = new Deadlines(timeoutMs(options));
+  const replies = new ReplyJudge(options, (text) => text);
   const threw = (error: unknown): Outcome => ({ kind: "unknown", detail: messageOf(error) });
 
-  const awaited = (lane: number, answer: PromiseLike<Answer>): Promise<Outcome> =>
+  const judge = (answer: unknown, request: Request): Outcome | Promise<Outcome> =>
+    answer instanceof Response ? judgeResponse(answer, request).catch(threw) : outcomeOf(answer);
+
+  const judgeResponse = async (response: Response, request: Request): Promise<Outcome> => {
+    const reply = await replyFrom(
+      response,
+      (sofar) => replies.needsBody(sofar),
+      timeoutMs(options),
+    );
+    // After a 302, `fetch` sends a GET with no body, and a login page answers that with 200.
+    return response.redirected
+      ? { kind: "unknown", detail: `HTTP ${reply.status}, after a redirect. Use the final URL` }
+      : replies.outcomeOf(reply, request);
+  };
+
+  const awaited = (request: Request, call: Call, answer: PromiseLike<unknown>): Promise<Outcome> =>
     new Promise<Outcome>((resolve) => {
+      const { lane } = request;
       let isOver = false;
-      const end = (outcome: Outcome): void => {
-        if (!isOver) deadlines.clear(lane);
+      const end = (outcome: () => Outcome | Promise<Outcome>): void => {
+        // By the time that a late answer comes, the lane has another request.
+        if (isOver) return;
         isOver = true;
-        resolve(outcome);
+        deadlines.clear(lane);
+        resolve(outcome());
       };
-      deadlines.set(lane, timeoutMs(options), () => end(threw(tooSlow(options, "answer"))));
-      answer.then((said) => end(outcomeOf(said)), (error) => end(threw(error)));
+      deadlines.set(lane, timeoutMs(options), () => {
+        const cause = tooSlow(options, "answer");
+        end(() => threw(cause));
+        Call.abort(call, cause);
+      });
+      answer.then((said) => end(() => judge(said, request)), (error) => end(() => threw(error)));
     });
 
   return {
@@ -61,8 +94,9 @@ export function functionDestination(deliver: Deliver, options: DestinationOption
     carriesFiles: true,
     send(request) {
       try {
-        const answer = deliver(deliveryOf(request));
-        return isThenable(answer) ? awaited(request.lane, answer) : outcomeOf(answer);
+        const call = new Call(request);
+        const answer: unknown = deliver(call);
+        return isThenable(answer) ? awaited(request, call, answer) : judge(answer, request);
       } catch (error) {
         return threw(error);
       }
@@ -71,31 +105,65 @@ export function functionDestination(deliver: Deliver, options: DestinationOption
   };
 }
 
-function deliveryOf(request: Request): Delivery {
-  const { key, attempt, scope, files, count } = request;
-  const body = count === 1 ? request.textOf(0) : decode(request.body).slice(0, -1);
-  const records = count === 1
-    ? [{ key, body }]
-    : body.split("\n").map((line, index) => ({ key: request.keyOf(index), body: line }));
-  return { key, body, records, attempt, scope, files };
+class Call implements Delivery {
+  key: string;
+  body: string;
+  records: Delivery["records"];
+  attempt: number;
+  scope: string | null;
+  files: readonly Attachment[];
+  declare readonly signal: AbortSignal;
+  /** Made on first use, since it costs more than all the rest of a call. */
+  #controller: AbortController | undefined;
+
+  constructor(request: Request) {
+    const { key, count } = request;
+    const body = count === 1 ? request.textOf(0) : decode(request.body).slice(0, -1);
+    this.key = key;
+    this.body = body;
+    this.records = count === 1
+      ? [{ key, body }]
+      : body.split("\n").map((line, index) => ({ key: request.keyOf(index), body: line }));
+    this.attempt = request.attempt;
+    this.scope = request.scope;
+    this.files = request.files;
+    Object.defineProperty(this, "signal", Call.#SIGNAL);
+  }
+
+  /** A getter of the class would be lost by `{...delivery}`. */
+  static readonly #SIGNAL: PropertyDescriptor = {
+    enumerable: true,
+    get(this: Call): AbortSignal {
+      return (this.#controller ??= new AbortController()).signal;
+    },
+  };
+
+  static abort(call: Call, cause: string): void {
+    (call.#controller ??= new AbortController()).abort(new DOMException(cause, "TimeoutError"));
+  }
 }
 
-function isThenable(answer: Answer | PromiseLike<Answer>): answer is PromiseLike<Answer> {
-  return typeof answer === "object" && answer !== null && "then" in answer;
+function isThenable(answer: unknown): answer is PromiseLike<unknown> {
+  return typeof answer === "object" && answer !== null && "then" in answer &&
+    typeof answer.then === "function";
 }
 
 /** An answer that is not understood is never taken for success. */
-function outcomeOf(answer: Answer): Outcome {
+function outcomeOf(answer: unknown): Outcome {
   if (answer === undefined) return DELIVERED;
-  if (answer instanceof Response) {
-    answer.body?.cancel().catch(() => {});
-    const reply = { status: answer.status, headers: [...answer.headers].flat(), text: "" };
-    return outcomeOfReply(reply, undefined, (text) => text);
-  }
-  const said = typeof answer === "string" ? { kind: answer } : answer;
-  if (KINDS.includes(said?.kind)) return { detail: `The function said ${said.kind}`, ...said };
-  const isFailure = typeof answer === "string" || answer === false as unknown ||
-    Object(answer).ok === false || answer instanceof Error;
-  // What its last call gave, such as a count of rows, is no objection.
-  return isFailure ? { kind: "unknown", detail: `The function gave ${String(answer)}` } : DELIVERED;
+  const said: Record<string, unknown> = typeof answer === "string"
+    ? { kind: answer }
+    : Object(answer);
+  const kind = KINDS.find((known) => known === said.kind);
+  if (kind === "delivered") return DELIVERED;
+  if (kind) return { ...said, kind, detail: messageOf(said.detail ?? `The function said ${kind}`) };
+  const remedy = "For a success, return nothing";
+  return { kind: "unknown", detail: `The function gave ${describe(answer, said)}. ${remedy}` };
+}
+
+/** An object may hold a client and its credentials, so only its kind is shown. */
+function describe(answer: unknown, { kind }: Record<string, unknown>): string {
+  if (typeof kind === "string") return `${JSON.stringify(kind)}, which is no outcome`;
+  if (answer instanceof Error || answer !== Object(answer)) return String(answer);
+  return Array.isArray(answer) ? "a list" : "an object that is no outcome";
 }

@@ -13,13 +13,16 @@ import type { DestinationOptions } from "./options.ts";
 import { stdoutDestination } from "./stdout.ts";
 
 /**
- * Where records go: `https://…`, `nats://…`, `file:PATH` or `-`; a command and its arguments; a
- * function; or a destination of your own.
+ * Where records go: `https://…`, `nats://…`, `file:PATH` or `-`, as text or as a `URL`; a command
+ * and its arguments; a function; or a destination of your own.
  */
-export type Target = string | readonly string[] | Deliver | Destination;
+export type Target = string | URL | readonly string[] | Deliver | Destination;
 
 type Options = DestinationOptions & SendingOptions;
 type Kind = "HTTP" | "NATS" | "a file" | "standard output" | "a command" | "a function";
+
+/** A function has a status when it gives a `Response`. */
+const WITH_CODES: Kind[] = ["HTTP", "a command", "a function"];
 
 /** The options that only some destinations can honour. */
 const ONLY_FOR: [flag: string, isSet: (options: Options) => unknown, kinds: Kind[]][] = [
@@ -30,7 +33,11 @@ const ONLY_FOR: [flag: string, isSet: (options: Options) => unknown, kinds: Kind
   ["--ca-file", (o) => o.caFile, ["HTTP", "NATS"]],
   ["--cert-file", (o) => o.certFile ?? o.keyFile, ["HTTP", "NATS"]],
   ["--creds-file", (o) => o.credsFile, ["NATS"]],
-  ["--retry-on", (o) => o.retryOn?.length, ["HTTP", "a command"]],
+  ["--accept-duplicate-ids", (o) => o.acceptDuplicateIds, ["NATS"]],
+  ["--retry-on", (o) => o.retryOn?.length, WITH_CODES],
+  ["--reject-on", (o) => o.rejectOn?.length, WITH_CODES],
+  ["--stop-on", (o) => o.stopOn?.length, WITH_CODES],
+  ["--ok-when", (o) => o.okWhen !== undefined, ["HTTP", "a function"]],
   ["--batch", (o) => (o.batch ?? 1) > 1, [
     "HTTP",
     "a file",
@@ -50,6 +57,7 @@ export function openDestination(to: Target, state: StateDirectory, options: Opti
     }
     return open();
   };
+  if (to instanceof URL) return openDestination(to.href, state, options);
   if (typeof to === "function") return as("a function", () => functionDestination(to, options));
   if (typeof to === "object") {
     return "send" in to ? to : as("a command", () => commandDestination(to, options));

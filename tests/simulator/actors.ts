@@ -19,19 +19,30 @@ function checkFiles(body, texts) {
   demand(String(texts) === (files ? attachmentOf(n) : ""), `Lost: the files of record ${n}`);
 }
 
-/** Gives all five outcomes. An unknown one arrives or not, and a kill may come before or after. */
-function network(world, process, route, { idempotent }) {
+function checkDropped(line, { dropKeys = [] }) {
+  demand(!dropKeys.some((name) => name in JSON.parse(line)), `Leaked: ${line}`);
+}
+
+/** Gives each outcome. An unknown one arrives or not, and a kill may come before or after. */
+function network(world, process, route, options) {
   const { random, machine } = world;
   const oracle = world.oracles[route];
+  const mayRepeat = options.idempotent || options.atLeastOnce;
+  const keysSent = new Set();
+  const refusal = (chance) =>
+    world.isFaulty && random.chance(chance) ? { kind: "unavailable", detail: "refused" } : null;
   return {
     identity: "network",
     label: "network",
     carriesFiles: true,
-    prepare: () =>
-      world.isFaulty && random.chance(0.02)
-        ? Promise.resolve({ kind: "unavailable", detail: "refused" })
-        : null,
-    async send({ key, body, files, count }) {
+    prepare() {
+      const refused = refusal(0.02);
+      return refused && Promise.resolve(refused);
+    },
+    probe: () => Promise.resolve(refusal(0.3)),
+    async send({ key, body, files, count, attempt }) {
+      if (keysSent.has(key)) world.counts.retriesInAPass++;
+      keysSent.add(key);
       const lines = decode(body).trimEnd().split("\n");
       const isPoison = lines.some((line) => numberOf(line) === world.poison);
       const kind = isPoison
@@ -48,13 +59,21 @@ function network(world, process, route, { idempotent }) {
         ]);
       machine.step(process);
       checkFiles(lines[0], files.map((file) => Array.from(file.chunks(), decode).join("")));
+      for (const line of lines) checkDropped(line, options);
       if (kind === "delivered" || kind === "unknown" && !isPoison && random.chance(0.6)) {
-        for (const line of lines) oracle.arrive(numberOf(line), key, idempotent);
+        for (const line of lines) oracle.arrive(line, key, mayRepeat);
         oracle.mustBeBound = true;
       }
       if (random.chance(0.5)) await machine.sleep(random.pick([0.1, 0.1, 2, 200_000]));
       machine.step(process, 2);
-      return { kind, detail: kind, tooLarge: count > 1 && random.chance(0.5) };
+      return {
+        kind,
+        detail: kind,
+        tooLarge: count > 1 && random.chance(0.5),
+        retryAfterSeconds: random.pick([undefined, undefined, 0.01, 60]),
+        isInProgress: options.idempotent && attempt > 1 && random.chance(0.5),
+        isOutage: random.chance(0.3),
+      };
     },
   };
 }
@@ -65,6 +84,7 @@ export function runDrain(world, process, route) {
   const options = {
     ...world.reading(route),
     idempotent: world.toFile ? false : random.chance(world.idempotentChance),
+    atLeastOnce: random.chance(world.atLeastOnceChance),
     batch: random.pick([undefined, undefined, 2, 5]),
     concurrency: world.toFile ? 1 : random.pick([1, 1, 3]),
     maxRecords: sometimes(0.3, 1 + random.int(4)),
@@ -75,13 +95,15 @@ export function runDrain(world, process, route) {
   const destination = world.toFile
     ? fileDestination(process.seams, outputOf(route), 1)
     : network(world, process, route, options);
-  return drain(process.seams, SPOOL, destination, options);
+  const run = () =>
+    drain(process.seams, SPOOL, destination, { ...options, ...world.mutant.options });
+  return options.atLeastOnce ? world.oracles[route].whileAtLeastOnce(run) : run();
 }
 
 /** The agent outlives the commands that it runs, and may be slow for many TTLs. */
 export async function runAgent(world, agent, route) {
   const { random, machine } = world;
-  const idempotent = random.chance(world.idempotentChance);
+  const idempotent = world.atLeastOnceChance === 1 || random.chance(world.idempotentChance);
   const options = {
     ...world.reading(route),
     ownerPid: agent.pid,
@@ -103,8 +125,9 @@ export async function runAgent(world, agent, route) {
   machine.step(agent, 10);
   for (const { key, body, files } of lease.records) {
     checkFiles(body, files.map((path) => decode(machine.disk.find(path).data)));
+    checkDropped(body, options);
     if (as === "delivered" || as === "unknown" && random.chance(0.5)) {
-      world.oracles[route].arrive(numberOf(body), key, idempotent);
+      world.oracles[route].arrive(body, key, idempotent);
     }
   }
   await machine.sleep(random.pick([1, 5 * TTL * 1000]));

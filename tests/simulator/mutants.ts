@@ -35,6 +35,8 @@ export const POLICY_MUTANTS = {
     text.replace(/"pid":[^,]+/, `"pid":${claim.candidatePid}`)
   ),
   "a malformed claim swept as torn": withClaimsReadAs(() => ""),
+  "--at-least-once when nobody asked": { options: { atLeastOnce: true } },
+  "--at-least-once ignored": { options: { atLeastOnce: false } },
 };
 
 /** Shared plumbing. A sync is named by these frames and by the first one that is not among them. */

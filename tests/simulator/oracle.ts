@@ -19,19 +19,33 @@ export class Oracle {
   /** Decisions that the audit log must hold. */
   decisions = 0;
   mustBeBound = false;
+  #drainsAtLeastOnce = 0;
+
+  /** Such a drain may retry whatever a crash has left in doubt, up to its own end. */
+  async whileAtLeastOnce(run) {
+    this.#drainsAtLeastOnce++;
+    try {
+      return await run();
+    } finally {
+      this.#drainsAtLeastOnce--;
+      for (const arrival of this.arrivals.values()) arrival.mayRepeat = true;
+    }
+  }
 
   permit(n) {
     this.permits.set(n, (this.permits.get(n) ?? 0) + 1);
   }
 
-  arrive(n, key, idempotent) {
+  arrive(line, key, mayRepeat) {
+    const n = numberOf(line);
     const last = this.arrivals.get(n);
-    const isDeclaredSafe = last?.idempotent && last.key === key;
+    const isDeclaredSafe = last?.key === key && last.line === line &&
+      (last.mayRepeat || this.#drainsAtLeastOnce > 0);
     if (last && !isDeclaredSafe) {
       demand(this.permits.get(n) > 0, `Repeated: record ${n}, under ${last.key} and then ${key}`);
       this.permits.set(n, this.permits.get(n) - 1);
     }
-    this.arrivals.set(n, { key, idempotent });
+    this.arrivals.set(n, { key, line, mayRepeat });
   }
 
   /** Once all is quiet, each record is in exactly one place. */

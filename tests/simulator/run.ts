@@ -8,12 +8,12 @@ const trace = (process, ...words) =>
     ...words.map((w) => typeof w === "string" ? w : JSON.stringify(w)),
   );
 const traced = { machine: (machine) => machine.trace = trace };
-const totals = { schedules: 0, records: 0, kills: 0, powerCuts: 0, broken: 0 };
+const totals = { schedules: 0, broken: 0 };
 for (let seed = first; seed < first + count; seed++) {
   totals.schedules++;
   try {
     for (const [name, value] of Object.entries(await simulate(seed, count === 1 ? traced : {}))) {
-      totals[name] += value;
+      totals[name] = (totals[name] ?? 0) + value;
     }
   } catch (error) {
     totals.broken++;

@@ -20,14 +20,17 @@ import {
   TTL,
 } from "./actors.ts";
 import { KILLED, Machine } from "./machine.ts";
-import { demand, numberOf, Oracle } from "./oracle.ts";
+import { demand, Oracle } from "./oracle.ts";
 import { Producers, SPOOL } from "./producers.ts";
 
 /** Refusals that overlap and faults can rightly cause. */
 const EXPECTED =
   /^(lock_timeout|disk_full|io_error|bundles_full|not_parked|stale_instance|owner_alive|no_route|no_spool)$/;
 
-/** Throws if the promise is broken. `mutant` may spoil the machine or a process's seams. */
+/** The details of what the destination, or a crash, left unknown. */
+const PLAIN_UNKNOWN = /^(unknown$|Its sender died|The machine stopped)/;
+
+/** Throws if the promise is broken. `mutant` may spoil the machine, seams or a drain's options. */
 export async function simulate(seed, mutant = {}) {
   const world = new World(seeded(seed), mutant);
   await world.machine.run(world.play());
@@ -39,7 +42,9 @@ class World {
   leases = new Set();
   agents = new Set();
   #failure = null;
-  #counts = { kills: 0, powerCuts: 0 };
+  counts = { kills: 0, powerCuts: 0, retriesInAPass: 0, exhausted: 0 };
+  /** Set once someone has added `--drop-key`. */
+  #dropKeys;
 
   constructor(random, mutant) {
     this.random = random;
@@ -50,6 +55,8 @@ class World {
     this.idField = random.chance(0.2) ? "id" : undefined;
     this.deletes = random.chance(0.15);
     this.idempotentChance = random.pick([0, 0, 0.5, 1]);
+    this.atLeastOnceChance = this.toFile ? 0 : random.pick([0, 0, 0, 0, 0.3, 1]);
+    this.addsDropKey = !this.toFile && !this.idField && random.chance(0.2);
     this.poison = random.chance(0.1) ? 2 : null;
     this.routes = random.chance(0.12) ? ["default", "second"] : ["default"];
     this.oracles = Object.fromEntries(this.routes.map((route) => [route, new Oracle()]));
@@ -87,7 +94,7 @@ class World {
       else if (!this.deletes) this.producers.append(1);
     };
     machine.onPowerCut = (cut) => {
-      this.#counts.powerCuts++;
+      this.counts.powerCuts++;
       const spool = disk.find(SPOOL);
       if (spool) spool.isJournaled = true;
       try {
@@ -108,6 +115,7 @@ class World {
       route,
       ttlSeconds: TTL,
       idField: this.idField,
+      dropKeys: this.#dropKeys,
       from: this.routes.length > 1 ? "start" : undefined,
     };
   }
@@ -134,8 +142,9 @@ class World {
       return process.isAlive ? report : undefined;
     } catch (error) {
       const isRefusal = errnoOf(error) !== null || error instanceof SpoolboxError &&
-          (EXPECTED.test(error.code) || /There is no process/.test(error.message));
-      if (error === KILLED) this.#counts.kills++;
+          (EXPECTED.test(error.code) ||
+            /There is no process|has been dropping/.test(error.message));
+      if (error === KILLED) this.counts.kills++;
       else if (!isRefusal || !this.isFaulty) this.#failure ??= error;
     } finally {
       this.machine.end(process);
@@ -164,6 +173,7 @@ class World {
     for (let rounds = 4 + random.int(10); rounds > 0 && !this.#failure; rounds--) {
       if (random.chance(0.6)) this.producers.append(1 + random.int(6));
       if (this.idField && random.chance(0.08)) this.producers.append(140);
+      if (this.addsDropKey && random.chance(0.2)) this.#dropKeys = ["id"];
       running.push(this.#act(random.pick(this.weights), random.pick(this.routes)));
       await machine.sleep(random.pick([0.1, 3, 50, 50, 2 * TTL * 1000]));
       if (random.chance(0.05)) machine.clockOffsetMs += random.pick([-3_600_000, 3_600_000]);
@@ -175,6 +185,11 @@ class World {
       }
     }
     await Promise.all(running);
+    // It takes many passes for a request to be passed over.
+    for (let passes = this.poison ? 10 : 0; passes > 0 && !this.#failure; passes--) {
+      if (random.chance(0.3)) this.producers.append(2);
+      await this.#act("drain", "default");
+    }
     if (this.faults.powerCut > 0 && random.chance(0.5)) machine.cutPower();
     await this.#calmly(async () => {
       for (const route of this.routes) await this.#finish(route);
@@ -234,6 +249,10 @@ class World {
       const parked = await parkedRecords(seams, route);
       const back = parked.find(({ key }) => oracle.resolved.has(key));
       demand(!back, `Repeated: ${back?.key} was resolved, and is parked again`);
+      this.counts.exhausted += parked.filter(({ reason }) => reason === "exhausted").length;
+      const needless = this.atLeastOnceChance === 1 &&
+        parked.find(({ detail }) => PLAIN_UNKNOWN.test(detail));
+      demand(!needless, `Parked under --at-least-once: ${needless?.detail}`);
       const discarded = new Set();
       for (const [key, n] of oracle.discards) {
         if ((await lookUpKey(seams, SPOOL, key, { route })).state === "discarded") discarded.add(n);
@@ -256,11 +275,11 @@ class World {
     for (const line of this.#output(route).split(/[\n\0]/)) {
       const isWhole = /^\{"n":\d+,[^{}]*\}$/.test(line);
       demand(isWhole || line === "" || mayHoldHalfLines, `Half a line in the file: ${line}`);
-      if (isWhole) oracle.arrive(numberOf(line), "", false);
+      if (isWhole) oracle.arrive(line, "", false);
     }
   }
 
   statistics() {
-    return { ...this.#counts, records: this.producers.records.size };
+    return { ...this.counts, records: this.producers.records.size };
   }
 }

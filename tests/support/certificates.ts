@@ -28,10 +28,23 @@ export async function makeCertificates(box) {
   const signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"];
   await make("server", ...signed, "-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1");
   await make("client", ...signed, "-addext", "extendedKeyUsage=clientAuth");
+  await make(
+    "alone",
+    "-addext",
+    "basicConstraints=CA:FALSE",
+    "-addext",
+    "subjectAltName=DNS:localhost",
+  );
   const file = (name) => `${box.path}/${name}`;
+  const pair = (name) => ({
+    cert: box.read(file(`${name}.pem`)),
+    key: box.read(file(`${name}.key`)),
+  });
   return {
     ca: file("ca.pem"),
-    server: { cert: box.read(file("server.pem")), key: box.read(file("server.key")) },
+    server: pair("server"),
+    /** Self-signed; the second as `openssl req -x509` makes it, marked as an authority's. */
+    selfSigned: [pair("alone"), pair("ca")],
     clientFlags: ["--cert-file", file("client.pem"), "--key-file", file("client.key")],
   };
 }

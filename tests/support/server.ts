@@ -53,7 +53,7 @@ export function serve(
   async function talk(raw) {
     const socket = {
       async write(text) {
-        const bytes = encode(text);
+        const bytes = typeof text === "string" ? encode(text) : text;
         for (let done = 0; done < bytes.length;) done += await raw.write(bytes.subarray(done));
       },
       close: () => void (sockets.delete(socket) && raw.close()),

@@ -11,6 +11,23 @@ export interface Span {
   to: number;
 }
 
+/** The past of a request that may have arrived. */
+interface Doubt {
+  attempts: number;
+  sinceMs: number | null;
+  failedPasses: number;
+  lostRounds: number;
+  inProgressSinceMs: number | null;
+}
+
+const NO_DOUBT: Readonly<Doubt> = {
+  attempts: 0,
+  sinceMs: null,
+  failedPasses: 0,
+  lostRounds: 0,
+  inProgressSinceMs: null,
+};
+
 export class Ledger {
   readonly header: Facts<"batch">;
   readonly count: number;
@@ -33,8 +50,7 @@ export class Ledger {
   readonly #states: Uint8Array;
   readonly #counts = [0, 0, 0, 0];
   readonly #requestEnds: Uint32Array;
-  readonly #doubts = new Map<number, number>();
-  readonly #doubtedSinceMs = new Map<number, number>();
+  readonly #doubts = new Map<number, Doubt>();
 
   constructor({ to, facts }: MarkOf<"batch">) {
     this.header = facts;
@@ -74,12 +90,27 @@ export class Ledger {
 
   /** How many attempts at the request that starts at `from` may have arrived. */
   doubtsAbout(from: number): number {
-    return this.#doubts.size === 0 ? 0 : this.#doubts.get(from) ?? 0;
+    return this.#doubt(from).attempts;
   }
 
   /** No later than the first of those attempts that no person has allowed a repeat of. */
   doubtedSinceMs(from: number): number | null {
-    return this.#doubts.size === 0 ? null : this.#doubtedSinceMs.get(from) ?? null;
+    return this.#doubt(from).sinceMs;
+  }
+
+  /** How many passes left it unknown, however often each of them tried. */
+  failedPasses(from: number): number {
+    return this.#doubt(from).failedPasses;
+  }
+
+  /** How often it failed try after try, just after a neighbour had succeeded. */
+  lostRounds(from: number): number {
+    return this.#doubt(from).lostRounds;
+  }
+
+  /** When the destination first said that it was still working on the last of those attempts. */
+  inProgressSinceMs(from: number): number | null {
+    return this.#doubt(from).inProgressSinceMs;
   }
 
   apply(mark: Mark): void {
@@ -91,14 +122,13 @@ export class Ledger {
       case "delivered":
         return this.#set(from, to, DELIVERED);
       case "unavailable":
+        if (mark.facts) this.#doubts.set(from, { ...this.#doubt(from), ...mark.facts });
         return this.#set(from, to, WAITING);
       case "unknown":
-        this.#doubts.set(from, this.doubtsAbout(from) + 1);
-        this.#doubtedSinceMs.set(from, this.doubtedSinceMs(from) ?? this.#reservedAtMs(from));
+        this.#doubts.set(from, this.#doubtAfter(mark));
         return this.#set(from, to, WAITING);
       case "permitted":
-        this.#doubts.set(from, this.doubtsAbout(from) + 1);
-        this.#doubtedSinceMs.delete(from);
+        this.#doubts.set(from, { ...NO_DOUBT, attempts: this.doubtsAbout(from) + 1 });
         return this.#set(from, to, WAITING);
       case "parked":
         this.unexported.push(mark);
@@ -143,6 +173,21 @@ export class Ledger {
       }
     }
     return [...found.values()];
+  }
+
+  #doubt(from: number): Readonly<Doubt> {
+    return this.#doubts.size === 0 ? NO_DOUBT : this.#doubts.get(from) ?? NO_DOUBT;
+  }
+
+  #doubtAfter({ from, facts }: MarkOf<"unknown">): Doubt {
+    const { attempts, sinceMs, failedPasses, lostRounds } = this.#doubt(from);
+    return {
+      attempts: attempts + 1,
+      sinceMs: sinceMs ?? this.#reservedAtMs(from),
+      failedPasses: failedPasses + Number(facts === undefined),
+      lostRounds: lostRounds + Number(facts?.role === "lost_round"),
+      inProgressSinceMs: null,
+    };
   }
 
   #reservedAtMs(index: number): number {

@@ -32,6 +32,7 @@ const FACTS = {
     boot: maybeText,
     /** When it was made. Format 1 does not say. */
     atMs: z.optional(z.number()),
+    /** Repeats were declared safe, by either option. */
     idempotent: z.boolean(),
     /** The requests of several records. Any other record is a request by itself. */
     requests: z.array(z.tuple([Count, Count])),
@@ -49,10 +50,13 @@ const FACTS = {
   /** A process group is sending this request. */
   command: z.object({ group: Count, startUsec: maybeText, boot: maybeText, namespace: maybeText }),
   delivered: z.undefined(),
-  /** It did not arrive, and waits. */
-  unavailable: z.undefined(),
-  /** It may have arrived, and may be sent again under the same key. */
-  unknown: z.undefined(),
+  /** It did not arrive, and waits; perhaps for the destination to finish an earlier attempt. */
+  unavailable: z.optional(z.object({ inProgressSinceMs: z.number() })),
+  /**
+   * It may have arrived, and may be sent again under the same key. `retried`: the same pass meant
+   * to. `lost_round`: it was the last of several tries that followed a neighbour's success.
+   */
+  unknown: z.optional(z.object({ role: z.enum(["retried", "lost_round"]) })),
   /** It may have arrived, and a person has said to send it again. */
   permitted: z.undefined(),
   parked: z.object({ reason: ParkReasonSchema, detail: z.string() }),

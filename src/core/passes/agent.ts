@@ -20,6 +20,7 @@ import { filesDirectory } from "../sending/request.ts";
 import { findRoute, nameRoute, type RouteOptions } from "../state/open.ts";
 import type { Route } from "../state/route.ts";
 import { decode } from "../text.ts";
+import { keysToDrop, settleDropped, withoutKeys } from "./drop_again.ts";
 import { deleteFinished } from "./housekeeping.ts";
 import { recoverRoute, retireClaim } from "./recover.ts";
 import { settleWith } from "./settle.ts";
@@ -195,7 +196,10 @@ export async function complete(
         outcomeMark({ from, to }, as, reservation.facts.idempotent)
       );
       const close: Mark = { kind: "close", from: 0, to: 0, facts: { token, as } };
-      settleWith(tally, { number, marks }, [...outcomes, close]);
+      const open = { number, marks };
+      const dropped = withoutKeys(route, open, keysToDrop(route, {}));
+      if (dropped) settleDropped(tally, open, [...outcomes, close], dropped);
+      else settleWith(tally, open, [...outcomes, close]);
     } else {
       const said = marks?.ledger.completions.get(token) ??
         new Receipts(route).lookUp("token", [token])[0];

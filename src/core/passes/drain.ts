@@ -60,6 +60,8 @@ interface Turn {
   /** The claim's bytes. */
   published: Uint8Array;
   claimed: Claimed;
+  /** This pass has had the batch before. */
+  isReturn: boolean;
 }
 
 class Drain {
@@ -67,7 +69,7 @@ class Drain {
   readonly #sending: Sending;
   readonly #options: DrainSettings;
   readonly #feed: Feed;
-  /** Each batch gets one try in a pass. */
+  /** Each batch gets one try in a pass, apart from the requests that were passed over. */
   readonly #tried = new Set<number>();
   #status: PassReport["status"] | undefined;
   #extras: Partial<PassReport> = {};
@@ -141,7 +143,8 @@ class Drain {
       });
       if (turn) {
         try {
-          await sendBatch(this.#tally, this.#sending, turn.claimed);
+          const madeWay = await sendBatch(this.#tally, this.#sending, turn.claimed, turn.isReturn);
+          if (madeWay) this.#tried.delete(turn.open.number);
           await route.locked(() => this.#settle(turn));
         } finally {
           turn.claimed.marks.close();
@@ -166,15 +169,16 @@ class Drain {
   #recover(binding: Binding): Promise<Recovered[]> {
     const { destination } = this.#sending;
     const reconcile = binding.isSame ? destination.reconcile?.bind(destination) : undefined;
-    return recoverRoute(this.#tally, { ttlSeconds: this.#options.ttlSeconds, reconcile });
+    const { ttlSeconds, atLeastOnce, dropKeys, retarget } = this.#options;
+    return recoverRoute(this.#tally, { ttlSeconds, atLeastOnce, dropKeys, retarget, reconcile });
   }
 
   /** The oldest batch that is free to work on, or else a new one. */
   async #resumeOrTakeIn(open: readonly Recovered[]): Promise<OpenBatch | null> {
-    const { policy, pace, wantsMore } = this.#sending;
+    const { policy, pace, wantsMore, isStopped } = this.#sending;
     const free = open.filter(({ isHeld }) => !isHeld);
     const next = free.find(({ number }) =>
-      policy.hasExhausted(number) || wantsMore && !this.#tried.has(number)
+      !isStopped && policy.suspects.hasDue(number) || wantsMore && !this.#tried.has(number)
     );
     if (!wantsMore && (free.length > 0 || this.#feed.hasMore)) this.#status = "more";
     return next ?? (wantsMore ? await this.#feed.takeIn(pace.recordsLeft, open) : null);
@@ -188,10 +192,11 @@ class Drain {
     binding.bind();
     const owner = { pid: processes.pid, backing: "lock", drainerId: random.hex(8) } as const;
     const published = publishClaim(route, number, owner);
+    const isReturn = this.#tried.has(number);
     this.#tried.add(number);
     const marks = MarksWriter.open(files, open.marks);
     const texts = new LineTexts(batch.lines);
-    return { open, published, claimed: { route, number, batch, texts, marks } };
+    return { open, published, isReturn, claimed: { route, number, batch, texts, marks } };
   }
 
   #settle({ open, published, claimed }: Turn): void {

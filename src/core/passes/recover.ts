@@ -12,6 +12,7 @@ import { readMarks, type StoredMarks } from "../outbox/marks_file.ts";
 import type { Route } from "../state/route.ts";
 import { unknownMark } from "../sending/outcomes.ts";
 import { contentOf, listBatches, type OpenBatch, readOpenMarks } from "../outbox/open_batches.ts";
+import { type DropOptions, keysToDrop, settleDropped, withoutKeys } from "./drop_again.ts";
 import { settleWith } from "./settle.ts";
 import type { Tally } from "./tally.ts";
 
@@ -20,7 +21,9 @@ export interface Recovered extends OpenBatch {
   isHeld: boolean;
 }
 
-export interface RecoveryOptions {
+export interface RecoveryOptions extends DropOptions {
+  /** What may have arrived goes on waiting, whatever its sender was told. */
+  atLeastOnce?: boolean | undefined;
   ttlSeconds?: number | undefined;
   /** The destination that the route is bound to, if it can be asked for receipts. */
   reconcile?: Destination["reconcile"] | undefined;
@@ -42,6 +45,7 @@ export async function recoverRoute(tally: Tally, options: RecoveryOptions): Prom
   const at = { anotherDrainRuns: route.anotherDrainRuns(), ttlSeconds: options.ttlSeconds };
   const remaining: Recovered[] = [];
   const held: JudgedClaim[] = [];
+  const dropKeys = keysToDrop(route, options);
   for (const number of numbers.all) {
     let marks = numbers.stored.has(number) ? readOpenMarks(route, number) : null;
     const claim = readClaim(route, number, marks?.ledger ?? null, at);
@@ -49,11 +53,16 @@ export async function recoverRoute(tally: Tally, options: RecoveryOptions): Prom
     const isHeld = claim ? !claim.reclaimable : marks?.ledger.phase === "open" &&
       (at.anotherDrainRuns || anyCommandRuns(processes, marks.ledger));
 
-    if (marks && (marks.ledger.phase === "open" ? !isHeld : owesWork(marks))) {
+    if (marks && (!isHeld || marks.ledger.phase !== "open" && owesWork(marks))) {
       const open = { number, marks };
       const isOpen = marks.ledger.phase === "open";
-      settleWith(tally, open, isOpen ? [...await decideDoubts(tally, open, options), CLOSE] : []);
-      marks = marks.ledger.isFinished ? null : readMarks(files, marks.path);
+      const first = isOpen ? [...await decideDoubts(tally, open, options), CLOSE] : [];
+      const dropped = withoutKeys(route, open, dropKeys);
+      if (dropped || isOpen || owesWork(marks)) {
+        if (dropped) settleDropped(tally, open, first, dropped);
+        else settleWith(tally, open, first);
+        marks = marks.ledger.isFinished ? null : readMarks(files, marks.path);
+      }
     }
     if (marks) remaining.push({ number, marks, isHeld });
     if (!isHeld) retireClaim(tally, number, claim);
@@ -103,7 +112,7 @@ export function retireClaim(tally: Tally, number: number, claim: { path: string 
 export async function decideDoubts(
   tally: Tally,
   open: OpenBatch,
-  { reconcile, givesUp }: RecoveryOptions,
+  { reconcile, givesUp, atLeastOnce = false }: RecoveryOptions,
   told?: (span: Span) => Mark,
 ): Promise<Mark[]> {
   const { seams } = tally.route;
@@ -126,9 +135,10 @@ export async function decideDoubts(
     const detail = reservation.boot === boot
       ? "Its sender died before the answer came"
       : "The machine stopped while it was reserved for sending";
+    const mayRepeat = reservation.idempotent || atLeastOnce;
     const mark = kind !== "unknown"
       ? { kind, from, to }
-      : told?.({ from, to }) ?? unknownMark({ from, to }, reservation.idempotent, detail);
+      : told?.({ from, to }) ?? unknownMark({ from, to }, mayRepeat, detail);
     if (mark.kind === "delivered") tally.delivered += to - from;
     marks.push(mark);
   }

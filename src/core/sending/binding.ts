@@ -60,6 +60,7 @@ export class Binding {
     const untrustedSeconds = settings.noReuseUntil - this.#now();
     sending.mayReuse = untrustedSeconds <= 0 || untrustedSeconds > NO_REUSE_SECONDS;
     sending.pace.resumeRate(settings.nextSendAt);
+    sending.policy.trial.resume(this.backoff ?? {});
   }
 
   /** The last failure of this destination, if nothing has succeeded since. */
@@ -101,8 +102,10 @@ export class Binding {
     const failures = (this.#sending.policy.hasSucceeded ? 0 : this.backoff?.failures ?? 0) + 1;
     const jitter = parseInt(this.#route.seams.random.hex(2), 16) / 0x10000;
     const least = Math.min(MIN_BACKOFF_SECONDS * 2 ** (failures - 1), MAX_BACKOFF_SECONDS / 1.5);
+    // A caller's own destination may give NaN, which JSON cannot hold.
+    const isAsked = typeof retryAfterSeconds === "number" && retryAfterSeconds >= 0;
     const seconds = Math.min(
-      retryAfterSeconds ?? least * (1 + jitter / 2),
+      isAsked ? retryAfterSeconds : least * (1 + jitter / 2),
       MAX_RETRY_AFTER_SECONDS,
     );
     const since = this.#now();
@@ -114,6 +117,7 @@ export class Binding {
       exitStatus,
       reason,
       detail: clip(detail, MAX_DETAIL_BYTES),
+      ...this.#sending.policy.trial.wariness,
     };
   }
 

@@ -23,3 +23,8 @@ export interface SendingOptions {
   /** Once aborted, nothing new starts; requests in flight finish and are settled. */
   signal?: { readonly aborted: boolean } | undefined;
 }
+
+/** Whether someone has said that what may have arrived can be sent again. */
+export function repeatsAreSafe({ idempotent, atLeastOnce }: SendingOptions): boolean {
+  return Boolean(idempotent || atLeastOnce);
+}

@@ -4,6 +4,7 @@ import type { Batch } from "../outbox/batch.ts";
 import type { Span } from "../outbox/ledger.ts";
 import type { MarksWriter } from "../outbox/marks_file.ts";
 import type { Note } from "../record.ts";
+import { repeatsAreSafe } from "./options.ts";
 import type { Sending } from "./sending.ts";
 
 export function hasFiles(note: Note | null | undefined): boolean {
@@ -18,8 +19,8 @@ export class Planner {
   /** The first record that has not been taken, and the end of the reserved window. */
   #next = 0;
   #windowEnd = 0;
-  /** The starts of reserved halves, last first. */
-  readonly #halves: number[] = [];
+  /** The starts of reserved requests that go ahead of the rest, last first. */
+  readonly #ahead: number[] = [];
   #lastWindow: { requests: number; syncMs: number; openedMs: number } | null = null;
 
   constructor(sending: Sending, batch: Batch, marks: MarksWriter) {
@@ -32,7 +33,7 @@ export class Planner {
   }
 
   get hasNext(): boolean {
-    if (this.#halves.length > 0) return true;
+    if (this.#ahead.length > 0) return true;
     const { ledger } = this.#marks;
     this.#next = ledger.nextWaiting(this.#next);
     return this.#next < (this.#sending.pace.recordsLeft > 0 ? ledger.count : this.#windowEnd);
@@ -45,8 +46,8 @@ export class Planner {
 
   /** The start of the next request, which is durably reserved. Call straight after `hasNext`. */
   take(): number {
-    const half = this.#halves.pop();
-    if (half !== undefined) return half;
+    const ahead = this.#ahead.pop();
+    if (ahead !== undefined) return ahead;
     const from = this.#next;
     if (from >= this.#windowEnd) this.#openWindow();
     this.#next = this.#marks.ledger.requestEnd(from);
@@ -56,7 +57,24 @@ export class Planner {
   halve({ from, to }: Span): void {
     const middle = (from + to) >>> 1;
     this.#reserve(from, to, [[from, middle], [middle, to]]);
-    this.#halves.push(middle, from);
+    this.#ahead.push(middle, from);
+  }
+
+  /** Makes a request that was just taken the next one. Its reservation still covers it. */
+  again({ from }: Span): void {
+    this.#ahead.push(from);
+  }
+
+  /** Makes a request that was passed over, perhaps under an earlier claim, the next one. */
+  goBackTo({ from, to }: Span): void {
+    this.#reserve(from, to, to > from + 1 ? [[from, to]] : []);
+    this.#sending.pace.recordsLeft -= to - from;
+    this.#ahead.push(from);
+  }
+
+  /** Leaves only what `goBackTo` names. */
+  skipAll(): void {
+    this.#next = this.#marks.ledger.count;
   }
 
   /** A power cut parks the whole window, so it covers only about 20 syncs' time of sending. */
@@ -72,8 +90,9 @@ export class Planner {
       sending.windowRequests = Math.max(sending.lanes, Math.min(fits, 4 * sending.windowRequests));
     }
 
-    // A place in a file is known for the next request only.
-    const most = sending.destination.position ? 1 : sending.windowRequests;
+    // A place in a file is known for the next request only, and a trial decides what follows it.
+    const isAlone = sending.destination.position || sending.policy.trial.isOn;
+    const most = isAlone ? 1 : sending.windowRequests;
     const shared: [number, number][] = [];
     let requests = 0;
     for (let from = this.#next; from < ledger.count && requests < most; requests++) {
@@ -94,7 +113,7 @@ export class Planner {
     const facts = {
       boot: seams.processes.bootId(),
       atMs: seams.clock.nowMs(),
-      idempotent: options.idempotent ?? false,
+      idempotent: repeatsAreSafe(options),
       requests,
       position: destination.position?.(),
     };
@@ -114,7 +133,7 @@ export class Planner {
     if (ledger.doubtsAbout(from) > 0) return reservedEnd;
     const end = Math.min(
       reservedEnd || ledger.count,
-      from + this.#maxRecords,
+      from + (policy.trial.isAfterOutage ? 1 : this.#maxRecords),
       from + pace.recordsLeft,
     );
     if (end === from + 1 || hasFiles(notes[from])) return from + 1;

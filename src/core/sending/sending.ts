@@ -17,13 +17,15 @@ export class Sending {
   windowRequests: number;
   /** False while an earlier pass's distrust of reused connections lasts. */
   mayReuse = true;
+  #hasProbed = false;
 
   constructor(seams: Seams, destination: Destination, options: SendingOptions) {
     this.seams = seams;
     this.destination = destination;
     this.options = options;
     this.pace = new Pace(seams.clock, options);
-    this.policy = new OutcomePolicy(options);
+    // A reserved place in a file is good for one try.
+    this.policy = new OutcomePolicy(seams.clock, options, destination.position ? null : this.pace);
     this.lanes = this.windowRequests = options.concurrency ?? 1;
     if (destination.position && this.lanes > 1) {
       throw usageError("A file is written one request at a time. Drop --concurrency.");
@@ -37,6 +39,14 @@ export class Sending {
 
   get wantsMore(): boolean {
     return !this.isStopped && this.pace.recordsLeft > 0;
+  }
+
+  /** After an outage, halts the pass unless the destination seems to be back. */
+  async probe(): Promise<void> {
+    if (this.#hasProbed || !this.policy.trial.wantsProbe(this.seams.clock.nowMs() / 1000)) return;
+    this.#hasProbed = true;
+    const refusal = await this.destination.probe?.();
+    if (refusal) this.policy.refused(refusal);
   }
 
   prepare(lane: number): ReturnType<NonNullable<Destination["prepare"]>> {

@@ -2,7 +2,15 @@
 import * as z from "zod/mini";
 import { Count } from "./sealed.ts";
 
-export interface Backoff {
+/** Why the next pass starts with care. */
+export interface Wariness {
+  /** When an outage behind a gateway last parked a record. */
+  outageAt?: number | undefined;
+  /** It rejected many requests in a row, and has taken none since. */
+  isRejecting?: boolean | undefined;
+}
+
+export interface Backoff extends Wariness {
   /** The salted hash of the destination that failed. */
   destination: string;
   failures: number;
@@ -31,6 +39,8 @@ export const standingShape = {
     exitStatus: z.literal([1, 75]),
     reason: z.enum(["unavailable", "misconfigured", "rejecting", "unknown"]),
     detail: z.string(),
+    outageAt: z.optional(z.number()),
+    isRejecting: z.optional(z.boolean()),
   })),
   noReuseUntil: z.number(),
   nextSendAt: z.number(),

@@ -7,21 +7,24 @@ import { messageOf } from "../../core/errors.ts";
 import { KiB } from "../../core/limits.ts";
 import { nodeBuffer } from "../../host/builtins.ts";
 import { writeAll } from "../../host/streams.ts";
-import type { Reply } from "./status.ts";
-
-/** More of a reply than this is not waited for. */
-const MAX_BODY_BYTES = 64 * KiB;
+import { isEnough, type Reply } from "./reply.ts";
 
 /** A reply, or why there is none. */
-export type Result = Reply | { failure: string };
+export type Result = Reply | { failure: string; isTlsPort?: boolean };
 
 interface Exchange {
   done(result: Result): void;
-  onHeaders(): void;
+  onHeaders(reply: Reply | null): void;
+  isHead: boolean;
   reply: Reply | null;
   bodyBytes: number;
   isWritten: boolean;
   isAnswered: boolean;
+}
+
+/** The type and the version that start such a record (RFC 8446, 5.1). */
+function isTlsAlert(bytes: Uint8Array): boolean {
+  return bytes[0] === 21 && bytes[1] === 3;
 }
 
 export class Connection {
@@ -34,45 +37,52 @@ export class Connection {
   readonly #parser = new HTTPParser(HTTPParser.RESPONSE);
   #exchange: Exchange | null = null;
   #keepsAlive = false;
+  #isTlsPort = false;
 
   constructor(socket: Deno.Conn) {
     this.#socket = socket;
     this.#parser[HTTPParser.kOnHeadersComplete] = (
-      { statusCode: status, headers, shouldKeepAlive },
+      { statusCode: status, statusMessage: phrase = "", headers, shouldKeepAlive },
     ) => {
       if (!this.#exchange || this.#exchange.reply) return this.#unasked();
       if (status >= 200 || status === 101) {
-        this.#exchange.reply = { status, headers, text: "" };
+        this.#exchange.reply = { status, phrase, headers, chunks: [], isWhole: false };
         this.#keepsAlive = shouldKeepAlive && status !== 101;
       }
       // These have no body, whatever their headers say.
-      return status < 200 || status === 204 || status === 304 ? 1 : 0;
+      return status < 200 || status === 204 || status === 304 || this.#exchange.isHead ? 1 : 0;
     };
     this.#parser[HTTPParser.kOnBody] = (chunk, _, length) => {
       // On a negative length the parser would step back, and go round for ever.
       if (!(length > 0)) throw new Error("The answer has a length that is not one");
       const exchange = this.#exchange;
       if (!exchange?.reply) return;
-      if (exchange.reply.status >= 300) exchange.reply.text += chunk.toString("utf8");
-      if ((exchange.bodyBytes += chunk.length) > MAX_BODY_BYTES) this.#answered(false);
+      // The next read writes over the chunk.
+      exchange.reply.chunks.push(new Uint8Array(chunk));
+      if (isEnough(exchange.reply, exchange.bodyBytes += chunk.length)) this.close();
     };
-    this.#parser[HTTPParser.kOnMessageComplete] = () => this.#answered(this.#keepsAlive);
+    this.#parser[HTTPParser.kOnMessageComplete] = () => {
+      if (this.#exchange?.reply) this.#exchange.reply.isWhole = true;
+      this.#answered(this.#keepsAlive);
+    };
     this.closed = this.#read();
   }
 
   /**
    * Writes a request, and calls `done` once.
    *
-   * @param onHeaders Called if the status is in and the rest of the reply is not.
+   * @param onHeaders Called while the status is in and the rest is not; with null if the write failed.
    */
   exchange(
     request: Uint8Array | Iterable<Uint8Array>,
     done: (result: Result) => void,
-    onHeaders: () => void,
+    onHeaders: (reply: Reply | null) => void,
+    isHead = false,
   ): void {
     const exchange = {
       done,
       onHeaders,
+      isHead,
       reply: null,
       bodyBytes: 0,
       isWritten: false,
@@ -93,7 +103,7 @@ export class Connection {
     const { reply, isWritten } = exchange;
     // A success cannot cover bytes that never left.
     const counts = reply !== null && (reply.status >= 300 || isWritten);
-    exchange.done(counts ? reply : { failure: why });
+    exchange.done(counts ? reply : { failure: why, isTlsPort: this.#isTlsPort });
   }
 
   async #write(exchange: Exchange, request: Uint8Array | Iterable<Uint8Array>): Promise<void> {
@@ -108,20 +118,25 @@ export class Connection {
       if (exchange.isAnswered && this.#exchange === exchange) this.#answered(this.#keepsAlive);
     } catch {
       // A server that refuses early often resets too. The reader has its reply, or the cause.
-      if (this.#exchange === exchange) exchange.onHeaders();
+      if (this.#exchange === exchange) exchange.onHeaders(null);
     }
   }
 
   async #read(): Promise<void> {
     const buffer = nodeBuffer().Buffer.alloc(16 * KiB);
     try {
-      for (let length; (length = await this.#socket.read(buffer)) !== null;) {
+      for (let length, reads = 0; (length = await this.#socket.read(buffer)) !== null;) {
         if (!this.#exchange) return this.close();
+        this.#isTlsPort = reads++ === 0 && isTlsAlert(buffer);
+        if (this.#isTlsPort) return this.close("The port speaks TLS. Use an https:// URL");
         const parsed = this.#parser.execute(buffer, 0, length);
         if (typeof parsed !== "number") return this.close("The answer is not HTTP");
-        if (this.#exchange?.reply && this.#exchange.isWritten) this.#exchange.onHeaders();
+        const exchange: Exchange | null = this.#exchange;
+        if (exchange?.reply && exchange.isWritten) exchange.onHeaders(exchange.reply);
         if (!this.isOpen) return;
       }
+      // This ends a body that has no length.
+      this.#parser.finish();
       this.close("The connection was closed with no answer");
     } catch (error) {
       this.close(messageOf(error));

@@ -9,6 +9,7 @@ import { writeAll } from "../../host/streams.ts";
 import { within } from "../deadlines.ts";
 import { type DestinationOptions, timeoutMs, type TlsFiles, tooSlow } from "../options.ts";
 import { percentDecoded } from "../secrets.ts";
+import { explainTlsFault } from "../tls_faults.ts";
 
 export function basicAuthorization({ username, password }: URL): string | null {
   const login = `${percentDecoded(username)}:${percentDecoded(password)}`;
@@ -66,7 +67,9 @@ export function dialer(
     } catch (error) {
       close();
       const isTls = error instanceof Deno.errors.InvalidData || error instanceof TypeError;
-      return { kind: isTls ? "misconfigured" : "unavailable", detail: messageOf(error) };
+      return isTls
+        ? { kind: "misconfigured", detail: explainTlsFault(messageOf(error)) }
+        : { kind: "unavailable", detail: messageOf(error) };
     }
   };
 

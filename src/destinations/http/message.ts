@@ -17,6 +17,7 @@ const GZIP_LEVEL = 2;
 export class Messages {
   readonly secrets: string[];
 
+  /** What follows the method, up to the headers that differ between requests. */
   readonly #start: string;
   readonly #contentType: string | undefined;
   readonly #signer: Signer | null;
@@ -27,7 +28,7 @@ export class Messages {
 
   constructor(url: URL, options: DestinationOptions & { batch?: number | undefined }) {
     const { text, contentType, secrets } = fixedHeaders(url, options);
-    this.#start = `POST ${url.pathname}${url.search} HTTP/1.1\r\n${text}`;
+    this.#start = `${url.pathname}${url.search} HTTP/1.1\r\n${text}`;
     this.#contentType = contentType;
     this.#signer = options.signSecretFile === undefined ? null : signerFrom(options.signSecretFile);
     this.#gzip = options.gzip ?? false;
@@ -35,10 +36,15 @@ export class Messages {
     this.secrets = [...secrets, this.#signer?.secret ?? ""];
   }
 
+  /** Asks about the same URL, with no record and no key. */
+  head(): Uint8Array {
+    return encode(`HEAD ${this.#start}Connection: close\r\n\r\n`);
+  }
+
   /** Good until the lane's next request. */
   build(request: Request, isLast: boolean): Uint8Array | Iterable<Uint8Array> {
     const key = headerSafe(request.key);
-    let head = `${this.#start}Idempotency-Key: ${key}\r\n`;
+    let head = `POST ${this.#start}Idempotency-Key: ${key}\r\n`;
     if (request.scope !== null) head += `Spoolbox-Scope: ${headerSafe(request.scope)}\r\n`;
     if (isLast) head += "Connection: close\r\n";
 

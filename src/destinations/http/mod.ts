@@ -3,14 +3,15 @@ import type { Destination, Outcome, Refusal, Request } from "../../core/destinat
 import { usageError } from "../../core/errors.ts";
 import type { SendingOptions } from "../../core/sending/options.ts";
 import { Deadlines, within } from "../deadlines.ts";
-import { type DestinationOptions, readTlsFiles, timeoutMs, tooSlow } from "../options.ts";
+import { readTlsFiles, timeoutMs, tooSlow } from "../options.ts";
 import { redactor } from "../secrets.ts";
 import { BusyWait } from "./busy_wait.ts";
 import { Connection, type Result } from "./connection.ts";
 import { dialer } from "./dial.ts";
 import { Messages } from "./message.ts";
 import { proxyFor } from "./proxy.ts";
-import { outcomeOf } from "./status.ts";
+import { BODY_WAIT_MS } from "./reply.ts";
+import { type JudgeOptions, OUTAGE_STATUSES, ReplyJudge } from "./status.ts";
 
 /** A request that crosses the server's idle close is unknown, so a pause means a new connection. */
 const MAX_IDLE_MS = 50;
@@ -18,12 +19,10 @@ const MAX_IDLE_MS = 50;
 const UNWATCHED_MS = 5;
 /** Some servers hang up after each reply without saying so. The first reuse waits this long. */
 const PROBATION_MS = 15;
-/** Once the status is in, the rest of the reply is worth only this long. */
-const BODY_WAIT_MS = 1000;
 
 export function httpDestination(
   address: string,
-  options: DestinationOptions & Pick<SendingOptions, "batch" | "concurrency">,
+  options: JudgeOptions & Pick<SendingOptions, "batch" | "concurrency">,
 ): Destination {
   const url = URL.parse(address);
   if (!url) throw usageError("--to is not a URL. Write it as https://HOST/PATH.");
@@ -44,6 +43,7 @@ export function httpDestination(
     url.password,
     proxy?.password ?? "",
   ]);
+  const replies = new ReplyJudge(options, redact);
   const dial = dialer(url, proxy, tls, options);
   const deadlines = new Deadlines(timeoutMs(options));
   const lanes: (Connection | undefined)[] = [];
@@ -66,13 +66,13 @@ export function httpDestination(
     return null;
   };
 
-  const judge = (connection: Connection, result: Result): Outcome => {
-    if ("status" in result) return outcomeOf(result, options.retryOn, redact);
+  const judge = (connection: Connection, result: Result, request: Request): Outcome => {
+    if ("status" in result) return replies.outcomeOf(result, request);
     const detail = redact(result.failure);
     const onReusedConnection = connection.exchanges > 1;
     // In TLS 1.3 a server refuses our certificate only after the handshake, and reads nothing.
     const isRefused = !onReusedConnection && /fatal alert: \w*(Certificate|UnknownCA)/.test(detail);
-    return isRefused
+    return isRefused || result.isTlsPort
       ? { kind: "misconfigured", detail }
       : { kind: "unknown", detail, onReusedConnection };
   };
@@ -87,18 +87,35 @@ export function httpDestination(
     const message = messages.build(request, !mayReuse);
     return new Promise((resolve) => {
       const expire = (): void => connection.close(tooSlow(options, "answer"));
-      let isAnswered = false;
+      let isBrief = false;
       deadlines.set(lane, timeoutMs(options), expire);
       busyWait?.begin();
       connection.exchange(message, (result) => {
         busyWait?.end();
         deadlines.clear(lane);
-        resolve(judge(connection, result));
-      }, () => {
-        if (!isAnswered) deadlines.set(lane, Math.min(BODY_WAIT_MS, timeoutMs(options)), expire);
-        isAnswered = true;
+        resolve(judge(connection, result, request));
+      }, (reply) => {
+        if (isBrief || reply && replies.needsBody(reply)) return;
+        isBrief = true;
+        deadlines.set(lane, Math.min(BODY_WAIT_MS, timeoutMs(options)), expire);
       });
     });
+  };
+
+  /** Any answer from the destination itself will do, and most give 404 or 405 to a HEAD. */
+  const probe = async (): Promise<Refusal | null> => {
+    const refusal = await connect(0);
+    if (refusal) return refusal;
+    const connection = lanes[0]!;
+    const asked = new Promise<Result>((resolve) =>
+      connection.exchange(messages.head(), resolve, () => {}, true)
+    );
+    const result = await within(timeoutMs(options), asked);
+    connection.close();
+    const status = result && "status" in result ? result.status : null;
+    if (status !== null && !OUTAGE_STATUSES.includes(status)) return null;
+    const got = status === null ? "no answer" : `HTTP ${status}`;
+    return { kind: "unavailable", detail: `A HEAD request got ${got}, so no record was sent` };
   };
 
   return {
@@ -120,6 +137,7 @@ export function httpDestination(
       if (keepsConnections === undefined) return watch(connection, PROBATION_MS);
       return idleMs > UNWATCHED_MS ? watch(connection, 0) : null;
     },
+    probe,
     send,
     close() {
       deadlines.close();

@@ -1,6 +1,7 @@
 /** A record and its files as one multipart/form-data body, streamed. */
 import type { Attachment } from "../../core/destination.ts";
 import { encode } from "../../core/text.ts";
+import { nodeCrypto } from "../../host/builtins.ts";
 
 export interface Multipart {
   type: string;
@@ -8,8 +9,15 @@ export interface Multipart {
   parts(): Generator<Uint8Array>;
 }
 
+/** A retry must have the same bytes. No content can hold its own hash, so none holds this. */
+function boundaryOf(record: Uint8Array, files: readonly Attachment[]): string {
+  const names = JSON.stringify(files.map(({ path, sha256 }) => [path, sha256]));
+  const hash = nodeCrypto().createHash("sha256").update(record).update(names).digest("hex");
+  return `spoolbox-${hash.slice(0, 48)}`;
+}
+
 export function multipart(record: Uint8Array, files: readonly Attachment[]): Multipart {
-  const boundary = `spoolbox-${crypto.randomUUID()}`;
+  const boundary = boundaryOf(record, files);
   const opening = (disposition: string, type: string): string =>
     `--${boundary}\r\nContent-Disposition: form-data; ${disposition}\r\nContent-Type: ${type}\r\n\r\n`;
   const pieces = [

@@ -1,43 +1,194 @@
 /** What a reply means for its records. */
-import { DELIVERED, type Outcome } from "../../core/destination.ts";
+import { DELIVERED, type Outcome, type Request } from "../../core/destination.ts";
+import type { SendingOptions } from "../../core/sending/options.ts";
+import { decode } from "../../core/text.ts";
+import { listedCodes, type ListedKind } from "../codes.ts";
+import type { DestinationOptions } from "../options.ts";
+import {
+  bodyOf,
+  headerOf,
+  isSuccess,
+  MAX_TEXT_BYTES,
+  mayHoldVerdict,
+  parseRetryAfter,
+  type Reply,
+} from "./reply.ts";
+import { type Finding, okWhenRule, type SuccessRule, usualRule } from "./success.ts";
 
-const UNAVAILABLE = [408, 425, 429, 503];
-const MISCONFIGURED = [301, 307, 308, 401, 403, 404, 405, 407];
-/** nginx reports a failure of TLS as a 400, which would park every record as rejected. */
-const TLS_FAULT = /<title>400 (No required SSL cert|The SSL certificate|The plain HTTP request)/;
+/** What a gateway says when what is behind it has failed. */
+export const OUTAGE_STATUSES: readonly number[] = [502, 503, 504];
+const BUSY = [408, 423, 425, 429];
+/** These are about the URL, the account or the form of a request, which every record shares. */
+// deno-fmt-ignore
+const NOT_ABOUT_RECORDS = [
+  301, 307, 308, 401, 402, 403, 404, 405, 406, 407, 410, 411, 414, 415, 417, 421, 426, 428, 431,
+];
 
-export interface Reply {
+// Each pattern starts where the page does: a log record that a server echoes may quote any of them.
+
+/** The 400s with which nginx, Apache, Go and Tomcat report a failure of TLS. */
+const TLS_PAGES = [
+  /^<html>\s*<head><title>400 (No required SSL cert|The SSL certificate|The plain HTTP request)/,
+  /^<!DOCTYPE[^]{0,400}speaking plain HTTP to an SSL-enabled server port/i,
+  /^Client sent an HTTP request to an HTTPS server/,
+  /^Bad Request\s+This combination of host and port requires TLS/,
+];
+/** The 503s that nginx, HAProxy and Envoy make only for a request that they did not pass on. */
+const NOT_PASSED_ON_PAGES = [
+  /^<html>\s*<head><title>503 Service Temporarily Unav[^]{0,200}<center>(nginx|openresty)/,
+  /^<html><body><h1>503 Service Unavailable<\/h1>\s*No server is available to handle this request/,
+  /^no healthy upstream$/,
+];
+/** Varnish adds `Retry-After: 5` to its own pages, even when the backend died with the request. */
+const VARNISH_FAILURE = /Backend fetch failed|Guru Medit?ation/;
+
+/** What the rules see of a reply that is not a 2xx. */
+interface Evidence {
   status: number;
-  /** Names and values in turn. */
-  headers: string[];
-  /** The start of the body. */
+  phrase: string;
   text: string;
+  hasRetryAfter: boolean;
+  listedAs: ListedKind | undefined;
+  /** An earlier attempt may have arrived, at a destination that knows it by its key. */
+  isKnownRetry: boolean;
 }
 
-export function outcomeOf(
-  { status, headers, text }: Reply,
-  retryOn: readonly number[] | undefined,
-  redact: (text: string) => string,
-): Outcome {
-  if (status >= 200 && status < 300) return DELIVERED;
-  const said = status >= 300 && status < 400 ? "redirects are not followed" : redact(text).trim();
-  const detail = said ? `HTTP ${status}: ${said}` : `HTTP ${status}`;
-  if (UNAVAILABLE.includes(status) || retryOn?.includes(status)) {
-    const at = headers.findIndex((name, i) => i % 2 === 0 && name.toLowerCase() === "retry-after");
-    const retryAfterSeconds = at < 0 ? undefined : parseRetryAfter(headers[at + 1]!, Date.now());
-    return { kind: "unavailable", detail, retryAfterSeconds };
-  }
-  if (MISCONFIGURED.includes(status) || status === 400 && TLS_FAULT.test(text)) {
-    return { kind: "misconfigured", detail };
-  }
-  if (status >= 400 && status < 500) return { kind: "rejected", detail, tooLarge: status === 413 };
-  return { kind: "unknown", detail };
+interface Rule {
+  name: string;
+  fits(evidence: Evidence): boolean;
+  kind: ListedKind | "in_progress" | "unknown";
+  /** Goes ahead of the reply's own text, where no clipping removes it. */
+  note?: string;
 }
 
-/** Seconds, or a date in any of the three forms of RFC 9110, 5.6.7. Anything else is ignored. */
-export function parseRetryAfter(value: string, nowMs: number): number | undefined {
-  if (/^\d+$/.test(value)) return Number(value);
-  if (!/^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? .* \d\d:\d\d:\d\d /.test(value)) return undefined;
-  const atMs = Date.parse(value.endsWith("GMT") ? value : `${value} GMT`);
-  return Number.isNaN(atMs) ? undefined : Math.max(0, (atMs - nowMs) / 1000);
+const isClientError = (status: number): boolean => status >= 400 && status < 500;
+const isOneOf = (pages: RegExp[], text: string): boolean => pages.some((page) => page.test(text));
+const MAY_BE_STORED = "it may have been stored; if a 503 here never is, pass --retry-on 503";
+
+/** The first that fits decides. */
+const RULES: readonly Rule[] = [
+  { name: "--retry-on", fits: (e) => e.listedAs === "unavailable", kind: "unavailable" },
+  { name: "--reject-on", fits: (e) => e.listedAs === "rejected", kind: "rejected" },
+  { name: "--stop-on", fits: (e) => e.listedAs === "misconfigured", kind: "misconfigured" },
+  {
+    name: "a retry met its own earlier attempt",
+    fits: (e) => e.status === 409 && e.isKnownRetry,
+    kind: "in_progress",
+  },
+  {
+    name: "it is busy, or asks for time",
+    fits: (e) => BUSY.includes(e.status) || isClientError(e.status) && e.hasRetryAfter,
+    kind: "unavailable",
+  },
+  {
+    name: "any record would get this",
+    fits: (e) => NOT_ABOUT_RECORDS.includes(e.status),
+    kind: "misconfigured",
+  },
+  {
+    name: "TLS failed",
+    fits: (e) => e.status === 400 && isOneOf(TLS_PAGES, e.text),
+    kind: "misconfigured",
+    note: "the port needs https://, or a client certificate that it trusts",
+  },
+  { name: "the records are at fault", fits: (e) => isClientError(e.status), kind: "rejected" },
+  {
+    name: "Varnish lost its backend",
+    fits: (e) => e.status === 503 && VARNISH_FAILURE.test(`${e.phrase}\n${e.text}`),
+    kind: "unknown",
+    note: MAY_BE_STORED,
+  },
+  {
+    name: "a 503 that was meant, or that a proxy made before passing anything on",
+    fits: (e) => e.status === 503 && (e.hasRetryAfter || isOneOf(NOT_PASSED_ON_PAGES, e.text)),
+    kind: "unavailable",
+  },
+  { name: "any other 503", fits: (e) => e.status === 503, kind: "unknown", note: MAY_BE_STORED },
+  { name: "anything else", fits: () => true, kind: "unknown" },
+];
+
+export type JudgeOptions = DestinationOptions & Pick<SendingOptions, "idempotent">;
+
+export class ReplyJudge {
+  readonly #options: JudgeOptions;
+  readonly #redact: (text: string) => string;
+  readonly #listed: Map<number, ListedKind>;
+  readonly #okWhen: SuccessRule | null;
+
+  constructor(options: JudgeOptions, redact: (text: string) => string) {
+    this.#options = options;
+    this.#redact = redact;
+    this.#listed = listedCodes(options);
+    this.#okWhen = options.okWhen === undefined ? null : okWhenRule(options.okWhen);
+  }
+
+  /** Whether the outcome may hang on the rest of the body. */
+  needsBody(reply: Reply): boolean {
+    return this.#okWhen ? isSuccess(reply.status) : mayHoldVerdict(reply);
+  }
+
+  outcomeOf(reply: Reply, request: Request): Outcome {
+    if (!isSuccess(reply.status)) return this.#failure(reply, request);
+    switch (this.#finding(reply, request)) {
+      case "stored":
+        return DELIVERED;
+      case "unreadable":
+        return { kind: "unknown", detail: this.#detail(reply, "its body could not be read whole") };
+      case "failed": {
+        const { okWhen } = this.#options;
+        const detail = this.#detail(reply, okWhen ? `without ${okWhen}` : "reporting a failure");
+        // Of several, some may be stored, and a retry would fail in the same way.
+        return request.count === 1
+          ? { kind: "rejected", detail }
+          : { kind: "unknown", detail, isFinal: true, isPartlyRejected: true };
+      }
+    }
+  }
+
+  #finding(reply: Reply, request: Request): Finding {
+    if (!this.#okWhen) {
+      if (reply.status === 207) return "failed";
+      if (reply.isWhole && reply.chunks.length === 0 || !mayHoldVerdict(reply)) return "stored";
+    }
+    const { bytes, isWhole } = bodyOf(reply);
+    return (this.#okWhen ?? usualRule)(bytes, isWhole, () => decode(request.body));
+  }
+
+  #failure(reply: Reply, request: Request): Outcome {
+    const { status, phrase } = reply;
+    const retryAfter = headerOf(reply, "retry-after");
+    const evidence = {
+      status,
+      phrase,
+      text: textOf(reply),
+      hasRetryAfter: retryAfter !== undefined,
+      listedAs: this.#listed.get(status),
+      isKnownRetry: Boolean(this.#options.idempotent) && request.attempt > 1,
+    };
+    const { kind, note } = RULES.find((rule) => rule.fits(evidence))!;
+    const detail = this.#detail(reply, note);
+    const retryAfterSeconds = parseRetryAfter(retryAfter ?? "", Date.now());
+    switch (kind) {
+      case "unavailable":
+        return { kind, detail, retryAfterSeconds };
+      case "in_progress":
+        return { kind: "unavailable", detail, retryAfterSeconds, isInProgress: true };
+      case "misconfigured":
+        return { kind, detail };
+      case "rejected":
+        return { kind, detail, tooLarge: status === 413 };
+      case "unknown":
+        return { kind, detail, isOutage: OUTAGE_STATUSES.includes(status) };
+    }
+  }
+
+  #detail(reply: Reply, note: string | undefined): string {
+    const isRedirect = reply.status >= 300 && reply.status < 400;
+    const said = isRedirect ? "redirects are not followed" : this.#redact(textOf(reply));
+    return `HTTP ${reply.status}${note ? ` (${note})` : ""}${said ? `: ${said}` : ""}`;
+  }
+}
+
+function textOf(reply: Reply): string {
+  return decode(bodyOf(reply).bytes.subarray(0, MAX_TEXT_BYTES)).trim();
 }
