@@ -219,3 +219,15 @@ scenario("a token that is echoed in any common encoding is hidden", async (box) 
   const { records: parked } = await box.json("inspect", "--parked");
   assertEquals(parked.filter(({ detail }) => /echoed .*\[hidden\]/.test(detail)).length, 10);
 });
+
+scenario("an empty or UTF-16 header file is named as such", async (box) => {
+  const server = serve(box);
+  box.write("a.jsonl", lines(0, 1));
+  const wide = Uint8Array.from([0xff, 0xfe, ...[..."A: b"].flatMap((c) => [c.charCodeAt(0), 0])]);
+  for (const [content, words] of [["\n", "is empty"], [wide, "is UTF-16"]]) {
+    const file = box.write("../headers", content);
+    const { error } = await box.json("drain", "--to", server.url, "--header-file", file);
+    assertStringIncludes(error.message, words);
+  }
+  assertEquals(server.connections, 0);
+});

@@ -1,8 +1,8 @@
-import { messageOf, usageError } from "../core/errors.ts";
+import { usageError } from "../core/errors.ts";
 import { DEFAULT_TIMEOUT_SECONDS } from "../core/limits.ts";
-import { suggestPath } from "../core/spool/spool.ts";
-import { decode } from "../core/text.ts";
-import { files } from "../host/files.ts";
+import { readOptionFile } from "../host/option_files.ts";
+
+export { readOptionFile };
 
 /** How a destination is spoken to. Files are read anew by each pass. */
 export interface DestinationOptions {
@@ -47,19 +47,6 @@ export function timeoutMs(
 
 export function tooSlow(options: DestinationOptions, what: string): string {
   return `No ${what} within ${timeoutMs(options) / 1000} s`;
-}
-
-/** The text of a file that an option names. */
-export function readOptionFile(option: string, path: string): string {
-  try {
-    return decode(files.readAll(path)).replace(/^\ufeff/, "");
-  } catch (error) {
-    throw usageError(
-      files.stat(path) === null
-        ? `${option}: there is no file ${path}.${suggestPath(files, path)}`
-        : `${option}: ${messageOf(error)}. Make it readable.`,
-    );
-  }
 }
 
 export interface TlsFiles {

@@ -1,6 +1,7 @@
 /** The headers that every request of a pass carries. No message here shows a value. */
 import { usageError } from "../../core/errors.ts";
-import { type DestinationOptions, readOptionFile } from "../options.ts";
+import { readOptionFile } from "../../host/option_files.ts";
+import type { DestinationOptions } from "../options.ts";
 import { basicAuthorization } from "./dial.ts";
 
 const OURS =

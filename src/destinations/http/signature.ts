@@ -2,7 +2,7 @@
 import { decodeBase64 } from "@std/encoding/base64";
 import { usageError } from "../../core/errors.ts";
 import { nodeCrypto } from "../../host/builtins.ts";
-import { readOptionFile } from "../options.ts";
+import { readOptionFile } from "../../host/option_files.ts";
 
 export interface Signer {
   secret: string;
