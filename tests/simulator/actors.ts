@@ -59,7 +59,10 @@ function network(world, process, route, options) {
         ]);
       machine.step(process);
       checkFiles(lines[0], files.map((file) => Array.from(file.chunks(), decode).join("")));
-      for (const line of lines) checkDropped(line, options);
+      for (const line of lines) {
+        checkDropped(line, options);
+        if (options.dropKeys) oracle.sentDropped.add(numberOf(line));
+      }
       if (kind === "delivered" || kind === "unknown" && !isPoison && random.chance(0.6)) {
         for (const line of lines) oracle.arrive(line, key, mayRepeat);
         oracle.mustBeBound = true;

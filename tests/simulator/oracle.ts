@@ -18,6 +18,8 @@ export class Oracle {
   discards = new Map();
   /** Decisions that the audit log must hold. */
   decisions = 0;
+  /** Records that a drain with `--drop-key` has sent. The key can never come back to them. */
+  sentDropped = new Set();
   mustBeBound = false;
   #drainsAtLeastOnce = 0;
 
@@ -58,6 +60,10 @@ export class Oracle {
     }
     const corrupt = parked.find(({ reason }) => reason === "corrupt" || reason === "conflict");
     demand(!corrupt, `Lost: ${corrupt?.detail}`);
+    const undone = parked.find(({ detail, body }) =>
+      detail.includes("--drop-key") && this.sentDropped.has(numberOf(body))
+    );
+    demand(!undone, `Leaked: ${undone?.key} got its dropped key back`);
     const counted = report.delivered + parked.length + discarded.size;
     demand(counted === records.size, `Miscounted: ${counted} records of ${records.size}`);
   }
