@@ -147,7 +147,6 @@ scenario("--reject-on and --stop-on join --retry-on, and the shorter list wins",
     );
   }
   assertEquals(fates, ["unavailable", "misconfigured", "misconfigured", "rejected"]);
-  assertEquals(await trier(box)(202, { rejectOn: [202] }), "rejected");
   const both = await box.json("drain", "--to", server.url, "--retry-on", 500, "--stop-on", 500);
   assertStringIncludes(both.error.message, "both list 500");
 });

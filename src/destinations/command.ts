@@ -82,7 +82,7 @@ export function commandDestination(
       stdin.abort().catch(() => {});
     }
 
-    if (status?.success && !listed.has(0)) return DELIVERED;
+    if (status?.success) return DELIVERED;
     const cause = !status ? tooSlow(options, "exit") : status.signal ?? `Exit ${status.code}`;
     const said = redact(stderr).trim().slice(-(MAX_DETAIL_BYTES - 64));
     const code = status && !status.signal ? status.code : -1;

@@ -42,7 +42,7 @@ const NOT_PASSED_ON_PAGES = [
 /** Varnish adds `Retry-After: 5` to its own pages, even when the backend died with the request. */
 const VARNISH_FAILURE = /Backend fetch failed|Guru Medit?ation/;
 
-/** What the rules see of a reply that is listed, or is not a 2xx. */
+/** What the rules see of a reply that is not a 2xx. */
 interface Evidence {
   status: number;
   phrase: string;
@@ -128,8 +128,7 @@ export class ReplyJudge {
   }
 
   outcomeOf(reply: Reply, request: Request): Outcome {
-    const { status } = reply;
-    if (!isSuccess(status) || this.#listed.has(status)) return this.#failure(reply, request);
+    if (!isSuccess(reply.status)) return this.#failure(reply, request);
     switch (this.#finding(reply, request)) {
       case "stored":
         return DELIVERED;
