@@ -42,6 +42,9 @@ export type {
 export type { ReleaseOptions, ReleaseReport } from "./src/core/passes/release.ts";
 export type { RecoverOptions, RecoverReport } from "./src/core/passes/repair.ts";
 export type { ResolveOptions, ResolveReport } from "./src/core/passes/resolve.ts";
+export type { Deleting } from "./src/core/passes/housekeeping.ts";
+export type { ListOptions, RemoveOptions, RouteSummary } from "./src/core/passes/routes.ts";
+export type { ScopeSummary } from "./src/core/passes/scopes.ts";
 export type { SendOptions } from "./src/core/passes/send.ts";
 export type { ReadingOptions } from "./src/core/passes/take_in.ts";
 export type { PassReport } from "./src/core/passes/tally.ts";

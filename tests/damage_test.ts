@@ -136,7 +136,7 @@ scenario(
 
 scenario("another format version is refused untouched", async (box) => {
   await busyState(box);
-  box.write(`${box.state}/format.json`, '{"format":2}\n');
+  box.write(`${box.state}/format.json`, '{"format":99}\n');
   const before = box.snapshot();
   for (
     const args of [["drain", "--to", "-"], ["inspect"], ["recover", "--accept-damage"], [

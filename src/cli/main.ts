@@ -8,7 +8,7 @@ import { parseArguments } from "./arguments.ts";
 import type { Call, Command, Result, Values } from "./command.ts";
 import { COMMANDS } from "./commands/mod.ts";
 import { completions } from "./completions.ts";
-import { readConfig } from "./config.ts";
+import { type Config, readConfig } from "./config.ts";
 import { commandHelp, generalHelp } from "./help.ts";
 import { ownArguments } from "./quiet.ts";
 import { noteRefusedDrain } from "./refused_drain.ts";
@@ -79,14 +79,20 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
   if (asked !== undefined && routes.size > 0 && !routes.has(asked)) {
     throw usageError(`The config has no route ${asked}.${suggestion(asked, [...routes.keys()])}`);
   }
-  const usesRoutes = !["send", "scope", "read"].includes(command.name) && routes.size > 0;
+  const usesRoutes = !["send", "scope", "read", "route"].includes(command.name) && routes.size > 0;
   const names = usesRoutes && asked === undefined ? [...routes.keys()] : [asked];
   if (names.length > 1 && !command.runRoutes) {
     throw usageError(`${command.name} needs --route NAME.`);
   }
 
   return await Promise.all(names.map(async (route) => {
-    const merged: Values = { ...config?.shared, ...routes.get(route ?? ""), ...values, route };
+    const configured: Values = { ...config?.shared, ...routes.get(route ?? "") };
+    const merged: Values = { ...configured, ...values, route };
+    // One more key to drop must not set free those of the config.
+    if (configured.dropKeys && values.dropKeys) {
+      merged.dropKeys = [...new Set([configured.dropKeys, values.dropKeys].flat())];
+    }
+    if (command.name === "drain" && config) merged.otherRoutes = siblingsOf(config, merged);
     if (typeof merged.schema === "string") {
       merged.schema = (await import("./json_schema.ts")).loadSchema(merged.schema);
     }
@@ -95,14 +101,24 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
   }));
 }
 
+/** The config's routes that share this one's spool and state. */
+function siblingsOf({ shared, routes }: Config, own: Values): string[] {
+  const mine = routes.get(String(own.route));
+  const placeOf = (route: Values | undefined): string =>
+    `${route?.spool ?? shared.spool}\n${route?.state ?? shared.state}`;
+  return [...routes].filter(([, route]) => placeOf(route) === placeOf(mine)).map(([name]) => name);
+}
+
 function checkOperands(
   { name, operands: wanted, usage }: Command,
   given: string[],
   spool: unknown,
 ): string[] {
   const needed = wanted.filter((operand) => !operand.startsWith("[")).length;
+  // Beside a config's spool, the one word of `scope task` is the name.
+  const isNameAlone = wanted[1] === "[NAME]" && given.length === 1 && typeof spool === "string";
   const lacksSpool = wanted[0] === "SPOOL" &&
-    (given.length < needed || name === "send" && /^\s*[[{]/.test(given[0]!));
+    (given.length < needed || isNameAlone || name === "send" && /^\s*[[{]/.test(given[0]!));
   const operands = typeof spool === "string" && lacksSpool ? [spool, ...given] : given;
   // Otherwise `send RECORD` would make a spool of that name, and seem to have worked.
   if (operands.length < needed || operands === given && lacksSpool) {

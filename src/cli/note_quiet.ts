@@ -69,5 +69,6 @@ function watching({ stats, realPaths, listings }: Seen): Files {
     makeDirectory: refuse,
     setMode: refuse,
     gunzip: refuse,
+    unpack: refuse,
   };
 }

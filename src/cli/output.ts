@@ -49,6 +49,6 @@ export function duration(seconds: number): string {
 
 /** Two columns. */
 export function table(rows: readonly (readonly [string, string])[]): string[] {
-  const width = Math.max(...rows.map(([name]) => name.length));
+  const width = rows.reduce((most, [name]) => Math.max(most, name.length), 0);
   return rows.map(([name, value]) => escapeControls(`${name.padEnd(width)}  ${value}`));
 }

@@ -16,7 +16,7 @@ export async function noteRefusedDrain(args: readonly string[], error: unknown):
   });
   const line: Values = given;
   // The `-` of `--to -` is taken for an operand.
-  const spool = words.find((word) => word !== "-");
+  const spool = words.find((word: string | number) => word !== "-");
   const sections: Values[] = typeof line.config === "string" ? sectionsOf(line.config) : [{}];
   for (const section of sections) {
     if (meansDryRun(line) || meansDryRun(section)) continue;

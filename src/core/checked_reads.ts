@@ -19,11 +19,14 @@ const SPOOL_RULES: Record<keyof spool.ReadSpoolOptions, Rule> = {
   include: { type: "text", repeats: true },
   strict: { type: "flag" },
   trustGroups: { type: "text", repeats: true },
+  trustUsers: { type: "text", repeats: true },
+  onRewrite: { type: ["compare", "new"] },
   idField: { type: "field" },
   dropKeys: { type: "field", repeats: true },
   schema: { type: SCHEMA },
   check: { type: FUNCTION },
   maxRecords: { type: "count", positive: true },
+  maxBytes: { type: "size", positive: true },
 };
 
 /** Reads only what fits in the page. Following `nextOffset` rebuilds the file byte for byte. */

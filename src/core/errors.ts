@@ -27,6 +27,10 @@ export function errnoOf(error: unknown): string | null {
   return typeof code === "string" && /^E[A-Z0-9]+$/.test(code) ? code : null;
 }
 
+export function isDiskFull(error: unknown): boolean {
+  return errnoOf(error) === "ENOSPC" || errnoOf(error) === "EDQUOT";
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -51,6 +51,46 @@ export const MAX_ID_BYTES = 512;
 export const MTIME_GRAIN_MS = 20;
 /** A file untouched for this long is taken to have no writer, where we cannot see. */
 export const QUIET_FILE_SECONDS = 300;
+/** Half a line at the end of a live file that has been closed this long will never be finished. */
+export const ABANDONED_FILE_SECONDS = 24 * 3600;
+/** A compressor may round the mtime that it copies down to a second, and FAT to two. */
+export const MTIME_SLACK_MS = 2000;
+/** Files that were last written within this of each other keep the order of their names. */
+export const SAME_TIME_MS = 10;
+
+// The memory of lines.
+export interface MemoryBound {
+  /** Past this many hashes for one log, the oldest are folded into blocks… */
+  maxLines: number;
+  /** …all but this many. */
+  keptLines: number;
+  maxBlocks: number;
+}
+export const MEMORY_ON_DISK: MemoryBound = {
+  maxLines: 1_600_000,
+  keptLines: 1_050_000,
+  maxBlocks: 200_000,
+};
+export const MEMORY_IN_CURSOR: MemoryBound = { maxLines: 6000, keptLines: 2000, maxBlocks: 2000 };
+/** So few stay in the cursor, which spares a small file or a small tick a sync. */
+export const MAX_RECENT_LINES = 16;
+export const OPENING_LINES = 64;
+export const PROOF_LINES = 8;
+export const REMEMBERED_BAD_LINES = 16;
+export const COMPARED_PARKED_RECORDS = 1000;
+/** A file is compared for this many lines more than were read. */
+export const MAX_APPENDED_LINES = 500_000;
+/** One file is compared with this many logs at most. */
+export const MAX_COMPARED_LOGS = 8;
+export const RETIRED_SECONDS = 30 * 24 * 3600;
+export const MAX_RETIRED = 4096;
+export const MAX_RETIRED_PER_NAME = 32;
+
+// Deleting files.
+/** So many scopes keep the finished file that `send` last wrote for them. */
+export const KEPT_SCOPE_FILES = 8;
+/** A route that has kept one of `send`'s files from going for this long is named. */
+export const LEFT_ROUTE_SECONDS = 24 * 3600;
 
 // Claims and locks.
 export const DEFAULT_TTL_SECONDS = 300;

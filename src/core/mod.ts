@@ -16,6 +16,7 @@ export type { FileReason, ParkReason, Problem, RouteReason } from "./problems.ts
 export type { Note, SetAside } from "./record.ts";
 export type {
   Clock,
+  Compression,
   Files,
   Hash,
   Lock,
@@ -29,7 +30,7 @@ export type {
   Users,
 } from "./seams.ts";
 export type { RecordOptions } from "./spool/admission.ts";
-export type { Cursor, CursorEntry, Fingerprint } from "./spool/cursor.ts";
+export type { Cursor, CursorEntry, Fingerprint, RefusedFile, Remembered } from "./spool/cursor.ts";
 export type { ReadSpoolOptions, SpoolRead } from "./spool/read_spool.ts";
 export type { FileOptions } from "./spool/spool.ts";
 export type { Waiting } from "./spool/survey.ts";

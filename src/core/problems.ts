@@ -1,4 +1,4 @@
-import { errnoOf, messageOf, SpoolboxError } from "./errors.ts";
+import { errnoOf, isDiskFull, messageOf, SpoolboxError } from "./errors.ts";
 
 /** Why a file of the spool, or a part of it, is not being read. */
 export type FileReason =
@@ -12,8 +12,10 @@ export type FileReason =
   | "file_too_large"
   | "too_many_files"
   | "read_error"
-  | "ambiguous"
+  | "compressed"
   | "no_match"
+  | "rewritten"
+  | "not_deleted"
   | "gap";
 
 /** Why a record is parked. */
@@ -22,6 +24,7 @@ export type ParkReason =
   | "too_complex"
   | "line_too_large"
   | "schema"
+  | "ambiguous"
   | "conflict"
   | "rejected"
   | "unknown"
@@ -41,6 +44,7 @@ export type RouteReason =
   | "refused"
   | "past_gaps"
   | "no_field"
+  | "restored"
   | "damaged"
   | "disk_full"
   | "io_error"
@@ -61,7 +65,8 @@ export interface Problem {
   message: string;
 }
 
-const DISCARD = "Append a mended record, then `spoolbox resolve --as discarded` this one.";
+const DISCARD =
+  "Mend the line or append a mended record, then `spoolbox resolve --as discarded` this one.";
 const RETRY = "Mend the cause, then `spoolbox resolve --as retry`, or `--as discarded`.";
 const ASK = "Ask the destination, then `spoolbox resolve --as delivered` or `--as retry`.";
 
@@ -70,13 +75,14 @@ export const PARK_REMEDIES: Record<ParkReason, string> = {
   too_complex: DISCARD,
   line_too_large: DISCARD,
   schema: "Use `spoolbox resolve --as retry` to send it all the same, or `--as discarded`.",
+  ambiguous: "Use `spoolbox resolve --as retry` if it is a new record, or `--as discarded` if not.",
   conflict: "Use `spoolbox resolve --as retry --new-key` to send it too, or `--as discarded`.",
   rejected: RETRY,
   unknown: ASK,
   exhausted: ASK,
   expired: "Use `spoolbox resolve --as retry` to send it all the same, or `--as discarded`.",
-  lost: "Append it again if it never arrived, then `spoolbox resolve --as discarded` this one.",
-  corrupt: "Send it again with its files, then `spoolbox resolve --as discarded` this one.",
+  lost: "Use `spoolbox resolve --as discarded` on it, then append it again if it never arrived.",
+  corrupt: "Use `spoolbox resolve --as discarded` on it, then send it again with its files.",
   unauthorized: "Grant the directory with `spoolbox scope`, then `spoolbox resolve --as retry`.",
   unattachable: RETRY,
   files_unsupported: "Drain to HTTP or a command, after `spoolbox resolve --as retry`.",
@@ -86,7 +92,7 @@ export const REMEDIES: Record<Problem["reason"], string> = {
   ...PARK_REMEDIES,
   symlink: "Put the file itself in the spool, or drain the directory that it is in.",
   not_regular: "Move it out of the spool.",
-  foreign_owner: "Change its owner with chown, or run as its owner.",
+  foreign_owner: "Name its owner in --trust-user, or run as its owner.",
   writable_by_others: "Run `chmod go-w` on it, or name its group in --trust-group.",
   unreadable: "Make it readable, or move it out of the spool.",
   not_utf8: "Save it as UTF-8, for example with `iconv -f UTF-16 -t UTF-8`.",
@@ -94,8 +100,10 @@ export const REMEDIES: Record<Problem["reason"], string> = {
   file_too_large: "Rotate files sooner, or run without --strict.",
   too_many_files: "Move other files out of the spool, or use --delete-finished.",
   read_error: "The next pass tries again; if it lasts, check the disk.",
-  ambiguous:
-    "Move all but the oldest out of the spool for one pass, and bring back those that are not its copies.",
+  compressed: "Install that program, or unpack the file where it is.",
+  rewritten:
+    "If it is written afresh each time, and all of it should be sent, pass --on-rewrite new.",
+  not_deleted: "Drain that route, or remove it with `spoolbox route SPOOL NAME --remove`.",
   no_match: "Name them *.jsonl or *.ndjson, or pass --include with a pattern that fits.",
   gap: "Drain more often, or keep rotated files for longer.",
   unavailable: "A later pass will try again.",
@@ -105,6 +113,8 @@ export const REMEDIES: Record<Problem["reason"], string> = {
     "Mend the call. The next drain that runs ends this, as does `spoolbox recover --acknowledge`.",
   past_gaps: "Once you have taken note, run `spoolbox recover --acknowledge`.",
   no_field: "Check its spelling; write a nested field as a.b.c.",
+  restored:
+    "If nothing was drained since it was copied, run `spoolbox recover --state-was moved`. If it is an older copy, `--state-was restored` parks all that may have been sent since.",
   damaged: "Run `spoolbox recover --accept-damage`.",
   disk_full: "Make room; the next pass goes on from here.",
   io_error:
@@ -117,16 +127,26 @@ export const REMEDIES: Record<Problem["reason"], string> = {
   lag: "Check that drains are running, and that the destination is up.",
 };
 
-export function problem(path: string, reason: Problem["reason"], cause: string): Problem {
-  return { path, reason, message: `${cause}. ${REMEDIES[reason]}` };
+/** Whether it is only worth knowing, and leaves a pass's exit status at 0. */
+export function isNotice({ reason }: Problem): boolean {
+  return reason === "rewritten" || reason === "not_deleted";
+}
+
+export function problem(
+  path: string,
+  reason: Problem["reason"],
+  cause: string,
+  remedy: string = REMEDIES[reason],
+): Problem {
+  return { path, reason, message: `${cause}. ${remedy}` };
 }
 
 /** A problem that stops the work in hand. A pass reports it; other calls let it through. */
 export class ProblemError extends SpoolboxError {
   readonly problem: Problem;
 
-  constructor(path: string, reason: Problem["reason"], cause: string) {
-    const found = problem(path, reason, cause);
+  constructor(path: string, reason: Problem["reason"], cause: string, remedy?: string) {
+    const found = problem(path, reason, cause, remedy);
     super(reason, `${path}: ${found.message}`, 1);
     this.problem = found;
   }
@@ -135,10 +155,8 @@ export class ProblemError extends SpoolboxError {
 /** Turns an expected failure of work on `path` into a problem, and throws anything else again. */
 export function problemFrom(error: unknown, path: string): Problem {
   if (error instanceof ProblemError) return error.problem;
-  const errno = errnoOf(error);
-  if (errno === null) throw error;
-  const full = errno === "ENOSPC" || errno === "EDQUOT";
-  return problem(path, full ? "disk_full" : "io_error", messageOf(error));
+  if (errnoOf(error) === null) throw error;
+  return problem(path, isDiskFull(error) ? "disk_full" : "io_error", messageOf(error));
 }
 
 /** A refusal as it is, and a failed system call as one. A bug is thrown again, with its stack. */

@@ -59,6 +59,9 @@ export interface Lock {
   release(): void;
 }
 
+/** The ways in which a spool's file may be compressed. */
+export type Compression = "gzip" | "zstd" | "xz" | "bzip2";
+
 /** The file system. */
 export interface Files {
   /** `lstat`; null if there is nothing. */
@@ -85,6 +88,11 @@ export interface Files {
   tryLock(path: string): Lock | null;
   /** Inflates a gzip whose pieces share a buffer; throws if it is cut short or corrupt. */
   gunzip(chunks: Iterable<Uint8Array>): AsyncIterable<Uint8Array>;
+  /** The same for the other formats; null if this machine cannot read that one. */
+  unpack?(
+    compression: Exclude<Compression, "gzip">,
+    chunks: Iterable<Uint8Array>,
+  ): AsyncIterable<Uint8Array> | null;
 }
 
 /** What can be told about a pid. */
@@ -109,6 +117,8 @@ export interface Processes {
   groupRuns(group: number): boolean;
   /** The files that visible processes have open, by `Stat.id`; null if that cannot be told. */
   openFiles(): Map<string, "read" | "write"> | null;
+  /** The owners of the processes that the last `openFiles` was not allowed to look into. */
+  hiddenUsers?(): Set<number>;
 }
 
 /** Accounts. */
@@ -121,6 +131,10 @@ export interface Users {
   isPrivateGroup(uid: number, gid: number): boolean;
   /** The id of a group given by name or number; null if there is none. */
   groupId(name: string): number | null;
+  /** The same for a user. */
+  userId?(name: string): number | null;
+  /** A user's name; null if there is none. */
+  userName?(uid: number): string | null;
 }
 
 /** Time. */

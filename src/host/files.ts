@@ -1,8 +1,8 @@
 /** The `Files` seam. Descriptors come from `node:fs`, which alone has O_NOFOLLOW and O_NONBLOCK. */
 import { errnoOf, unless } from "../core/errors.ts";
-import { KiB } from "../core/limits.ts";
 import type { Files, OpenFile, OpenMode, Stat } from "../core/seams.ts";
-import { nodeFs, nodeZlib } from "./builtins.ts";
+import { nodeFs } from "./builtins.ts";
+import { gunzip, unpack } from "./unpack.ts";
 
 const KINDS: Record<number, Stat["kind"]> = { 0o10: "file", 0o04: "directory", 0o12: "symlink" };
 
@@ -97,17 +97,6 @@ export const files: Files = {
     file.close();
     return null;
   },
-  gunzip(chunks) {
-    // Small pieces are collected sooner, which keeps the peak low on a file that inflates fast.
-    const stream = nodeZlib().createGunzip({ chunkSize: 8 * KiB });
-    const feed = async (): Promise<void> => {
-      for (const chunk of chunks) {
-        await new Promise((resolve) => stream.write(chunk, resolve));
-        if (stream.destroyed) return;
-      }
-      stream.end();
-    };
-    feed().catch((error) => stream.destroy(error));
-    return stream;
-  },
+  gunzip,
+  unpack,
 };

@@ -49,6 +49,8 @@ function entriesOf(directory: string): string[] | null {
     ?.filter((name) => /^\d+$/.test(name)) ?? null;
 }
 
+let hiddenUsers = new Set<number>();
+
 export const processes: Processes = {
   pid: Deno.pid,
   bootId: once(() =>
@@ -74,8 +76,20 @@ export const processes: Processes = {
     const pids = entriesOf("/proc");
     if (!pids?.length) return null;
     const open = new Map<string, "read" | "write">();
+    hiddenUsers = new Set();
     for (const pid of pids) {
-      for (const fd of entriesOf(`/proc/${pid}/fd`) ?? []) {
+      const fds = entriesOf(`/proc/${pid}/fd`);
+      const isHidden = fds === null ||
+        fds.length > 0 &&
+          fds.every((fd) => !fromProc(() => Deno.readLinkSync(`/proc/${pid}/fd/${fd}`)));
+      if (isHidden) {
+        // A process that has only ended has no status any more.
+        const status = fromProc(() => Deno.readTextFileSync(`/proc/${pid}/status`)) ?? "";
+        const uid = /^Uid:\s+\d+\s+(\d+)/m.exec(status)?.[1];
+        if (uid !== undefined) hiddenUsers.add(Number(uid));
+        continue;
+      }
+      for (const fd of fds) {
         fromProc(() => {
           const link = `/proc/${pid}/fd/${fd}`;
           if (!Deno.readLinkSync(link).startsWith("/")) return;
@@ -89,4 +103,6 @@ export const processes: Processes = {
     }
     return open;
   },
+
+  hiddenUsers: () => hiddenUsers,
 };

@@ -16,6 +16,11 @@ function rowOf(name: "passwd" | "group", id: number): string[] | undefined {
   return table(name).find((row) => row[2] === String(id));
 }
 
+function idOf(list: "passwd" | "group", name: string): number | null {
+  const id = /^\d+$/.test(name) ? name : table(list).find((row) => row[0] === name)?.[2];
+  return id === undefined ? null : Number(id);
+}
+
 let uid: number | undefined;
 
 export const users: Users = {
@@ -41,8 +46,7 @@ export const users: Users = {
     return group[0] === user[0] && members.every((member) => member === user[0]);
   },
 
-  groupId(name) {
-    const id = /^\d+$/.test(name) ? name : table("group").find((row) => row[0] === name)?.[2];
-    return id === undefined ? null : Number(id);
-  },
+  groupId: (name) => idOf("group", name),
+  userId: (name) => idOf("passwd", name),
+  userName: (uid) => rowOf("passwd", uid)?.[0] ?? null,
 };

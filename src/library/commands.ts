@@ -22,6 +22,9 @@ import {
   type ResolveOptions,
   type ResolveReport,
 } from "../core/passes/resolve.ts";
+import * as routes from "../core/passes/routes.ts";
+import type { ListOptions, RemoveOptions } from "../core/passes/routes.ts";
+import * as scopes from "../core/passes/scopes.ts";
 import { Sender, sendLines, type SendOptions } from "../core/passes/send.ts";
 import type { PassReport } from "../core/passes/tally.ts";
 import { registerScope, type ScopeOptions, type ScopeReport } from "../core/scope/registry.ts";
@@ -117,7 +120,7 @@ export async function resolve(spool: string, options: ResolveOptions): Promise<R
   return await resolveOn(host, spool, checkOptions("resolve", options, ["as"]));
 }
 
-/** Clears a claim that never ages out, unless its owner is provably alive, and logs who did. */
+/** Clears a claim that never ages out, and logs who did. While its pid is alive, that takes `force`. */
 export async function release(spool: string, options: ReleaseOptions): Promise<ReleaseReport> {
   checkOperands("release", { spool });
   return await releaseOn(host, spool, checkOptions("release", options, ["claim"]));
@@ -223,6 +226,41 @@ export async function scope(
 ): Promise<ScopeReport> {
   checkOperands("scope", { spool, name });
   return await registerScope(host, spool, name, checkOptions("scope", options));
+}
+
+/** The scopes that are registered. */
+export function listScopes(spool: string, options: ListOptions = {}): scopes.ScopeSummary[] {
+  checkOperands("scope", { spool });
+  return scopes.listScopes(host, spool, checkOptions("route", options));
+}
+
+/** Removes a scope with its directories, unless a route has not finished its records. */
+export async function removeScope(
+  spool: string,
+  name: string,
+  options: RemoveOptions = {},
+): Promise<void> {
+  checkOperands("scope", { spool, name });
+  await scopes.removeScope(host, spool, name, checkOptions("route", options));
+}
+
+/** The spool's routes. Files are deleted only once each of these has finished them. */
+export async function listRoutes(
+  spool: string,
+  options: ListOptions = {},
+): Promise<routes.RouteSummary[]> {
+  checkOperands("route", { spool });
+  return await routes.listRoutes(host, spool, checkOptions("route", options));
+}
+
+/** Removes a route and its state, unless that holds the only copy of some records. */
+export async function removeRoute(
+  spool: string,
+  name: string,
+  options: RemoveOptions = {},
+): Promise<void> {
+  checkOperands("route", { spool, name });
+  await routes.removeRoute(host, spool, name, checkOptions("route", options));
 }
 
 function checkOperands(command: CommandName, operands: Record<string, unknown>): void {

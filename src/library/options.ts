@@ -23,7 +23,8 @@ export type CommandName =
   | "claim"
   | "complete"
   | "read"
-  | "scope";
+  | "scope"
+  | "route";
 
 export interface Option extends Rule {
   /** As in `--name`, and in a config file. */
@@ -50,7 +51,7 @@ const ROUTE: CommandName[] = [
   "claim",
   "complete",
 ];
-const EVERY: CommandName[] = [...ROUTE, "send", "read", "scope"];
+const EVERY: CommandName[] = [...ROUTE, "send", "read", "scope", "route"];
 const FILES: CommandName[] = ["drain", "claim", "inspect", "recover"];
 const READS: CommandName[] = ["drain", "claim"];
 const DRAIN: CommandName[] = ["drain"];
@@ -116,17 +117,18 @@ export const OPTIONS: readonly Option[] = [
   option("max-records N", "count", READS, "Stop after this many records (claim: 1)", { positive }),
   option("max-seconds N", "age", DRAIN, "Start nothing new after this long", { positive, key: "maxSeconds" }),
   option("ignore-backoff", "flag", DRAIN, "Try now, even if the destination has just failed"),
-  option("retarget", "flag", READS, "Allow another destination, or fewer dropped keys"),
+  option("retarget", "flag", READS, "Allow another destination or id field, or fewer dropped keys"),
   option("dry-run", "flag", DRAIN, "Count what would be sent; send and write nothing"),
 
   option("accept-damage", "flag", ["recover"], "Set damaged state aside; park what may have been sent"),
   option("acknowledge", "flag", ["recover"], "End the warning about past gaps and refused drains"),
+  option("state-was", ["moved", "restored"], ["recover"], "For a copy of the state: is it the latest, or older?"),
   option("check", "flag", ["inspect"], "Exit 1 if anything needs a person"),
   option("max-lag AGE", "age", ["inspect"], "Also exit 1 if a record has waited longer than this"),
   option("parked", "flag", ["inspect"], "List the parked records, a page at a time", { instead: "Call inspectParked." }),
-  option("key KEY", "text", ["inspect"], "Say what became of one record", { instead: "Call inspectKey." }),
+  option("key KEY", "text", ["inspect"], "Say what became of a record or a request", { instead: "Call inspectKey." }),
   option("format", ["text", "json", "prometheus"], ["inspect"], "How to print (text)", { instead: "It gives an object." }),
-  option("key KEY", "text", ["resolve"], "This parked record", { repeats, key: "keys" }),
+  option("key KEY", "text", ["resolve"], "This record, or this request's records", { repeats, key: "keys" }),
   option("reason REASON", PARK_REASONS, ["resolve"], "The records parked for this reason"),
   option("all", "flag", ["resolve"], "Every parked record"),
   option("as", ["retry", "delivered", "discarded"], ["resolve"], "retry says that a repeat is safe"),
@@ -143,13 +145,17 @@ export const OPTIONS: readonly Option[] = [
   option("max-bytes SIZE", "size", ["read", "inspect"], "The most that a page may print (16KiB)", { positive, max: 2 ** 26 }),
   option("next TOKEN", "text", ["read", "inspect"], "Go on from the page that gave this token"),
   option("grant DIR", "path", ["scope"], "A directory that the scope may read", { repeats, key: "grants" }),
-  option("max-file-bytes SIZE", "size", ["scope"], "The largest file that it may attach"),
+  option("max-file-bytes SIZE", "size", ["scope"], "The largest file that it may read or attach"),
+  option("remove", "flag", ["route", "scope"], "Remove the one that is named", { instead: "Call removeRoute or removeScope." }),
+  option("force", "flag", ["route", "scope"], "Even if records are lost with it"),
   option("scope NAME", "text", ["send", "read", "inspect"], "Act within this scope"),
   option("spool SPOOL", "path", ["read"], "The spool that has that scope"),
 
   option("include GLOB", "text", FILES, "Files to read (*.jsonl and *.ndjson)", { repeats }),
   option("strict", "flag", FILES, "Tight limits and permissions, for a private spool"),
   option("trust-group GROUP", "text", FILES, "A group that may have write access to files", { repeats, key: "trustGroups" }),
+  option("trust-user USER", "text", FILES, "A user whose files are read too", { repeats, key: "trustUsers" }),
+  option("on-rewrite", ["compare", "new"], FILES, "A file written afresh: send what is new in it, or all of it"),
   option("from", ["start", "end"], [...READS, "recover"], "Where a new route, or a new cursor, starts"),
   option("id-field FIELD", "field", READS, "Take keys from this field, and drop repeats"),
   option("attach-field FIELD", "field", [...READS, "send"], "Attach the files that this field names"),
@@ -175,6 +181,7 @@ export const PARSED = Symbol("parsed");
 const DRAIN_ONLY: Record<string, Rule> = {
   signal: { type: { what: "an AbortSignal", fits: (value) => "aborted" in Object(value) } },
   watch: { type: FUNCTION },
+  otherRoutes: { type: "text", repeats },
   commandOutputToStderr: { type: "flag" },
 };
 

@@ -7,6 +7,7 @@ import { readCommand } from "./read.ts";
 import { recoverCommand } from "./recover.ts";
 import { releaseCommand } from "./release.ts";
 import { resolveCommand } from "./resolve.ts";
+import { routeCommand } from "./route.ts";
 import { scopeCommand } from "./scope.ts";
 import { sendCommand } from "./send.ts";
 
@@ -21,4 +22,5 @@ export const COMMANDS: readonly Command[] = [
   completeCommand,
   readCommand,
   scopeCommand,
+  routeCommand,
 ];

@@ -8,7 +8,7 @@ export const recoverCommand: Command = {
   name: "recover",
   summary: "Settle what dead processes left, and check the state; send nothing",
   operands: ["SPOOL"],
-  usage: "[--accept-damage] [--acknowledge]",
+  usage: "[--accept-damage] [--acknowledge] [--state-was moved|restored]",
   notes: `Every drain recovers first, so this is for when you want only that. With --accept-damage
 a damaged file is copied to damaged/ and replaced; a damaged cursor also needs --from.
 --acknowledge ends the warnings of inspect about past gaps and refused drains.`,

@@ -1,12 +1,15 @@
 /** A bundle's manifest. The bundle's id is the SHA-256 of this file, so it needs no other sum. */
 import * as z from "zod/mini";
 import { MAX_REQUEST_FILES } from "../limits.ts";
-import { Count, FORMAT_VERSION } from "../state/sealed.ts";
+import { Count } from "../state/sealed.ts";
+
+/** Apart from the state's own, since a bundle's name is its manifest's hash. */
+export const MANIFEST_FORMAT = 1;
 
 export const MANIFEST = "manifest.json";
 
 export const ManifestSchema = z.object({
-  format: z.literal(FORMAT_VERSION),
+  format: z.literal(MANIFEST_FORMAT),
   scope: z.nullable(z.string()),
   /** The paths that were named. They never leave the state directory. */
   sources: z.array(z.string()),

@@ -10,9 +10,8 @@ import { COPY_CHUNK_BYTES, MAX_BUNDLE_STORE_BYTES } from "../limits.ts";
 import { ProblemError } from "../problems.ts";
 import type { Lock } from "../seams.ts";
 import type { StateDirectory } from "../state/directory.ts";
-import { FORMAT_VERSION } from "../state/sealed.ts";
 import { encode } from "../text.ts";
-import { MANIFEST, type Manifest } from "./manifest.ts";
+import { MANIFEST, type Manifest, MANIFEST_FORMAT } from "./manifest.ts";
 import { bundlesPath, openBundle } from "./open.ts";
 import { pinnedBundles } from "./pins.ts";
 import {
@@ -65,7 +64,7 @@ export async function preserve(
     files.makeDirectory(draft);
     const members = sources.files.map((source) => copyIn(state, access, source, draft));
     const manifest: Manifest = {
-      format: FORMAT_VERSION,
+      format: MANIFEST_FORMAT,
       scope: access.scope,
       sources: sources.named,
       members,

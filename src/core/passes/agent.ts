@@ -99,7 +99,7 @@ export async function claim(seams: Seams, spool: string, options: ClaimSettings)
     } finally {
       await feed.close();
     }
-    await deleteFinished(tally, feed, undefined);
+    await deleteFinished(tally, feed, {});
   });
   const { parked, problems } = tally.conclude();
   return { token: null, records: [], ...lease ?? {}, parked, problems };

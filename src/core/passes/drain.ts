@@ -1,6 +1,7 @@
 /** One bounded pass: recover, take in, claim, send, settle, and round again. */
 import { sweepStore } from "../bundle/store.ts";
 import type { Destination } from "../destination.ts";
+import { isDiskFull } from "../errors.ts";
 import { removeIfThere } from "../io.ts";
 import { LineTexts } from "../lines_buffer.ts";
 import { publishClaim, readClaim, stuckProblems, withdrawClaim } from "../outbox/claims.ts";
@@ -13,7 +14,7 @@ import { Sending } from "../sending/sending.ts";
 import { nameRoute, type RouteOptions } from "../state/open.ts";
 import { contentOf, type OpenBatch } from "../outbox/open_batches.ts";
 import { dryRun } from "./dry_run.ts";
-import { deleteFinished } from "./housekeeping.ts";
+import { deleteFinished, type Deleting } from "./housekeeping.ts";
 import { type Recovered, recoverRoute } from "./recover.ts";
 import { sendBatch } from "./send_batch.ts";
 import { settle } from "./settle.ts";
@@ -31,13 +32,11 @@ export interface DrainProgress {
 }
 
 /** Options of a drain. */
-export interface DrainSettings extends RouteOptions, ReadingOptions, SendingOptions {
+export interface DrainSettings extends RouteOptions, ReadingOptions, SendingOptions, Deleting {
   /** Try the destination now, even if it failed a moment ago. */
   ignoreBackoff?: boolean | undefined;
   /** Count what would be sent, and write nothing. */
   dryRun?: boolean | undefined;
-  /** Delete files that are this old, settled by every route, and not open. */
-  deleteFinishedSeconds?: number | undefined;
   /** Called once at the start, with a function that tells the progress at any later time. */
   watch?: ((progress: () => DrainProgress) => void) | undefined;
 }
@@ -99,6 +98,13 @@ class Drain {
       }
       const binding = await route.locked(() => this.#begin());
       if (binding) await this.#drain(binding);
+    } catch (error) {
+      // Deleting takes no room, and may make what the next pass needs.
+      if (isDiskFull(error) && route.exists()) {
+        await this.#feed.close();
+        await this.#tally.attempt(() => deleteFinished(this.#tally, this.#feed, this.#options));
+      }
+      throw error;
     } finally {
       await this.#feed.close();
       await this.#sending.destination.close?.();
@@ -223,6 +229,6 @@ class Drain {
     }
     await this.#feed.close();
     await sweepStore(route.state);
-    await deleteFinished(tally, this.#feed, this.#options.deleteFinishedSeconds);
+    await deleteFinished(tally, this.#feed, this.#options);
   }
 }

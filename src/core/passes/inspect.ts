@@ -9,7 +9,7 @@ import { checkScope } from "../scope/registry.ts";
 import type { Seams } from "../seams.ts";
 import { haltProblem, secondsLeft } from "../sending/binding.ts";
 import { START } from "../spool/cursor.ts";
-import { defineSpool, type FileOptions } from "../spool/spool.ts";
+import type { FileOptions } from "../spool/spool.ts";
 import { findRoute, type RouteOptions } from "../state/open.ts";
 import { type Progress, type Reading, readingAs, type Route } from "../state/route.ts";
 import { plural } from "../text.ts";
@@ -18,6 +18,9 @@ import { examineHistory, examineRoute, noting } from "./examine.ts";
 import { emptyReport, type InspectReport, pageOf, reportClaim } from "./inspect_report.ts";
 import { ParkedView } from "./parked_view.ts";
 import { parkedFullProblems } from "./take_in.ts";
+import { noFieldProblems } from "./reading.ts";
+import { spoolOf } from "./route_spool.ts";
+import { restoredProblems } from "../state/restored.ts";
 import { Tally } from "./tally.ts";
 
 const KEYS_SHOWN = 5;
@@ -55,7 +58,10 @@ export async function inspect(
       : { progress: { batch: 0, cursor: START }, reading: {}, since };
     since = found.since;
     if (found.progress === null) return;
-    const files = defineSpool(seams, route.state.spool, readingAs(options, found.reading));
+    if (route.exists()) {
+      tally.report([...restoredProblems(route), ...noting([], () => noFieldProblems(route)) ?? []]);
+    }
+    const files = spoolOf(route, readingAs(options, found.reading));
     const backlog = await measureBacklog(files, found.progress, scope);
     report.backlogBytes = backlog.bytes;
     report.waiting = backlog.waiting;

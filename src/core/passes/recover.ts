@@ -35,6 +35,7 @@ export interface RecoveryOptions extends DropOptions {
 export async function recoverRoute(tally: Tally, options: RecoveryOptions): Promise<Recovered[]> {
   const { route } = tally;
   const { files, processes } = route.seams;
+  route.upgradeFormat();
   const numbers = committedNumbers(route);
   if (numbers.all.length === 0) return [];
 

@@ -25,9 +25,11 @@ import {
   type RouteOptions,
   startingProgress,
 } from "../state/open.ts";
+import { restoredProblems } from "../state/restored.ts";
 import { newSettings, readingAs, type Route } from "../state/route.ts";
 import { parseLine, splitLine } from "../state/sealed.ts";
 import { decode, plural } from "../text.ts";
+import { answerRestored } from "./answer_restored.ts";
 import { examineHistory, examineParked, examineRoute, noting } from "./examine.ts";
 import { recoverRoute } from "./recover.ts";
 import { keepAside, repairBatch, repairMarks } from "./repair_batch.ts";
@@ -39,6 +41,8 @@ export interface RecoverOptions extends RouteOptions, FileOptions {
   acceptDamage?: boolean | undefined;
   /** End the warnings about past gaps and refused drains. */
   acknowledge?: boolean | undefined;
+  /** For a state that is a copy: whether it was only `moved`, or an older one was `restored`. */
+  stateWas?: "moved" | "restored" | undefined;
   /** Where to go on from if the cursor is damaged. `start` sends everything again. */
   from?: From | undefined;
 }
@@ -66,6 +70,7 @@ export async function recover(
     route.checkLayout();
     await route.locked(async () => {
       isBusy = route.anotherDrainRuns();
+      if (options.acceptDamage) route.upgradeFormat();
       // One repair can bring another file's damage to light, so look again after each.
       for (let damage: Problem[]; (damage = findDamage(route)).length > 0;) {
         // Other repairs need the settings, and then the cursor.
@@ -80,6 +85,11 @@ export async function recover(
         repairs.push({ path, result: await repair(route, path, options) });
       }
       if (repairs.length > 0) logDecision(route, "accept-damage", { from: options.from, repairs });
+      const questions = restoredProblems(route);
+      if (questions.length > 0) {
+        if (!options.stateWas) return tally.report(questions);
+        await answerRestored(tally, options.stateWas, options);
+      }
       if (options.acknowledge) {
         const { gaps } = route.readProgress();
         logDecision(route, "acknowledge", { gaps });

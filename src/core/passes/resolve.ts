@@ -7,6 +7,7 @@ import { NamedKeys } from "../outbox/requests.ts";
 import type { ParkReason } from "../problems.ts";
 import type { Seams } from "../seams.ts";
 import { sendFileNumber } from "../spool/names.ts";
+import { checkNotRestored } from "../state/restored.ts";
 import { findRoute, type RouteOptions } from "../state/open.ts";
 import type { Route } from "../state/route.ts";
 import { type Recovered, recoverRoute } from "./recover.ts";
@@ -55,6 +56,7 @@ export async function resolve(
     return { resolved: 0, skipped: 0 };
   }
   route.checkLayout();
+  checkNotRestored(route);
   return await route.locked(async () => {
     const tally = new Tally(route);
     const open = await recoverRoute(tally, options);

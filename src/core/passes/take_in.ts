@@ -1,5 +1,4 @@
 /** Step 2: read past the cursor, and commit what was read as a batch. */
-import { usageError } from "../errors.ts";
 import { BREATH_MS, GiB, MAX_PARKED_BYTES } from "../limits.ts";
 import { NO_FACTS } from "../outbox/batch.ts";
 import { readMarks } from "../outbox/marks_file.ts";
@@ -7,17 +6,20 @@ import { parkedBytes } from "../outbox/parked.ts";
 import { Receipts } from "../outbox/receipts.ts";
 import { type Problem, problem } from "../problems.ts";
 import type { RecordOptions } from "../spool/admission.ts";
-import { hasMoved, unreadBytes } from "../spool/cursor.ts";
+import { type Cursor, hasMoved, unreadBytes } from "../spool/cursor.ts";
 import type { Read } from "../spool/intake.ts";
-import { SpoolReader } from "../spool/reader.ts";
-import { defineSpool, type FileOptions, type Spool } from "../spool/spool.ts";
-import { gapProblems } from "../spool/gaps.ts";
+import { type Purpose, SpoolReader } from "../spool/reader.ts";
+import type { FileOptions, Spool } from "../spool/spool.ts";
+import { type Gap, gapProblems } from "../spool/gaps.ts";
 import { type Survey, surveySpool, type TrackedFile } from "../spool/survey.ts";
 import { checkMayCreate, createRoute, type From, startingProgress } from "../state/open.ts";
-import { type Progress, readingOf, type Route } from "../state/route.ts";
+import { checkNotRestored } from "../state/restored.ts";
+import type { Progress, Route } from "../state/route.ts";
 import { commitBatch, newBatchId } from "./commit.ts";
 import { contentOf, type OpenBatch } from "../outbox/open_batches.ts";
 import { hasIds, withoutDuplicates } from "./duplicates.ts";
+import { checkReading, keepReading, noFieldProblems } from "./reading.ts";
+import { spoolOf } from "./route_spool.ts";
 import { settleWith } from "./settle.ts";
 import type { Tally } from "./tally.ts";
 
@@ -25,7 +27,7 @@ import type { Tally } from "./tally.ts";
 export interface ReadingOptions extends FileOptions, RecordOptions {
   /** Where a new route starts. A second route must say; a route that exists ignores it. */
   from?: From | undefined;
-  /** Allow another destination, or fewer dropped keys, than before. The cursor is kept. */
+  /** Allow another destination or id field, or fewer dropped keys, than before. The cursor is kept. */
   retarget?: boolean | undefined;
 }
 
@@ -44,6 +46,7 @@ export class Feed {
   #ends: Map<string, number> | null = null;
   #parkedAtLastCheck = -1;
   #isParkedFull = false;
+  #idFields = { with: 0, without: 0 };
 
   /** @param yields Whether the pass has a budget, and so may leave other files unread. */
   constructor(tally: Tally, options: ReadingOptions, yields: boolean) {
@@ -51,7 +54,7 @@ export class Feed {
     this.#route = tally.route;
     this.#options = options;
     this.#yields = yields;
-    this.spool = defineSpool(tally.route.seams, tally.route.state.spool, options);
+    this.spool = spoolOf(tally.route, options);
   }
 
   get hasMore(): boolean {
@@ -69,7 +72,12 @@ export class Feed {
   get problems(): Problem[] {
     if (!this.#view) return [];
     const { progress, survey, reader } = this.#view;
-    return [...reader.problems, ...noMatchProblems(this.spool, survey, progress.batch)];
+    const lacksIds = this.#idFields.with === 0 && this.#idFields.without > 0;
+    return [
+      ...reader.problems,
+      ...noMatchProblems(this.spool, survey, progress.batch),
+      ...lacksIds && this.#route.exists() ? noFieldProblems(this.#route) : [],
+    ];
   }
 
   /** The route's progress or, if it does not exist, what it would start with. */
@@ -77,6 +85,10 @@ export class Feed {
     const route = this.#route;
     if (route.exists()) {
       route.checkLayout();
+      checkNotRestored(route);
+      const settings = route.readSettings();
+      checkReading(route, settings, this.#options);
+      this.spool.rewritesAreNew = (this.#options.onRewrite ?? settings.reading.onRewrite) === "new";
       return route.readProgress();
     }
     if (route.state.exists()) route.state.checkFormat();
@@ -91,10 +103,9 @@ export class Feed {
     const progress = await this.progress();
     await this.look(progress);
     if (existed) return "opened";
-    if (!this.#options.from && this.#view!.survey.tracked.length === 0) return "absent";
-    if (!await createRoute(this.#route, this.#options, progress)) return "opened";
-    this.#route.expectProgress(progress);
-    return "created";
+    const { tracked, refused } = this.#view!.survey;
+    if (!this.#options.from && tracked.length + refused.length === 0) return "absent";
+    return await createRoute(this.#route, this.#options, progress) ? "created" : "opened";
   }
 
   /** Surveys the spool, unless the cursor is still the one that the last survey started from. */
@@ -104,14 +115,17 @@ export class Feed {
     const survey = await surveySpool(this.spool, progress.cursor);
     const reader = new SpoolReader(this.spool, survey, progress.cursor.turn, this.#options);
     if (this.#ends) reader.endAt(this.#ends);
-    else this.#ends = new Map(survey.tracked.map(({ entry }) => [entry.id, entry.size]));
+    else this.#ends = reader.ends();
     this.#view = { progress, survey, reader };
   }
 
   /** One read, with repeats removed. Nothing is committed. */
   async read(maxRecords: number, open: readonly OpenBatch[], durable: boolean): Promise<Read> {
     const route = this.#route;
-    const read = await this.#view!.reader.read(maxRecords, durable);
+    const purpose: Purpose = durable ? "commit" : "look";
+    const read = await this.#view!.reader.read(maxRecords, purpose);
+    this.#idFields.with += read.withIdField;
+    this.#idFields.without += read.withoutIdField;
     for (const { from, to } of read.sources) this.bytesRead += to - from;
     if (!hasIds(read)) return read;
     const receipts = route.exists() ? new Receipts(route) : null;
@@ -137,7 +151,10 @@ export class Feed {
 
       const batch = { ...NO_FACTS, id: newBatchId(route), lines, notes, setAside: badLines };
       const writtenAt = sources.reduce((min, source) => Math.min(min, source.writtenAt), Infinity);
-      const taken = commitBatch(route, this.#next(), batch, { sources, writtenAt });
+      const taken = commitBatch(route, this.#next(await this.#cursor()), batch, {
+        sources,
+        writtenAt,
+      });
       this.#committed();
       if (badLines.length === 0) return taken;
       settleWith(this.#tally, taken, []);
@@ -150,9 +167,11 @@ export class Feed {
   /** Call under the route's lock. Keeps what the survey learnt, even if nothing is taken in. */
   async save(): Promise<void> {
     await this.look(this.#route.readProgress());
-    const { progress, reader } = this.#view!;
-    if (!hasMoved(progress.cursor, reader.cursor(this.#yields))) return;
-    this.#route.writeProgress(this.#next());
+    const { progress, survey } = this.#view!;
+    const cursor = await this.#cursor();
+    const isNews = survey.gaps.length + survey.rewrites.length > 0 || this.#isCursorCopy(progress);
+    if (!isNews && !hasMoved(progress.cursor, cursor)) return;
+    this.#route.writeProgress(this.#next(cursor));
     this.#committed();
   }
 
@@ -160,37 +179,32 @@ export class Feed {
     await this.#view?.reader.close();
   }
 
-  #next(): Omit<Progress, "places"> {
+  /** It was moved with its spool. Were it left so, a later copy of it alone would pass unnoticed. */
+  #isCursorCopy({ file }: Progress): boolean {
+    return file !== this.#route.seams.files.stat(this.#route.cursorPath)?.id;
+  }
+
+  async #cursor(): Promise<Cursor> {
+    const { progress, reader } = this.#view!;
+    const cursor = await reader.cursor(this.#yields);
+    return this.bytesRead > 0 ? cursor : { ...cursor, turn: progress.cursor.turn };
+  }
+
+  #next(cursor: Cursor): Omit<Progress, "places"> {
     const { progress, survey, reader } = this.#view!;
     reader.syncRotations();
-    this.#checkDropsAsBefore();
-    this.#route.updateSettings({ reading: readingOf(this.#options) });
-    const gaps = {
-      count: progress.gaps.count + survey.gaps.length,
-      bytes: survey.gaps.reduce((sum, gap) => sum + gap.bytes, progress.gaps.bytes),
-    };
-    const cursor = reader.cursor(this.#yields);
-    cursor.turn = this.bytesRead > 0 ? cursor.turn : progress.cursor.turn;
-    return { batch: progress.batch, cursor, gaps };
+    keepReading(this.#route, this.#options, this.#idFields);
+    return { batch: progress.batch, cursor, gaps: withGaps(progress.gaps, survey.gaps) };
   }
 
-  /** One pass by hand without the option would be enough to leak a secret. */
-  #checkDropsAsBefore(): void {
-    const { dropKeys = [], retarget } = this.#options;
-    const forgotten = this.#route.readSettings().reading.dropKeys?.find((name) =>
-      !dropKeys.includes(name)
-    );
-    if (forgotten === undefined || retarget) return;
-    throw usageError(
-      `Route ${this.#route.name} has been dropping ${forgotten}. Pass --drop-key ${forgotten}, or --retarget to stop.`,
-    );
-  }
-
-  /** A gap is told by the pass that records it, and never again. */
+  /** A gap or a rewrite is told by the pass that records it, and never again. */
   #committed(): void {
     const view = this.#view!;
+    const { cursor: last } = view.progress;
     view.progress = this.#route.readProgress();
-    this.#tally.report(gapProblems(this.spool, view.survey.gaps.splice(0)));
+    const { gaps, rewrites } = view.survey;
+    this.#tally.report([...rewrites.splice(0), ...gapProblems(this.spool, gaps.splice(0))]);
+    this.spool.memory.sweep(last, view.progress.cursor);
   }
 
   #hasRoomToPark(): boolean {
@@ -202,6 +216,11 @@ export class Feed {
     }
     return !this.#isParkedFull;
   }
+}
+
+export function withGaps(counted: Progress["gaps"], gaps: readonly Gap[]): Progress["gaps"] {
+  const bytes = gaps.reduce((sum, gap) => sum + gap.bytes, counted.bytes);
+  return { count: counted.count + gaps.length, bytes };
 }
 
 export function parkedFullProblems(route: Route): Problem[] {

@@ -1,6 +1,6 @@
 import { PARKED_NAMED_PER_PASS } from "../limits.ts";
 import type { Parked } from "../outbox/parked.ts";
-import { type Problem, problem, problemFrom } from "../problems.ts";
+import { isNotice, type Problem, problem, problemFrom } from "../problems.ts";
 import type { Route } from "../state/route.ts";
 import { clip } from "../text.ts";
 
@@ -69,14 +69,15 @@ export class Tally {
   conclude(status: PassReport["status"] = this.worked ? "done" : "idle"): PassReport {
     const { delivered, parked, duplicates } = this;
     const problems = [...this.#problems.values()];
-    const needsPerson = problems.some(({ reason }) => reason !== "unavailable");
+    const faults = problems.filter((found) => !isNotice(found));
+    const needsPerson = faults.some(({ reason }) => reason !== "unavailable");
     return {
       status: needsPerson ? "attention" : status,
       delivered,
       parked,
       duplicates,
       problems,
-      exitStatus: needsPerson ? 1 : problems.length > 0 ? 75 : 0,
+      exitStatus: needsPerson ? 1 : faults.length > 0 ? 75 : 0,
     };
   }
 }

@@ -2,17 +2,17 @@
 import { ProblemError } from "../problems.ts";
 import type { Cursor } from "../spool/cursor.ts";
 import { SpoolReader } from "../spool/reader.ts";
-import { defineSpool } from "../spool/spool.ts";
 import { checkSeen, surveySpool } from "../spool/survey.ts";
 import type { Reading, Route } from "../state/route.ts";
+import { spoolOf } from "./route_spool.ts";
 
 /** Reads as the route's last pass did. It throws if a file that may hold them cannot be read. */
 export async function unreadKeys(
-  { seams, state }: Route,
+  route: Route,
   { cursor, reading }: { cursor: Cursor; reading: Reading },
   wanted: ReadonlySet<string>,
 ): Promise<Set<string>> {
-  const spool = defineSpool(seams, state.spool, reading);
+  const spool = spoolOf(route, reading);
   const mayHoldKeys = (name: string): boolean =>
     reading.idField !== undefined || spool.patterns.placePath(name)?.role === "send";
   const survey = await surveySpool(spool, cursor);
@@ -21,7 +21,7 @@ export async function unreadKeys(
   const found = new Set<string>();
   try {
     while (reader.hasMore && found.size < wanted.size) {
-      const { notes, badLines } = await reader.read(Infinity, false);
+      const { notes, badLines } = await reader.read(Infinity, "look");
       for (const note of [...notes, ...badLines]) {
         if (note?.key !== undefined && wanted.has(note.key)) found.add(note.key);
       }

@@ -1,7 +1,7 @@
 /** Scopes: a task's own part of the spool, and what may be read on its behalf. */
 import * as z from "zod/mini";
 import { SpoolboxError, suggestion, unless, usageError } from "../errors.ts";
-import { ensureDirectory, writeDurably } from "../io.ts";
+import { ensureDirectory, removeIfThere, syncPath, writeDurably } from "../io.ts";
 import type { Seams } from "../seams.ts";
 import { scopeDirectoryName, SCOPES_DIRECTORY } from "../spool/names.ts";
 import { suggestPath } from "../spool/spool.ts";
@@ -20,7 +20,7 @@ export interface ScopeOptions {
   state?: string | undefined;
   /** Directories that the scope may read besides its own. A child's must lie in its parent's. */
   grants?: readonly string[] | undefined;
-  /** The largest file that it may attach. A child's cannot exceed its parent's. */
+  /** The largest file that it may read or attach. A child's cannot exceed its parent's. */
   maxFileBytes?: number | undefined;
 }
 
@@ -127,6 +127,13 @@ export async function registerScope(
     writeDurably(files, registrationPath(state, name), [seal(own)]);
   });
   return { scope: name, ...directories, ...own };
+}
+
+/** Call under the state's lock. */
+export function unregisterScope(state: StateDirectory, name: string): void {
+  const path = registrationPath(state, name);
+  removeIfThere(state.seams.files, path);
+  unless("ENOENT", () => syncPath(state.seams.files, `${state.path}/scopes`));
 }
 
 function checkNarrows(state: StateDirectory, parent: string, child: Registration): void {

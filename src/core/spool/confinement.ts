@@ -15,6 +15,9 @@ export function checkSpoolDirectory(spool: Spool, stat: Stat): void {
   if (spool.strict && (stat.uid !== spool.seams.users.uid || (stat.mode & 0o077) !== 0)) {
     refuse("must be yours and private under --strict. Run `chmod 700` on it, as its owner.");
   }
+  if (spool.strict && spool.isLinked) {
+    refuse("was named through a symbolic link, which --strict does not follow. Name it directly.");
+  }
   // In a sticky directory such as /tmp, nobody else can replace the one file that was named.
   if (stat.mode & OTHERS_WRITE && !(spool.file !== null && stat.mode & STICKY)) {
     refuse("is writable by everyone, so anyone could add records. Run `chmod o-w` on it.");
@@ -35,9 +38,14 @@ export function checkEntry(
   };
   if (stat.kind === "symlink") refuse("symlink", "It is a symbolic link");
   if (stat.kind !== kind) refuse("not_regular", `It is not a regular ${kind}`);
-  const ownerIsTrusted = stat.uid === users.uid ||
+  const ownerIsTrusted = stat.uid === users.uid || spool.trustedUsers.includes(stat.uid) ||
     !spool.strict && (kind === "directory" || stat.uid === 0 || stat.uid === parent.uid);
-  if (!ownerIsTrusted) refuse("foreign_owner", `It belongs to user ${stat.uid}`);
+  if (!ownerIsTrusted) {
+    const owner = users.userName?.(stat.uid) ?? stat.uid;
+    const remedy = spool.strict ? "Run as that user." : `To read it, pass --trust-user ${owner}.`;
+    const path = `${spool.directory}/${name}`;
+    throw new ProblemError(path, "foreign_owner", `It belongs to user ${owner}`, remedy);
+  }
   if (stat.mode & OTHERS_WRITE) refuse("writable_by_others", "Everyone may write to it");
   if (stat.mode & GROUP_WRITE) {
     const groupIsTrusted = !spool.strict &&

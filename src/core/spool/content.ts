@@ -1,19 +1,24 @@
 /** The content of a spool file, read by position whether or not it is compressed. */
 import { concat } from "@std/bytes";
 import { checksum } from "../checksum.ts";
-import { errnoOf } from "../errors.ts";
-import { chunksOf, readFully } from "../io.ts";
-import { FINGERPRINT_BYTES, KiB } from "../limits.ts";
-import type { Files, Hash, OpenFile } from "../seams.ts";
+import { readFully } from "../io.ts";
+import { FINGERPRINT_BYTES, MiB } from "../limits.ts";
+import type { Compression, Hash, OpenFile } from "../seams.ts";
+import { CompressedContent, compressionOf, MAGIC_BYTES } from "./compressed.ts";
 import { openInSpool } from "./confinement.ts";
 import type { Fingerprint } from "./cursor.ts";
+import { skipNuls } from "./lines.ts";
 import type { SpoolFile } from "./listing.ts";
 import type { Spool } from "./spool.ts";
 
 export interface Content {
   file: OpenFile;
-  /** Its length now; null for a gzip that does not inflate to its end. */
-  measure(): Promise<number | null>;
+  compression: Compression | null;
+  /**
+   * Its length, when the file's is `fileSize`. NULs at the end are room for later records, and do
+   * not count. Null if it does not unpack to its end.
+   */
+  measure(fileSize: number): Promise<number | null>;
   /** Fills `into` unless the content ends first, and returns the filled part. */
   read(into: Uint8Array, position: number): Promise<Uint8Array>;
   close(): Promise<void>;
@@ -22,17 +27,37 @@ export interface Content {
 /** Null if the name now leads to another file than the listed one. */
 export function openContent(spool: Spool, listed: SpoolFile): Content | null {
   const file = openInSpool(spool, listed.name, "file");
-  if (file.stat().id !== listed.stat.id) {
-    file.close();
-    return null;
+  let content: Content | null = null;
+  try {
+    if (file.stat().id !== listed.stat.id) return null;
+    const compression = compressionOf(readFully(file, new Uint8Array(MAGIC_BYTES), 0));
+    const path = `${spool.directory}/${listed.name}`;
+    return content = compression
+      ? new CompressedContent(spool.seams.files, file, path, compression)
+      : {
+        file,
+        compression,
+        measure: (fileSize) => Promise.resolve(endBeforeNuls(file, fileSize)),
+        read: (into, position) => Promise.resolve(readFully(file, into, position)),
+        close: () => Promise.resolve(file.close()),
+      };
+  } finally {
+    if (!content) file.close();
   }
-  if (listed.role === "gzip") return new GzipContent(spool.seams.files, file);
-  return {
-    file,
-    measure: () => Promise.resolve(file.stat().size),
-    read: (into, position) => Promise.resolve(readFully(file, into, position)),
-    close: () => Promise.resolve(file.close()),
-  };
+}
+
+/** Where the NULs start that come just before `end`. */
+export function endBeforeNuls(file: OpenFile, end: number): number {
+  let buffer = new Uint8Array(1);
+  for (let to = end; to > 0; to -= buffer.length) {
+    if (to < end && buffer.length === 1) buffer = new Uint8Array(Math.min(to, MiB));
+    const from = Math.max(0, to - buffer.length);
+    const bytes = readFully(file, buffer.subarray(0, to - from), from);
+    if (skipNuls(bytes, 0, bytes.length) < bytes.length) {
+      return from + bytes.findLastIndex((byte) => byte !== 0) + 1;
+    }
+  }
+  return 0;
 }
 
 /**
@@ -52,81 +77,20 @@ export function fingerprint(
   return { bytes, head: checksum(both, 0, length), hash: hash.sha256(both).slice(0, 24) };
 }
 
-/** The part before `bytes` that a fingerprint covers; null if the content is shorter. */
-export async function readBefore(content: Content, bytes: number): Promise<Uint8Array | null> {
+/** Of the content's first `bytes` as they are now; null if it has fewer. */
+export async function printOf(
+  hash: Hash,
+  content: Content,
+  bytes: number,
+): Promise<Fingerprint | null> {
+  const head = await readHead(content);
   const length = Math.min(bytes, FINGERPRINT_BYTES);
-  const part = await content.read(new Uint8Array(length), bytes - length);
-  return part.length === length ? part : null;
+  const upTo = bytes <= head.length
+    ? head.subarray(0, bytes)
+    : await content.read(new Uint8Array(length), bytes - length);
+  return upTo.length === length ? fingerprint(hash, bytes, head, upTo) : null;
 }
 
 export function readHead(content: Content): Promise<Uint8Array> {
   return content.read(new Uint8Array(FINGERPRINT_BYTES), 0);
-}
-
-/**
- * Inflates forwards, keeping only the head and what the last read covered. The reader never steps
- * back further than that, so it inflates a file once.
- */
-class GzipContent implements Content {
-  readonly file: OpenFile;
-  readonly #files: Files;
-  #stream: AsyncIterator<Uint8Array> | null = null;
-  #kept: { start: number; bytes: Uint8Array }[] = [];
-  #inflated = 0;
-  #head: Uint8Array | null = null;
-  #broken = false;
-
-  constructor(files: Files, file: OpenFile) {
-    this.#files = files;
-    this.file = file;
-  }
-
-  async measure(): Promise<number | null> {
-    await this.read(new Uint8Array(1), Number.MAX_SAFE_INTEGER - 1);
-    return this.#broken ? null : this.#inflated;
-  }
-
-  async read(into: Uint8Array, position: number): Promise<Uint8Array> {
-    if (position === 0 && this.#head && into.length <= FINGERPRINT_BYTES) {
-      into.set(this.#head.subarray(0, into.length));
-      return into.subarray(0, this.#head.length);
-    }
-    if (!this.#stream || position < (this.#kept[0]?.start ?? this.#inflated)) {
-      await this.#stream?.return?.();
-      this.#stream = this.#files.gunzip(chunksOf(this.file, new Uint8Array(64 * KiB)))
-        [Symbol.asyncIterator]();
-      this.#kept = [];
-      this.#inflated = 0;
-    }
-    const end = position + into.length;
-    this.#kept = this.#kept.filter(({ start, bytes }) => start + bytes.length > position);
-    for (let bytes; this.#inflated < end && (bytes = await this.#next(this.#stream));) {
-      const start = this.#inflated;
-      this.#inflated += bytes.length;
-      if (this.#inflated > position) this.#kept.push({ start, bytes });
-    }
-    for (const { start, bytes } of this.#kept) {
-      if (start >= end) break;
-      const from = Math.max(position, start);
-      into.set(bytes.subarray(from - start, end - start), from - position);
-    }
-    const filled = into.subarray(0, Math.max(0, this.#inflated - position));
-    if (position === 0 && into.length === FINGERPRINT_BYTES) this.#head = filled.slice();
-    return filled;
-  }
-
-  async close(): Promise<void> {
-    await this.#stream?.return?.();
-    this.file.close();
-  }
-
-  async #next(stream: AsyncIterator<Uint8Array>): Promise<Uint8Array | undefined> {
-    try {
-      return (await stream.next()).value;
-    } catch (error) {
-      if (errnoOf(error) !== null) throw error;
-      this.#broken = true;
-      return undefined;
-    }
-  }
 }

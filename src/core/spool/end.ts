@@ -1,7 +1,7 @@
+import { Examiner } from "../identity/examiner.ts";
 import { FINGERPRINT_BYTES } from "../limits.ts";
 import { NEWLINE } from "../text.ts";
-import type { Cursor, CursorEntry } from "./cursor.ts";
-import { Examiner } from "./examiner.ts";
+import { type Cursor, type CursorEntry, START } from "./cursor.ts";
 import type { Spool } from "./spool.ts";
 import { checkSeen, surveyAll } from "./survey.ts";
 
@@ -11,6 +11,10 @@ export async function cursorAtEnd(spool: Spool): Promise<Cursor> {
   const examiner = new Examiner(spool);
   const files: CursorEntry[] = [];
   for (const { file, entry } of survey.tracked) {
+    if (entry.isCopy) {
+      files.push(entry);
+      continue;
+    }
     const length = Math.min(entry.size, 64 * FINGERPRINT_BYTES);
     const tail = await examiner.bytesAt(file, entry.size - length, length) ?? new Uint8Array();
     const lastLine = tail.lastIndexOf(NEWLINE) + 1;
@@ -18,7 +22,7 @@ export async function cursorAtEnd(spool: Spool): Promise<Cursor> {
     const offset = skipping ? entry.size : entry.size - length + lastLine;
     const print = offset > 0 && await examiner.print(file, offset);
     checkSeen(spool, file.hold);
-    files.push(print ? { ...entry, offset, print, skipping } : entry);
+    files.push(print ? { ...entry, offset, print, skipping, lines: undefined } : entry);
   }
-  return { files, turn: null, directory: survey.directory };
+  return { ...START, files, turn: null, directory: survey.directory };
 }

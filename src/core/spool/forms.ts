@@ -12,15 +12,22 @@ export const PRETTY_PRINTED: WrongForm = {
   cause: "It holds JSON that is spread over several lines",
 };
 
+/** A file that is a gzip from its first byte is read, and never gets here. */
+const PACKED: [string, string][] = [
+  ["\x1f\x8b\b", "a gzip"],
+  ["\x04\x22\x4d\x18", "lz4 data"],
+  ["PK\x03\x04", "a zip archive"],
+  ["\x1f\x9d", "the output of compress"],
+];
+
 /** Whether the bad line at `start` is text in another encoding. */
 export function wrongEncoding(bytes: Uint8Array, start: number): WrongForm | null {
   const lead = String.fromCharCode(...bytes.subarray(start, start + 16));
   if (/^(\xff\xfe|\xfe\xff)?\0{0,3}[[{\s](\0|\0{3})[^\0]\0/.test(lead)) {
     return { reason: "not_utf8", cause: "It is UTF-16 or UTF-32, as PowerShell's > writes" };
   }
-  return lead.startsWith("\x1f\x8b\b")
-    ? { reason: "not_json_lines", cause: "It is a gzip, so its name must end in .gz" }
-    : null;
+  const packed = PACKED.find(([magic]) => lead.startsWith(magic))?.[1];
+  return packed ? { reason: "not_json_lines", cause: `It holds ${packed}, so unpack it` } : null;
 }
 
 /** Whether the value that ends at `valueEnd` is followed by another on the same line. */

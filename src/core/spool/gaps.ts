@@ -1,65 +1,60 @@
 /** Bytes that have left the spool unread. */
-import { dirname, join } from "@std/path";
 import { type Problem, problem } from "../problems.ts";
-import type { CursorEntry } from "./cursor.ts";
-import { holdFor, type Listing } from "./listing.ts";
+import type { RefusedFile } from "./cursor.ts";
+import { type Listing, type SpoolFile, willPass } from "./listing.ts";
+import { withoutCompression } from "./names.ts";
 import type { Spool } from "./spool.ts";
 
 export interface Gap {
   /** The file that had them. */
   name: string;
+  /** How many a pass had seen. */
   bytes: number;
-  /** Where they are now, if that is known. */
-  renamedTo?: string | undefined;
-}
-
-/** An entry's own file, under a name that matches no pattern. It is never opened. */
-export interface Stray {
-  name: string;
-  size: number;
-}
-
-/** Looks for each orphan's file in the directory where it was. */
-export async function findStrays(
-  spool: Spool,
-  listing: Listing,
-  orphans: ReadonlySet<CursorEntry>,
-): Promise<Map<CursorEntry, Stray>> {
-  const { seams: { files }, patterns } = spool;
-  const strays = new Map<CursorEntry, Stray>();
-  const lost = [...orphans].filter(({ id, name }) => id !== "" && patterns.placePath(name));
-  const byId = new Map(lost.map((entry) => [entry.id, entry]));
-  for (const directory of new Set(listing.complete ? lost.map(({ name }) => dirname(name)) : [])) {
-    try {
-      for await (const { name, kind } of files.list(join(spool.directory, directory))) {
-        const path = join(directory, name);
-        if (kind !== "file" || patterns.placePath(path)) continue;
-        const stat = files.stat(`${spool.directory}/${path}`);
-        // Without a birth time, any new file may have the id.
-        const entry = stat?.birthMs ? byId.get(stat.id) : undefined;
-        if (stat && entry) strays.set(entry, { name: path, size: stat.size });
-      }
-    } catch (error) {
-      if (holdFor(spool, directory, error) !== "changed") listing.complete = false;
-    }
-  }
-  return strays;
-}
-
-/** What is lost with an entry that has no file in the spool. */
-export function gapOf(entry: CursorEntry, stray: Stray | undefined): Gap[] {
-  const bytes = entry.refused ? 0 : (stray ?? entry).size - entry.offset;
-  return bytes > 0 ? [{ name: entry.name, bytes, renamedTo: stray?.name }] : [];
+  /** More may have been appended after the last pass. */
+  mayHaveGrown?: boolean | undefined;
+  /** A file outside the patterns that may have them. */
+  suspect?: string | undefined;
 }
 
 export function gapProblems(spool: Spool, gaps: readonly Gap[]): Problem[] {
-  return gaps.map(({ name, bytes, renamedTo }) =>
-    problem(
-      `${spool.directory}/${name}`,
-      "gap",
-      renamedTo === undefined
-        ? `${bytes} bytes of the file that last had this name were removed before they could be read`
-        : `It became ${renamedTo}, which matches no pattern, with its last ${bytes} bytes unread`,
-    )
-  );
+  return gaps.map(({ name, bytes, mayHaveGrown, suspect }) => {
+    const seen =
+      `${bytes} bytes of the file that last had this name were removed before they could be read`;
+    const cause = !mayHaveGrown
+      ? seen
+      : bytes > 0
+      ? `At least ${seen}`
+      : "A file that had this name is nowhere to be found, with whatever was appended since the last pass";
+    const hint = suspect === undefined
+      ? ""
+      : `. If ${suspect} is that log, copy it to ${name}.1 or another rotated name to have the rest sent`;
+    return problem(`${spool.directory}/${name}`, "gap", cause + hint);
+  });
+}
+
+/**
+ * The files that are refused and have no entry, and the gaps of those that have gone since.
+ *
+ * @param unread The files with no entry.
+ */
+export function refusedFiles(
+  last: readonly RefusedFile[],
+  listing: Listing,
+  unread: readonly SpoolFile[],
+): { refused: RefusedFile[]; gaps: Gap[] } {
+  const wasRefused = new Set(last.map(({ id }) => id));
+  const refused = unread.filter(({ hold, stat }) =>
+    stat.kind === "file" && stat.size > 0 && hold !== null &&
+    (wasRefused.has(stat.id) || typeof hold === "object" && !willPass(hold))
+  ).map(({ name, stat }) => ({ name, id: stat.id, size: stat.size }));
+  if (last.length === 0) return { refused, gaps: [] };
+
+  // One that is mended by saving or unpacking it has another inode.
+  const ids = new Set(listing.files.map(({ stat }) => stat.id));
+  const others = listing.files.filter(({ stat }) => !wasRefused.has(stat.id));
+  const names = new Set(others.map(({ name }) => withoutCompression(name)));
+  const gone = last.filter(({ id, name }) => !ids.has(id) && !names.has(withoutCompression(name)));
+  return listing.complete
+    ? { refused, gaps: gone.map(({ name, size }) => ({ name, bytes: size })) }
+    : { refused: [...refused, ...gone], gaps: [] };
 }

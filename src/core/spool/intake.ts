@@ -1,9 +1,16 @@
 /** Collects what one capped read finds. */
-import { MAX_BAD_LINES_PER_READ, MAX_NOTES_PER_READ, type ReadLimits } from "../limits.ts";
+import { Fate } from "../identity/align.ts";
+import type { Tracker } from "../identity/tracker.ts";
+import {
+  FINGERPRINT_BYTES,
+  MAX_BAD_LINES_PER_READ,
+  MAX_NOTES_PER_READ,
+  type ReadLimits,
+} from "../limits.ts";
 import { type Lines, LinesBuffer } from "../lines_buffer.ts";
 import { keepBytes, type Note, type SetAside } from "../record.ts";
 import type { Admission } from "./admission.ts";
-import type { BadLine, LineSink } from "./lines.ts";
+import { type BadLine, type LineSink, trimEnd } from "./lines.ts";
 import type { SpoolFile } from "./listing.ts";
 import { scopeOfFile } from "./names.ts";
 
@@ -37,6 +44,11 @@ function nothingRead(): Omit<Read, "lines" | "count"> {
   return { notes: [], badLines: [], sources: [], nulBytes: 0, withIdField: 0, withoutIdField: 0 };
 }
 
+const IN_DOUBT = {
+  reason: "ambiguous",
+  detail: "It may have been sent already, before its file or the state was changed",
+} as const;
+
 export class Intake implements LineSink {
   /** Counts what is skipped too. */
   bytesLeft = 0;
@@ -50,6 +62,7 @@ export class Intake implements LineSink {
   #linesLeft = 0;
   #from = { name: "", isSendFile: false, scope: null as string | null };
   #isPlain = true;
+  #tracker!: Tracker;
   /** Adding this to a place in the chunk gives its offset in the file. */
   #shift = 0;
   #budgetEnd = 0;
@@ -75,11 +88,11 @@ export class Intake implements LineSink {
   }
 
   /** Starts a read. The lines of the last one are overwritten. */
-  begin(maxRecords: number): void {
+  begin(maxRecords: number, maxBytes: number): void {
     this.#buffer.clear();
     this.#read = nothingRead();
     this.#linesLeft = Math.min(maxRecords, this.#limits.maxReadLines);
-    this.bytesLeft = this.#limits.maxReadBytes;
+    this.bytesLeft = Math.min(maxBytes, this.#limits.maxReadBytes);
   }
 
   /** Call before the last chunk's bytes are overwritten. */
@@ -90,6 +103,7 @@ export class Intake implements LineSink {
   /** Runs `frame` on a chunk whose byte `start` is at `offset` in the file. */
   take<T extends { end: number }>(
     file: SpoolFile,
+    tracker: Tracker,
     offset: number,
     start: number,
     frame: () => T,
@@ -100,6 +114,7 @@ export class Intake implements LineSink {
       scope: scopeOfFile(file.name),
     };
     this.#isPlain = this.#admission.isPlain && !this.#from.isSendFile && this.#from.scope === null;
+    this.#tracker = tracker;
     this.#shift = offset - start;
     this.#budgetEnd = start + this.bytesLeft;
     this.refersToFile = false;
@@ -129,13 +144,20 @@ export class Intake implements LineSink {
   }
 
   record(bytes: Uint8Array, start: number, end: number): boolean {
-    if (this.#isPlain) {
+    const fate = this.#tracker.see(bytes, start, end, start + this.#shift);
+    if (fate === Fate.OLD) return end < this.#budgetEnd;
+    if (this.#isPlain && fate === Fate.NEW) {
       this.#buffer.add(bytes, start, end);
     } else {
       const admitted = this.#admission.admit(bytes.subarray(start, end), this.#from);
       if ("reason" in admitted) {
         const { line, note, reason, detail } = admitted;
+        this.#tracker.noteBad(bytes, start, end);
         return this.#setAside({ ...note, reason, detail, ...keepBytes(line) }, start, end);
+      }
+      if (fate === Fate.IN_DOUBT) {
+        const { line, note } = admitted;
+        return this.#setAside({ ...note, ...IN_DOUBT, ...keepBytes(line) }, start, end);
       }
       if (admitted.hasIdField === true) this.#read.withIdField++;
       if (admitted.hasIdField === false) this.#read.withoutIdField++;
@@ -153,6 +175,10 @@ export class Intake implements LineSink {
   }
 
   badLine({ reason, detail, bytes, whole }: BadLine, start: number): boolean {
+    // Only the start of a line that is too large is ever in memory.
+    const end = reason === "line_too_large" ? FINGERPRINT_BYTES : trimEnd(bytes, 0, bytes.length);
+    if (this.#tracker.see(bytes, 0, end, start + this.#shift) === Fate.OLD) return true;
+    this.#tracker.noteBad(bytes, 0, end);
     const hidden = this.#admission.hidesBadLines;
     const partial = hidden || !whole ? true : undefined;
     if (partial) this.refersToFile = true;

@@ -165,25 +165,39 @@ export class Framer {
 }
 
 /** A line ends at a newline or a NUL. */
-function lineEnd(bytes: Uint8Array, start: number): number {
+export function lineEnd(bytes: Uint8Array, start: number): number {
   let at = start;
   while (bytes[at] !== NEWLINE && bytes[at] !== 0) at++;
   return at;
 }
 
-/** Passes white space, byte order marks and runs of NULs. */
-function skipBlanks(bytes: Uint8Array, start: number, end: number, sink: LineSink): number {
+/** Where a line ends without the white space after it. */
+export function trimEnd(bytes: Uint8Array, start: number, end: number): number {
+  let at = end;
+  while (at > start && isSpace(bytes[at - 1])) at--;
+  return at;
+}
+
+function isSpace(byte: number | undefined): boolean {
+  return byte === 0x0d || byte === 0x20 || byte === 0x09;
+}
+
+/** RFC 7464 puts it before each record. */
+const RECORD_SEPARATOR = 0x1e;
+
+/** Passes white space, byte order marks, record separators and runs of NULs. */
+export function skipBlanks(bytes: Uint8Array, start: number, end: number, sink?: LineSink): number {
   let at = start;
   while (at < end) {
     const byte = bytes[at];
-    if (byte === NEWLINE || byte === 0x0d || byte === 0x20 || byte === 0x09) {
+    if (byte === NEWLINE || isSpace(byte) || byte === RECORD_SEPARATOR) {
       at++;
     } else if (byte === 0xef && bytes[at + 1] === 0xbb && bytes[at + 2] === 0xbf) {
       at += 3;
     } else if (byte === 0) {
       const from = at;
       at = skipNuls(bytes, at, end);
-      sink.nuls(at - from);
+      sink?.nuls(at - from);
     } else {
       break;
     }
@@ -192,7 +206,7 @@ function skipBlanks(bytes: Uint8Array, start: number, end: number, sink: LineSin
 }
 
 /** A sparse hole can be gigabytes long, so this takes eight bytes at a step. */
-function skipNuls(bytes: Uint8Array, start: number, end: number): number {
+export function skipNuls(bytes: Uint8Array, start: number, end: number): number {
   const words = new DataView(bytes.buffer, bytes.byteOffset, end);
   let at = start;
   while (at + 8 <= end && (words.getInt32(at, true) | words.getInt32(at + 4, true)) === 0) at += 8;

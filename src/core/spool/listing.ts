@@ -1,12 +1,12 @@
 /** Lists the spool's files without opening any, so that an idle pass stays cheap. */
-import { dirname } from "@std/path";
+import { dirname, relative } from "@std/path";
 import { errnoOf, messageOf, SpoolboxError } from "../errors.ts";
-import { MAX_DIRECTORY_DEPTH } from "../limits.ts";
+import { KiB, MAX_DIRECTORY_DEPTH } from "../limits.ts";
 import { type Problem, problem, ProblemError } from "../problems.ts";
 import type { Stat } from "../seams.ts";
 import { checkEntry, checkSpoolDirectory } from "./confinement.ts";
 import type { CursorEntry } from "./cursor.ts";
-import type { Patterns, Placement } from "./names.ts";
+import { type Patterns, type Placement, SCOPES_DIRECTORY } from "./names.ts";
 import type { Spool } from "./spool.ts";
 
 export interface Named extends Placement {
@@ -17,7 +17,7 @@ export interface Named extends Placement {
 export interface SpoolFile extends Named {
   stat: Stat;
   /** Why it cannot be read in this pass: a refusal, or something that will pass by itself. */
-  hold: Problem | "changed" | "copy" | "unfinished_gzip" | null;
+  hold: Problem | "changed" | "unfinished_gzip" | null;
 }
 
 export interface Listing {
@@ -80,6 +80,8 @@ export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Pr
   const knownIds = new Set(known.map((entry) => entry.id));
   const knownNames = new Set(known.map((entry) => entry.name));
   const listed = new Set<string>();
+  const links: string[] = [];
+  const passedOver: string[] = [];
   let entries = 0;
   let overflow = false;
 
@@ -88,14 +90,21 @@ export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Pr
     if (found !== "changed") listing.problems.push(found);
   };
 
+  /** For a name that was listed and then not found. */
+  const isMisnamed = (name: string): boolean => {
+    if (!name.includes("\ufffd")) return false;
+    const path = `${spool.directory}/${name}`;
+    listing.problems.push(problem(path, "unreadable", "Its name is not UTF-8", "Rename it."));
+    return true;
+  };
+
   const add = (name: string, placement: Placement, parent: Stat): void => {
     const stat = files.stat(`${spool.directory}/${name}`);
     if (stat === null) {
-      const cause = "Its name is not UTF-8, so it must be renamed";
-      if (!name.includes("\ufffd")) listing.vanished.push({ ...placement, name });
-      else listing.problems.push(problem(`${spool.directory}/${name}`, "unreadable", cause));
+      if (!isMisnamed(name)) listing.vanished.push({ ...placement, name });
       return;
     }
+    if (stat.kind === "symlink") links.push(name);
     const file: SpoolFile = { ...placement, name, stat, hold: null };
     try {
       checkEntry(spool, name, "file", stat, parent);
@@ -126,8 +135,11 @@ export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Pr
       const placement = kind === "directory" && below ? null : patterns.place(name);
       try {
         if (placement) add(path, placement, parent);
-        else if (below) await descend(path, below, parent);
-        else if (kind === "file" && name[0] !== ".") listing.unmatched ??= path;
+        else if (below) {
+          if (prefix !== SCOPES || !hasNoRecords(spool, path)) await descend(path, below, parent);
+        } else if (name[0] === ".") continue;
+        else if (kind === "file") listing.unmatched ??= path;
+        else if (kind === "directory" && passedOver.length < MAX_LOOKS) passedOver.push(path);
       } catch (error) {
         cut(holdFor(spool, path, error));
         if (placement) listing.unsure.add(placement.family);
@@ -138,8 +150,9 @@ export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Pr
   const descend = async (path: string, patterns: Patterns, parent: Stat): Promise<void> => {
     const full = `${spool.directory}/${path}`;
     const stat = files.stat(full);
+    if (stat === null) return void isMisnamed(path);
     // A state directory may have been put inside the spool.
-    if (stat === null || stat.kind === "directory" && isStateDirectory(spool, full)) return;
+    if (stat.kind === "directory" && isStateDirectory(spool, full)) return;
     if (path.split("/").length > MAX_DIRECTORY_DEPTH) {
       throw new ProblemError(
         full,
@@ -161,9 +174,58 @@ export async function listSpool(spool: Spool, known: readonly CursorEntry[]): Pr
       if (parent) add(name, placement, parent);
     }
   }
+  // pino-roll keeps a link to the file that it is writing.
+  const isHarmless = new Set(links.filter((name) => listed.has(targetOf(spool, name))));
+  if (isHarmless.size > 0) {
+    listing.files = listing.files.filter(({ name }) => !isHarmless.has(name));
+  }
+  if (listed.size === 0 && known.length === 0 && spool.file === null) {
+    listing.unmatched ??= await firstFileIn(spool, passedOver);
+  }
   trim();
   if (overflow) cut(problem(spool.directory, "too_many_files", `It has over ${maxFiles} files`));
   return listing;
+}
+
+const SCOPES = `${SCOPES_DIRECTORY}/`;
+/** How many directories are looked into for a file that `--include` should reach. */
+const MAX_LOOKS = 100;
+
+/** Most of many scopes are finished, so two calls have to be enough to pass one. */
+function hasNoRecords({ seams: { files }, directory }: Spool, scope: string): boolean {
+  const path = `${directory}/${scope}/records`;
+  const stat = files.stat(path);
+  if (stat === null) return true;
+  return stat.kind === "directory" && stat.size <= 64 * KiB && files.names(path).length === 0;
+}
+
+/** Where a link leads, below the spool; empty if it leads nowhere. */
+function targetOf({ seams: { files }, directory }: Spool, link: string): string {
+  try {
+    return relative(directory, files.realPath(`${directory}/${link}`));
+  } catch (error) {
+    if (errnoOf(error) === null) throw error;
+    return "";
+  }
+}
+
+async function firstFileIn(spool: Spool, directories: string[]): Promise<string | null> {
+  for (const directory of directories) {
+    const path = `${spool.directory}/${directory}`;
+    try {
+      if (isStateDirectory(spool, path)) continue;
+      for await (const { name, kind } of spool.seams.files.list(path)) {
+        if (name[0] === ".") continue;
+        if (kind === "file") return `${directory}/${name}`;
+        if (kind === "directory" && directories.push(`${directory}/${name}`) > MAX_LOOKS) {
+          return null;
+        }
+      }
+    } catch (error) {
+      if (errnoOf(error) === null) throw error;
+    }
+  }
+  return null;
 }
 
 function isStateDirectory({ seams: { files } }: Spool, path: string): boolean {

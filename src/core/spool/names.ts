@@ -7,15 +7,23 @@ export const SCOPES_DIRECTORY = ".scopes";
 
 const SEND_FILE = /^send-(\d{1,15})\.sbx$/;
 const DEFAULT_FILE = /^[^.].*\.(jsonl|ndjson)$/is;
-/** What a rotator adds to a name: `-20270102`, `.2027-01-02T03`, `-202701`, or `.1`. */
-const STAMP = String.raw`(?:[-._](\d{4}-?\d\d-?\d\d[-._:T\d]{0,24}|20\d\d-?\d\d)|\.(\d{1,7}))`;
-/** `app.log.1`, with or without `.gz`, or `.gz` alone. */
-const STAMP_LAST = new RegExp(String.raw`^(.+?)${STAMP}?()(\.gz)?$`, "s");
+/**
+ * What a rotator adds to a name: `-20270102`, `.2027-01-02T03`, `-202701`, or `.1`. A log that
+ * its writer made between logrotate's rename and its `create` becomes `app.log-2027010203.backup`.
+ */
+const STAMP = String
+  .raw`(?:[-._](\d{4}-?\d\d-?\d\d[-._:T\d]{0,24}|20\d\d-?\d\d)(?:\.backup$)?|\.(\d{1,7}))`;
+const COMPRESSED = String.raw`(\.(?:gz|zst|xz|bz2))`;
+const COMPRESSED_NAME = new RegExp(`${COMPRESSED}$`);
+/** `app.log.1`, compressed or not, or `app.log.gz`. */
+const STAMP_LAST = new RegExp(String.raw`^(.+?)${STAMP}?()${COMPRESSED}?$`, "s");
 /** `app.1.log`, with or without `.gz`. */
-const STAMP_INSIDE = new RegExp(String.raw`^(.+?)${STAMP}(\.[a-z][^./]*)(\.gz)?$`, "is");
+const STAMP_INSIDE = new RegExp(String.raw`^(.+?)${STAMP}(\.[a-z][^./]*)${COMPRESSED}?$`, "is");
 /** A number there may as well be a worker's or a pid, so only a date says that it was rotated. */
-const DATE_INSIDE =
-  /^(.+?)[-._](20\d\d-?[01]\d-?[0-3]\d[-._:T\d]{0,24})()(\.[a-z][^./]*)(\.gz)?$/is;
+const DATE_INSIDE = new RegExp(
+  String.raw`^(.+?)[-._](20\d\d-?[01]\d-?[0-3]\d[-._:T\d]{0,24})()(\.[a-z][^./]*)${COMPRESSED}?$`,
+  "is",
+);
 
 /** The first character of a rank. */
 const [NUMBERED, DATED, ZIPPED, LIVE] = ["0", "1", "2", "3"];
@@ -54,7 +62,8 @@ export function scopeOfFile(path: string): string | null {
 export interface Placement {
   /** The path of the live file that this is, or is a rotated copy of. */
   family: string;
-  role: "live" | "rotated" | "gzip" | "send";
+  /** One that is `outside` the patterns is read only as what a log has become. */
+  role: "live" | "rotated" | "send" | "outside";
   /** Sorts a family, oldest first. */
   rank: string;
   /** Sorts by family in natural order, then by rank. */
@@ -76,8 +85,14 @@ export class Patterns {
 
   static forDirectory(include: readonly string[]): Patterns {
     const scope = [exactly(SCOPES_DIRECTORY), /^[\w+.-]+$/, exactly("records")];
-    const own = include.length > 0 ? include.map(compile) : [[DEFAULT_FILE]];
+    const own = include.length > 0 ? include.flatMap(withoutBraces).map(compile) : [[DEFAULT_FILE]];
     return new Patterns("", [...own, [SEND_FILE], [...scope, DEFAULT_FILE], [...scope, SEND_FILE]]);
+  }
+
+  /** Only the files of one scope. */
+  static forScope(name: string): Patterns {
+    const scope = [SCOPES_DIRECTORY, scopeDirectoryName(name), "records"].map(exactly);
+    return new Patterns("", [[...scope, DEFAULT_FILE], [...scope, SEND_FILE]]);
   }
 
   static forFile(name: string): Patterns {
@@ -99,17 +114,16 @@ export class Patterns {
       const family = this.#prefix + base;
       return { family, role, rank, order: `${natural(family)}\0${family}\0${rank}` };
     };
-    const isGzip = isGzipName(name);
     const rotated = (form: RegExp): Placement | null => {
       const { base, rank } = unstamp(name, form);
       const isOurs = base !== name && this.#accepts(base);
-      return isOurs ? placed(base, isGzip ? "gzip" : "rotated", rank) : null;
+      return isOurs ? placed(base, "rotated", rank) : null;
     };
     const found = rotated(STAMP_LAST);
     // Where the patterns take `app-2027-01-02.log` itself, it may well be a log of its own.
     if (found || !this.#accepts(name)) return found ?? rotated(DATE_INSIDE);
     if (SEND_FILE.test(name)) return placed("send.sbx", "send", natural(name));
-    return placed(name, isGzip ? "gzip" : "live", LIVE);
+    return placed(name, isCompressedName(name) ? "rotated" : "live", LIVE);
   }
 
   /** The same for a path below this directory, which may come from anywhere. */
@@ -130,8 +144,8 @@ export class Patterns {
 
 /** The paths that this file could be a copy of, to go by its name. */
 export function possibleOriginals(path: string, { family, role }: Placement): string[] {
-  if (role === "send") return [];
-  const originals = [withoutGz(path), family, unstamp(family, STAMP_INSIDE).base];
+  if (role === "send" || role === "outside") return [];
+  const originals = [withoutCompression(path), family, unstamp(family, STAMP_INSIDE).base];
   // logrotate's `olddir` is most often just below the log.
   if (role !== "live") originals.push(family.replace(/[^/]+\/(?=[^/]+$)/, ""));
   return [...new Set(originals)].filter((p) => p !== path);
@@ -148,12 +162,39 @@ export function mayBecome(from: Placement, to: Placement): boolean {
   return to.rank <= from.rank || from.rank[0] === NUMBERED && to.rank[0] === DATED;
 }
 
-export function isGzipName(path: string): boolean {
-  return path.endsWith(".gz");
+export function mayBeCopy(file: Placement & { name: string }): boolean {
+  return possibleOriginals(file.name, file).length > 0;
 }
 
-export function withoutGz(path: string): string {
-  return path.replace(/\.gz$/, "");
+export function isCompressedName(path: string): boolean {
+  return COMPRESSED_NAME.test(path);
+}
+
+export function withoutCompression(path: string): string {
+  return path.replace(COMPRESSED_NAME, "");
+}
+
+/** As `app.log.2` has. */
+export function hasNumberLast({ rank }: Placement): boolean {
+  return rank[0] === NUMBERED;
+}
+
+/** `app.log` for `app2.log`, `app-2.log` and `app.2.log`. The last of these is dotted. */
+export function withoutNumber(path: string): { base: string; isDotted: boolean } {
+  const found = /([-._]?)(?<!\d)\d{1,7}(\.[a-z][^./]*)$/i.exec(withoutCompression(path));
+  if (!found) return { base: path, isDotted: false };
+  return { base: path.slice(0, found.index) + found[2], isDotted: found[1] === "." };
+}
+
+/** A pattern is matched one directory at a time, so `{a/x,b/y}` has to become two patterns. */
+function withoutBraces(pattern: string): string[] {
+  const found = /(?<!\\)\{([^{}]*)\}/.exec(pattern);
+  if (!found || !pattern.includes("/")) return [pattern];
+  const [before, after] = [
+    pattern.slice(0, found.index),
+    pattern.slice(found.index + found[0].length),
+  ];
+  return found[1]!.split(",").flatMap((choice) => withoutBraces(before + choice + after));
 }
 
 function exactly(wanted: string): Step {
@@ -161,7 +202,9 @@ function exactly(wanted: string): Step {
 }
 
 function compile(pattern: string): Step[] {
-  const parts = pattern.replace(/^\.\//, "").replace(/(\*\*\/)+/g, "**/").split("/");
+  const parts = pattern.replace(/^\.\//, "")
+    // `**.jsonl` is meant as `**/*.jsonl`.
+    .replace(/(^|\/)\*\*(?=[^/*])/g, "$1**/*").replace(/(\*\*\/)+/g, "**/").split("/");
   if (parts.some((part) => part === "" || part === "." || part === "..")) {
     throw usageError(`--include ${pattern} must be a pattern below the spool, like "*/app.log".`);
   }

@@ -1,5 +1,5 @@
+import { Examiner } from "../identity/examiner.ts";
 import type { RecordOptions } from "./admission.ts";
-import { Examiner } from "./examiner.ts";
 import type { Read, Source } from "./intake.ts";
 import { SpoolReader } from "./reader.ts";
 import type { Spool } from "./spool.ts";
@@ -23,5 +23,5 @@ export async function readAgain(
     if (print) tracked.push({ ...found, entry: { ...found.entry, offset: from, print }, end: to });
   }
   const reader = new SpoolReader(spool, { ...survey, tracked }, null, options);
-  return await reader.read(Infinity, false).finally(() => reader.close());
+  return await reader.read(Infinity, "look").finally(() => reader.close());
 }

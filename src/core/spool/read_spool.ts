@@ -16,6 +16,8 @@ import { surveySpool, type Waiting } from "./survey.ts";
 export interface ReadSpoolOptions extends FileOptions, Omit<RecordOptions, "attachField"> {
   /** Take fewer lines than the read's own cap. */
   maxRecords?: number | undefined;
+  /** Take no more of the files than this many bytes, unless one line is longer. */
+  maxBytes?: number | undefined;
 }
 
 /** What one capped read found. */
@@ -30,7 +32,7 @@ export interface SpoolRead {
   more: boolean;
   /** Bad lines by reason, and the NUL bytes skipped. */
   counts: Partial<Record<ParkReason | "nul_bytes", number>>;
-  /** Files that were refused, and gaps. */
+  /** Files that were refused or rewritten, and gaps. */
   problems: Problem[];
   /** Bytes that a later read will take. */
   waiting: Waiting[];
@@ -52,7 +54,8 @@ export async function readSpool(
   const survey = await surveySpool(spool, from);
   const reader = new SpoolReader(spool, survey, from.turn, options);
   try {
-    const read = await reader.read(options.maxRecords ?? Infinity, false);
+    const { maxRecords, maxBytes } = options;
+    const read = await reader.read(maxRecords ?? Infinity, "keep", maxBytes);
     const counts: SpoolRead["counts"] = read.nulBytes > 0 ? { nul_bytes: read.nulBytes } : {};
     for (const { reason } of read.badLines) counts[reason] = (counts[reason] ?? 0) + 1;
     return {
@@ -61,10 +64,11 @@ export async function readSpool(
         id: read.notes[index]?.isId ? read.notes[index].key ?? null : null,
       })),
       badLines: read.badLines,
-      cursor: reader.cursor(true),
+      // As in a drain, files take turns only under a budget, and not at a read's own caps.
+      cursor: await reader.cursor((maxRecords ?? maxBytes) !== undefined),
       more: reader.hasMore,
       counts,
-      problems: [...reader.problems, ...gapProblems(spool, survey.gaps)],
+      problems: [...reader.problems, ...survey.rewrites, ...gapProblems(spool, survey.gaps)],
       waiting: reader.waiting,
     };
   } finally {

@@ -1,16 +1,25 @@
 /** The capped cursor reader: goes through a survey, one bounded read at a time. */
 import { unless } from "../errors.ts";
+import { Trackers } from "../identity/trackers.ts";
 import { syncPath } from "../io.ts";
-import { FINGERPRINT_BYTES, KiB, QUIET_FILE_SECONDS } from "../limits.ts";
+import { ABANDONED_FILE_SECONDS, FINGERPRINT_BYTES, KiB, QUIET_FILE_SECONDS } from "../limits.ts";
 import { type Problem, problem } from "../problems.ts";
 import { Admission, type RecordOptions } from "./admission.ts";
+import { waitingIn } from "./conclude.ts";
 import { type Content, fingerprint, openContent, readHead } from "./content.ts";
 import type { Cursor } from "./cursor.ts";
 import { Intake, type Read } from "./intake.ts";
 import { Framer } from "./lines.ts";
 import { holdFor, type SpoolFile, willPass } from "./listing.ts";
 import type { Spool } from "./spool.ts";
-import { type Survey, type TrackedFile, type Waiting, waitingIn } from "./survey.ts";
+import type { Survey, TrackedFile, Waiting } from "./survey.ts";
+import { Writers } from "./writers.ts";
+
+/**
+ * A read may only `look`; or be one to `keep`, whose lines are remembered; or one to `commit`, which
+ * also syncs what it read, so that a power cut cannot take that back from the file.
+ */
+export type Purpose = "look" | "keep" | "commit";
 
 /** Room for a byte order mark and a line's end. */
 const LINE_SLACK = 16;
@@ -24,22 +33,25 @@ export class SpoolReader {
   readonly #survey: Survey;
   readonly #framer: Framer;
   readonly #intake: Intake;
+  readonly #trackers: Trackers;
+  readonly #writers: Writers;
   /** The files with something to read, last first. */
   #queue: TrackedFile[];
   #open: { file: SpoolFile; content: Content } | null = null;
   #buffer = new Uint8Array(0);
-  #lastFamily: string | null = null;
-  #openFiles: Map<string, "read" | "write"> | null | undefined;
+  #lastSeries: string | null = null;
 
-  /** @param turn The family after which to start, so that no file starves another. */
+  /** @param turn The series after which to start, so that no file starves another. */
   constructor(spool: Spool, survey: Survey, turn: string | null, options: RecordOptions) {
     this.#spool = spool;
     this.#survey = survey;
     this.#framer = new Framer(spool.limits);
     this.#intake = new Intake(spool.limits, new Admission(spool.seams.hash, spool.limits, options));
+    this.#trackers = new Trackers(spool);
+    this.#writers = new Writers(spool.seams);
     this.problems = survey.problems;
     this.waiting = survey.waiting;
-    const start = survey.tracked.map(({ file }) => file.family).lastIndexOf(turn ?? "") + 1;
+    const start = survey.tracked.findLastIndex(({ series }) => series === turn) + 1;
     this.#queue = [...survey.tracked.slice(start), ...survey.tracked.slice(0, start)]
       .filter(({ entry, end }) => end > entry.offset)
       .reverse();
@@ -49,38 +61,50 @@ export class SpoolReader {
     return this.#queue.length > 0;
   }
 
-  /** Ends each file where an earlier survey did, and leaves out families with a newer file. */
+  /** Where each file ends in this pass, for `endAt`. */
+  ends(): Map<string, number> {
+    const ends = new Map<string, number>();
+    // Inodes above 2^53 may share an id.
+    for (const { entry: { id, size } } of this.#survey.tracked) {
+      ends.set(id, Math.max(size, ends.get(id) ?? 0));
+    }
+    return ends;
+  }
+
+  /** Ends each file where an earlier survey did, and leaves out series with a newer file. */
   endAt(sizes: ReadonlyMap<string, number>): void {
     const newer = this.#queue.filter(({ entry }) => !sizes.has(entry.id));
-    const families = new Set(newer.map(({ file }) => file.family));
+    const series = new Set(newer.map(({ series }) => series));
     this.#queue = this.#queue.filter((tracked) => {
-      const { entry, file } = tracked;
-      tracked.end = Math.min(tracked.end, sizes.get(entry.id) ?? 0);
-      return !families.has(file.family) && tracked.end > entry.offset;
+      tracked.end = Math.min(tracked.end, sizes.get(tracked.entry.id) ?? 0);
+      return !series.has(tracked.series) && tracked.end > tracked.entry.offset;
     });
   }
 
-  /** @param yields Whether the next pass should start after the file that was read last. */
-  cursor(yields: boolean): Cursor {
-    const { tracked, kept, directory } = this.#survey;
-    const turn = yields && this.hasMore ? this.#lastFamily : null;
-    return { files: [...tracked.map(({ entry }) => entry), ...kept], turn, directory };
+  /**
+   * The cursor after the reads so far. It stores the memory of their lines, which counts only once
+   * this cursor is kept.
+   *
+   * @param yields Whether the next pass should start after the series that was read last.
+   */
+  async cursor(yields: boolean): Promise<Cursor> {
+    const { tracked, kept, retired, refused, directory } = this.#survey;
+    await this.#trackers.remember(tracked);
+    const turn = yields && this.hasMore ? this.#lastSeries : null;
+    const files = [...tracked.map(({ entry }) => entry), ...kept];
+    return { version: 2, files, retired, refused, turn, directory };
   }
 
-  /**
-   * One capped read. Its lines are good until the next.
-   *
-   * @param durable Syncs what was read, so that a power cut cannot take it back from the file.
-   */
-  async read(maxRecords: number, durable: boolean): Promise<Read> {
-    this.#intake.begin(maxRecords);
+  /** One capped read. Its lines are good until the next. */
+  async read(maxRecords: number, purpose: Purpose, maxBytes = Infinity): Promise<Read> {
+    this.#intake.begin(maxRecords, maxBytes);
+    if (purpose === "look") this.#trackers.forget();
     for (let tracked; !this.#intake.isFull && (tracked = this.#queue.at(-1));) {
-      const { file } = tracked;
-      const result = await this.#readFile(tracked, durable);
+      const result = await this.#readFile(tracked, purpose === "commit");
       if (result === "full") break;
       this.#queue.pop();
-      // What follows in the family must not overtake a file that is being rotated right now.
-      while (result === "changed" && this.#queue.at(-1)?.file.family === file.family) {
+      // What follows in the series must not overtake a file that is being rotated right now.
+      while (result === "changed" && this.#queue.at(-1)?.series === tracked.series) {
         this.#queue.pop();
       }
     }
@@ -92,7 +116,7 @@ export class SpoolReader {
     const firstLineBytes = new Map<TrackedFile, number>();
     for (const tracked of [...this.#queue].reverse()) {
       const trial = { ...tracked };
-      this.#intake.begin(1);
+      this.#intake.begin(1, Infinity);
       await this.#readFile(trial, false);
       firstLineBytes.set(tracked, trial.entry.offset - tracked.entry.offset);
     }
@@ -130,7 +154,7 @@ export class SpoolReader {
       result = willPass(hold) ? "changed" : "end";
     }
     if (tracked.entry.offset > before.offset) {
-      this.#lastFamily = file.family;
+      this.#lastSeries = tracked.series;
       if (durable) this.#open?.content.file.sync();
     }
     return result;
@@ -174,6 +198,7 @@ export class SpoolReader {
     length: number,
     isLargest: boolean,
   ): Promise<"read" | "end" | "changed"> {
+    const tracker = await this.#trackers.of(tracked, content);
     const { file, entry } = tracked;
     const { hash, clock } = this.#spool.seams;
     const start = Math.min(entry.offset, FINGERPRINT_BYTES);
@@ -181,7 +206,7 @@ export class SpoolReader {
     this.#intake.keepLines();
     if (this.#buffer.length < needed) this.#buffer = new Uint8Array(needed + FINGERPRINT_BYTES);
     const bytes = this.#buffer.subarray(0, needed);
-    const cachedHead = file.role === "gzip" ? await readHead(content) : null;
+    const cachedHead = content.compression ? await readHead(content) : null;
     const read = await content.read(bytes.subarray(0, -1), entry.offset - start);
     bytes[needed - 1] = 0;
 
@@ -191,14 +216,15 @@ export class SpoolReader {
       fingerprint(hash, entry.offset - start + at, head, bytes.subarray(0, at));
     const isSame = read.length === needed - 1 &&
       (entry.offset === 0 && length < entry.print.bytes ||
-        printAt(start || entry.print.bytes).hash === entry.print.hash);
+        printAt(start || entry.print.bytes).hash === entry.print.hash) &&
+      await this.#trackers.isAsCompared(tracked, content);
     if (!isSame) {
       // The next survey must look at it, even if its size and mtime say that it is as it was.
       tracked.entry = { ...entry, stamp: "" };
       return "changed";
     }
 
-    const framed = this.#intake.take(file, entry.offset, start, () =>
+    const framed = this.#intake.take(file, tracker, entry.offset, start, () =>
       this.#framer.frame({
         bytes,
         start,
@@ -206,7 +232,8 @@ export class SpoolReader {
         atFileStart: entry.offset === 0,
         atFileEnd: entry.offset + length === tracked.end,
         isLargest,
-        isAbandoned: () => tracked.end === entry.size && this.#isAbandoned(file),
+        isAbandoned: () =>
+          tracked.end === entry.size && (content.compression !== null || this.#isAbandoned(file)),
       }, this.#intake));
     const moved = framed.end > start;
     tracked.entry = {
@@ -226,11 +253,12 @@ export class SpoolReader {
 
   /** A rotated file may still have its writer, who would finish the line. */
   #isAbandoned({ role, stat }: SpoolFile): boolean {
-    if (role !== "rotated") return role === "gzip";
-    const { processes, users, clock } = this.#spool.seams;
-    if (this.#openFiles === undefined) this.#openFiles = processes.openFiles();
-    if (this.#openFiles?.get(stat.id) === "write") return false;
-    const seesWriters = this.#openFiles !== null && (users.uid === 0 || users.uid === stat.uid);
-    return seesWriters || clock.nowMs() - stat.mtimeMs > QUIET_FILE_SECONDS * 1000;
+    const writers = this.#writers;
+    if (role === "live" || role === "send") {
+      return writers.isClosedFor(stat, ABANDONED_FILE_SECONDS);
+    }
+    return writers.areInSight(stat)
+      ? !writers.isWriting(stat)
+      : writers.isClosedFor(stat, QUIET_FILE_SECONDS);
   }
 }

@@ -1,9 +1,8 @@
 /** What a survey has to know of rotations: those that it found, and those that raced it. */
 import { dirname } from "@std/path";
 import type { Cursor, CursorEntry } from "./cursor.ts";
-import type { Pairing } from "./identity.ts";
 import { type Listing, type Named, type SpoolFile, willPass } from "./listing.ts";
-import { familiesOf, possibleOriginals, withoutGz } from "./names.ts";
+import { familiesOf, possibleOriginals, withoutCompression } from "./names.ts";
 import type { Spool } from "./spool.ts";
 
 /** What happened between two listings. */
@@ -11,7 +10,7 @@ export interface Race {
   /** Those that may have been rotated. */
   families: Set<string>;
   /** Whether an entry with no file belongs to one of them. */
-  touchesOrphan: boolean;
+  touchesLost: boolean;
   /** Whether a file has appeared that may be a known one under another name, or a copy of one. */
   hasNewFile: boolean;
 }
@@ -21,9 +20,9 @@ export function findRace(
   spool: Spool,
   before: Listing,
   after: Listing,
-  orphans: Iterable<CursorEntry>,
+  unclaimed: readonly CursorEntry[],
 ): Race {
-  const lost = [...orphans].flatMap(({ name, id }) => {
+  const lost = unclaimed.flatMap(({ name, id }) => {
     const placement = spool.patterns.placePath(name);
     return placement ? [{ ...placement, name, id }] : [];
   });
@@ -38,34 +37,27 @@ export function findRace(
   const touched = [
     ...appeared,
     ...appeared.flatMap(({ stat }) => byId.get(stat.id) ?? []),
-    ...falseLinks(before, idsByName(after)),
     ...after.vanished.filter(({ name }) => !listed.has(name)),
   ];
   const families = new Set([...touched.flatMap(familiesOf), ...after.unsure]);
-  const touchesOrphan = lost.some(({ family }) => families.has(family));
-  return { families, touchesOrphan, hasNewFile: appeared.length > 0 };
+  const touchesLost = lost.some(({ family }) => families.has(family));
+  return { families, touchesLost, hasNewFile: appeared.length > 0 };
 }
 
 function idsByName({ files }: Listing): Map<string, string> {
   return new Map(files.map(({ name, stat }) => [name, stat.id]));
 }
 
-/** Those that looked like a hard link, since they got the inode of a file removed in mid-listing. */
-function falseLinks({ files }: Listing, now: ReadonlyMap<string, string>): SpoolFile[] {
-  const isThere = ({ name, stat }: SpoolFile): boolean => now.get(name) === stat.id;
-  const freed = new Set(files.filter((file) => !isThere(file)).map(({ stat }) => stat.id));
-  return files.filter((file) => freed.has(file.stat.id) && isThere(file));
-}
-
 export function isRotated({ role }: Named): boolean {
-  return role === "rotated" || role === "gzip";
+  return role === "rotated" || role === "outside";
 }
 
 /** Whether its records will soon be readable, and are in no other file. Later ones wait for them. */
 export function isInTransit(file: SpoolFile, byName: ReadonlyMap<string, SpoolFile>): boolean {
   if (file.hold !== "unfinished_gzip") return willPass(file.hold);
-  const original = byName.get(withoutGz(file.name));
-  return !original || (original.stat.birthMs ?? 0) > (file.stat.birthMs ?? Infinity);
+  const original = byName.get(withoutCompression(file.name));
+  return !original || original === file ||
+    (original.stat.birthMs ?? 0) > (file.stat.birthMs ?? Infinity);
 }
 
 /**
@@ -75,24 +67,24 @@ export function isInTransit(file: SpoolFile, byName: ReadonlyMap<string, SpoolFi
 export function rotatedPaths(
   cursor: Cursor,
   { files }: Listing,
-  { entries, orphans }: Pairing,
+  tracked: readonly { file: SpoolFile; entry: CursorEntry }[],
+  lost: readonly CursorEntry[],
 ): string[] {
-  const before = new Map(cursor.files.map((entry) => [entry.id, entry]));
-  const moved = [...entries].filter(([file, entry]) => {
-    const last = before.get(entry.id);
-    return last?.name !== file.name || last.offset !== entry.offset;
-  }).map(([file]) => file);
-  const names = [...moved, ...orphans].map(({ name }) => name);
+  const unchanged = new Set(cursor.files);
+  const changed = tracked.filter(({ entry }) => !unchanged.has(entry));
+  if (changed.length + lost.length === 0) return [];
+  const before = new Map(cursor.files.map((entry) => [`${entry.id}/${entry.name}`, entry.offset]));
+  const moved = changed.filter(({ entry }) =>
+    before.get(`${entry.id}/${entry.name}`) !== entry.offset
+  );
   const touched = new Set([
-    ...moved.filter((file) => entries.get(file)!.offset > 0).map(({ name }) => name),
-    ...moved.flatMap((file) => possibleOriginals(file.name, file)),
-    ...[...orphans].map(({ name }) => name),
-    // No read has synced these, and only their fingerprints will tell their copies from new files.
-    ...[...entries.values()].filter((e) => e.copies && e.offset === 0).map(({ name }) => name),
+    ...moved.filter(({ entry }) => entry.offset > 0).map(({ file }) => file.name),
+    ...moved.flatMap(({ file }) => possibleOriginals(file.name, file)),
+    ...lost.map(({ name }) => name),
   ]);
-  const changed = files.filter((file) => !file.hold && touched.has(file.name));
+  const names = [...moved.map(({ entry }) => entry), ...lost].map(({ name }) => name);
   return [
-    ...changed.map(({ name }) => name),
+    ...files.filter((file) => !file.hold && touched.has(file.name)).map(({ name }) => name),
     ...new Set(names.map((name): string => dirname(name))),
   ];
 }

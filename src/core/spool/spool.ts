@@ -1,6 +1,7 @@
 /** A spool, and the rules by which it is read. */
 import { basename, dirname } from "@std/path";
 import { errnoOf, SpoolboxError, suggestion, unless, usageError } from "../errors.ts";
+import { LineMemory, type MemoryHome } from "../identity/memory.ts";
 import { DEFAULT_READ_LIMITS, type ReadLimits, STRICT_READ_LIMITS } from "../limits.ts";
 import type { Files, Seams } from "../seams.ts";
 import { Patterns } from "./names.ts";
@@ -13,6 +14,10 @@ export interface FileOptions {
   strict?: boolean | undefined;
   /** Groups, by name or number, that may have write access to a file. */
   trustGroups?: readonly string[] | undefined;
+  /** Users, by name or number, whose files are read too. */
+  trustUsers?: readonly string[] | undefined;
+  /** Whether a file that is written afresh is compared with what was read, or is a `new` log. */
+  onRewrite?: "compare" | "new" | undefined;
 }
 
 export interface SpoolLocation {
@@ -20,6 +25,8 @@ export interface SpoolLocation {
   directory: string;
   /** For a one-file spool, the file's name in that directory. */
   file: string | null;
+  /** The directory was named through a symbolic link. */
+  isLinked?: boolean | undefined;
 }
 
 export interface Spool extends SpoolLocation {
@@ -28,6 +35,9 @@ export interface Spool extends SpoolLocation {
   limits: ReadLimits;
   strict: boolean;
   trustedGroups: number[];
+  trustedUsers: number[];
+  rewritesAreNew: boolean;
+  memory: LineMemory;
 }
 
 export function spoolPath({ directory, file }: SpoolLocation): string {
@@ -45,7 +55,8 @@ export function locateSpool(
 ): SpoolLocation {
   const real = realPathOrNull(files, path);
   if (real !== null && files.stat(real)?.kind === "directory") {
-    return { directory: real, file: null };
+    const isLinked = files.stat(path.replace(/(?<=.)(\/\.?)+$/, ""))?.kind === "symlink";
+    return { directory: real, file: null, isLinked };
   }
   const directory = path === "" ? null : realPathOrNull(files, dirname(path));
   const location = directory === null ? null : { directory, file: basename(path) };
@@ -71,13 +82,22 @@ function realPathOrNull(files: Files, path: string): string | null {
   }
 }
 
-export function defineSpool(seams: Seams, location: SpoolLocation, options: FileOptions): Spool {
-  const { include = [], strict = false, trustGroups = [] } = options;
+/** @param home Where the memory of lines is kept, if not in the cursor. */
+export function defineSpool(
+  seams: Seams,
+  location: SpoolLocation,
+  options: FileOptions,
+  home: MemoryHome | null = null,
+): Spool {
+  const { include = [], strict = false, trustGroups = [], trustUsers = [] } = options;
   if (location.file !== null && include.length > 0) {
     throw usageError("--include needs a directory as the spool. Name the directory, or drop it.");
   }
   if (strict && trustGroups.length > 0) {
     throw usageError("--strict trusts no group. Drop --strict or --trust-group.");
+  }
+  if (strict && trustUsers.length > 0) {
+    throw usageError("--strict trusts no other user. Drop --strict or --trust-user.");
   }
   return {
     ...location,
@@ -92,5 +112,12 @@ export function defineSpool(seams: Seams, location: SpoolLocation, options: File
       if (gid === null) throw usageError(`There is no group ${name}. Give its number instead.`);
       return gid;
     }),
+    trustedUsers: trustUsers.map((name) => {
+      const uid = /^\d+$/.test(name) ? Number(name) : seams.users.userId?.(name) ?? null;
+      if (uid === null) throw usageError(`There is no user ${name}. Give the number instead.`);
+      return uid;
+    }),
+    rewritesAreNew: options.onRewrite === "new",
+    memory: new LineMemory(seams, home),
   };
 }

@@ -2,12 +2,12 @@
 import { basename, dirname } from "@std/path";
 import * as z from "zod/mini";
 import { errnoOf, SpoolboxError, unless, usageError } from "../errors.ts";
-import { makeDirectories, TEMPORARY, withLock, writeDurably } from "../io.ts";
+import { makeDirectories, syncPath, TEMPORARY, withLock, writeSynced } from "../io.ts";
 import type { Files, Seams, Stat } from "../seams.ts";
 import { GROUP_WRITE, OTHERS_WRITE, STICKY } from "../spool/confinement.ts";
 import { locateSpool, type SpoolLocation, spoolPath, suggestPath } from "../spool/spool.ts";
 import { decode } from "../text.ts";
-import { FORMAT_VERSION, parseLine, readState, seal, unseal } from "./sealed.ts";
+import { FORMAT_VERSION, isKnownFormat, parseLine, readState, seal, unseal } from "./sealed.ts";
 
 const FORMAT_FILE = "format.json";
 const Format = z.object({ spool: z.enum(["directory", "file"]) });
@@ -63,22 +63,29 @@ export class StateDirectory {
     return true;
   }
 
-  checkFormat(): void {
+  /** Throws unless it can be read. Says whether it is of an earlier format. */
+  checkFormat(): { isOlder: boolean } {
     const bytes = readState(this.seams.files, this.formatPath);
     const version = parseLine(decode(bytes), z.object({ format: z.number() }))?.format;
-    if (version !== undefined && version !== FORMAT_VERSION) {
+    if (version !== undefined && !isKnownFormat(version)) {
       throw new SpoolboxError(
         "unsupported_format",
-        `${this.path} has format ${version}, and this spoolbox reads format ${FORMAT_VERSION}. ` +
+        `${this.path} has format ${version}, and this spoolbox reads up to ${FORMAT_VERSION}. ` +
           "Use the spoolbox that wrote it, or a later one.",
       );
     }
     unseal(this.formatPath, bytes, Format);
+    return { isOlder: version !== FORMAT_VERSION };
   }
 
-  writeFormat(): void {
+  /** @param locked A directory of the state whose lock the caller holds, to write the file in. */
+  writeFormat(locked: string = this.path): void {
+    const { files } = this.seams;
     const spool = this.spool.file === null ? "directory" : "file";
-    writeDurably(this.seams.files, this.formatPath, [seal({ spool })]);
+    const draft = `${locked}/${FORMAT_FILE}${TEMPORARY}`;
+    writeSynced(files, draft, [seal({ spool })]);
+    files.rename(draft, this.formatPath);
+    syncPath(files, this.path);
   }
 
   /** Makes the state if need be, and runs `action` under its lock. */
@@ -92,10 +99,10 @@ export class StateDirectory {
       this.#refuse("cannot be made. Pass --state with a directory that you can write to.");
     }
     return await withLock(this.seams, this.path, () => {
-      if (this.exists()) this.checkFormat();
-      else files.setMode(this.path, 0o700);
+      const format = this.exists() ? this.checkFormat() : null;
+      if (!format) files.setMode(this.path, 0o700);
       // Until a route has been made, the format's writer may have been killed before its sync.
-      if (this.routeNames().length === 0) this.writeFormat();
+      if (format?.isOlder || this.routeNames().length === 0) this.writeFormat();
       return action();
     });
   }

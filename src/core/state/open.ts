@@ -15,6 +15,7 @@ import {
   Route,
   ROUTE_DIRECTORIES,
   ROUTE_LOCKS,
+  sealSettings,
 } from "./route.ts";
 import { seal } from "./sealed.ts";
 
@@ -89,7 +90,7 @@ export function makeParts(files: Files, directory: string, names: readonly strin
 export async function createRoute(
   route: Route,
   options: Reading & { from?: From | undefined },
-  progress: Omit<Progress, "places">,
+  progress: Progress,
 ): Promise<boolean> {
   const { seams, state } = route;
   const { files } = seams;
@@ -101,17 +102,19 @@ export async function createRoute(
     removeTree(files, draft);
     files.makeDirectory(draft);
     makeParts(files, draft, [...ROUTE_DIRECTORIES, ...ROUTE_LOCKS]);
+    const { bytes, value } = route.draftProgress(`${draft}/cursor.json`, progress);
     const contents = {
-      "cursor.json": { ...progress, places: route.places() },
-      "route.json": newSettings(seams, options),
-      [`receipts/${RECEIPTS_INDEX}`]: EMPTY_RECEIPTS,
+      "cursor.json": bytes,
+      "route.json": sealSettings(newSettings(seams, options)),
+      [`receipts/${RECEIPTS_INDEX}`]: seal(EMPTY_RECEIPTS),
     };
-    for (const [name, value] of Object.entries(contents)) {
-      writeSynced(files, `${draft}/${name}`, [seal(value)]);
+    for (const [name, content] of Object.entries(contents)) {
+      writeSynced(files, `${draft}/${name}`, [content]);
     }
     for (const name of ["/receipts", ""]) syncPath(files, draft + name);
     files.rename(draft, route.path);
     route.syncName();
+    route.expectProgress({ bytes, value: Object.assign(progress, value) });
     return true;
   });
 }

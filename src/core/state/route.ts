@@ -2,13 +2,13 @@
 import { equals } from "@std/bytes";
 import * as z from "zod/mini";
 import { SpoolboxError, usageError } from "../errors.ts";
-import { syncPath, withLock, writeDurably } from "../io.ts";
+import { syncPath, TEMPORARY, withFile, withLock, writeDurably } from "../io.ts";
 import type { Lock, Seams } from "../seams.ts";
 import type { RecordOptions } from "../spool/admission.ts";
 import { type Cursor, CursorSchema } from "../spool/cursor.ts";
 import { type FileOptions, spoolPath } from "../spool/spool.ts";
 import type { StateDirectory } from "./directory.ts";
-import { Count, damaged, readSealed, readState, seal, unseal } from "./sealed.ts";
+import { Count, damaged, readSealed, readState, seal, sealChecked, unseal } from "./sealed.ts";
 import { NO_STANDING, type Standing, standingShape } from "./standing.ts";
 
 export const DEFAULT_ROUTE = "default";
@@ -23,6 +23,13 @@ export interface Progress {
   gaps: { count: number; bytes: number };
   /** Where the spool and its state were, to notice one state used for two spools. */
   places: { spool: string; state: string };
+  /** The `Stat.id` of the file that this was written to. Any copy of that has another. */
+  file?: string | undefined;
+}
+
+interface StoredProgress {
+  bytes: Uint8Array;
+  value: Progress;
 }
 
 const ProgressSchema: z.ZodMiniType<Progress> = z.object({
@@ -30,27 +37,31 @@ const ProgressSchema: z.ZodMiniType<Progress> = z.object({
   cursor: CursorSchema,
   gaps: z.object({ count: Count, bytes: Count }),
   places: z.object({ spool: z.string(), state: z.string() }),
+  file: z.optional(z.string()),
 });
 
 /** How the last pass read the spool, so that `inspect` and a repair see it in the same way. */
-export type Reading = FileOptions & Omit<RecordOptions, "check">;
+export type Reading = FileOptions & Omit<RecordOptions, "check" | "schema">;
 
-export function readingOf(
-  { include, strict, trustGroups, idField, attachField, dropKeys }: Reading,
-): Reading {
-  return { include, strict, trustGroups, idField, attachField, dropKeys };
+export function readingOf(options: Reading): Reading {
+  const { include, strict, trustGroups, trustUsers, onRewrite } = options;
+  const { idField, attachField, dropKeys } = options;
+  return { include, strict, trustGroups, trustUsers, onRewrite, idField, attachField, dropKeys };
 }
 
 /** The options that were given, and for the rest those that were used last. */
 export function readingAs(given: FileOptions, last: Reading): Reading {
-  const { include = last.include, strict = last.strict, trustGroups = last.trustGroups } = given;
-  return { ...last, include, strict, trustGroups };
+  const { include = last.include, strict = last.strict, onRewrite = last.onRewrite } = given;
+  const { trustGroups = last.trustGroups, trustUsers = last.trustUsers } = given;
+  return { ...last, include, strict, trustGroups, trustUsers, onRewrite };
 }
 
 /** `route.json`. */
 export interface Settings extends Standing {
   salt: string;
   reading: Reading;
+  /** Until a record has had the id field: whether any has been looked at for it. */
+  idFieldIs?: "untried" | "missing" | undefined;
 }
 
 const names = z.optional(z.array(z.string()));
@@ -60,15 +71,23 @@ const SettingsSchema: z.ZodMiniType<Settings> = z.object({
     include: names,
     strict: z.optional(z.boolean()),
     trustGroups: names,
+    trustUsers: names,
+    onRewrite: z.optional(z.enum(["compare", "new"])),
     idField: z.optional(z.string()),
     attachField: z.optional(z.string()),
     dropKeys: names,
   }),
+  idFieldIs: z.optional(z.enum(["untried", "missing"])),
   ...standingShape,
 });
 
 export function newSettings({ random }: Seams, reading: Reading): Settings {
-  return { salt: random.hex(16), reading: readingOf(reading), ...NO_STANDING };
+  const idFieldIs = reading.idField === undefined ? undefined : "untried";
+  return { salt: random.hex(16), reading: readingOf(reading), idFieldIs, ...NO_STANDING };
+}
+
+export function sealSettings(settings: Settings): Uint8Array {
+  return sealChecked(settings, SettingsSchema);
 }
 
 export class Route {
@@ -77,7 +96,8 @@ export class Route {
   readonly name: string;
   readonly path: string;
   #drainLock: Lock | null = null;
-  #progress: { bytes: Uint8Array; value: Progress } | null = null;
+  #isOlderFormat = false;
+  #progress: StoredProgress | null = null;
 
   constructor(state: StateDirectory, name: string) {
     if (!/^\w[\w.-]{0,63}$/.test(name)) {
@@ -102,7 +122,7 @@ export class Route {
     return `${this.directory("batches")}/spare`;
   }
 
-  directory(name: typeof ROUTE_DIRECTORIES[number] | "files" | "damaged"): string {
+  directory(name: typeof ROUTE_DIRECTORIES[number] | "files" | "damaged" | "lines"): string {
     return `${this.path}/${name}`;
   }
 
@@ -129,9 +149,15 @@ export class Route {
 
   /** Throws unless the state has our format and the route all its parts. */
   checkLayout(): void {
-    this.state.checkFormat();
+    this.#isOlderFormat = this.state.checkFormat().isOlder;
     const [missing] = this.missingParts();
     if (missing) throw damaged(`${this.path}/${missing}`, "It is missing");
+  }
+
+  /** Call under the route's lock, before a change, so that an older spoolbox keeps away. */
+  upgradeFormat(): void {
+    if (this.#isOlderFormat) this.state.writeFormat(this.path);
+    this.#isOlderFormat = false;
   }
 
   /** Held for each change of state, and never during a send. */
@@ -168,14 +194,20 @@ export class Route {
     return value;
   }
 
-  /** For a route just made with `value`, so that reading it back gives that very object. */
-  expectProgress(value: Progress): void {
-    this.#progress = { bytes: seal(value), value };
+  /** Makes the file that is to become the cursor, and gives what to write to it. */
+  draftProgress(path: string, progress: Omit<Progress, "places">): StoredProgress {
+    const file = withFile(this.seams.files, path, "create", (draft) => draft.stat().id);
+    const value = { ...progress, places: this.places(), file };
+    return { bytes: seal(value), value };
+  }
+
+  /** For a route just made with these bytes, so that reading them back gives this very object. */
+  expectProgress(stored: StoredProgress): void {
+    this.#progress = stored;
   }
 
   writeProgress(progress: Omit<Progress, "places">): Progress {
-    const value = { ...progress, places: this.places() };
-    const bytes = seal(value);
+    const { bytes, value } = this.draftProgress(this.cursorPath + TEMPORARY, progress);
     // The route's maker may have been killed before it made the route itself durable.
     if (value.batch === 1) this.syncName();
     writeDurably(this.seams.files, this.cursorPath, [bytes]);
@@ -196,7 +228,7 @@ export class Route {
   }
 
   writeSettings(settings: Settings): void {
-    writeDurably(this.seams.files, this.settingsPath, [seal(settings)]);
+    writeDurably(this.seams.files, this.settingsPath, [sealSettings(settings)]);
   }
 
   /** Call under the route's lock. It writes only if that changes something. */

@@ -9,7 +9,12 @@ import { ProblemError } from "../problems.ts";
 import type { Files, Hash, Seams } from "../seams.ts";
 import { decode, encode, NEWLINE } from "../text.ts";
 
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
+
+/** What format 2 adds is optional, so a file of format 1 is read as it is. */
+export function isKnownFormat(version: unknown): boolean {
+  return version === 1 || version === FORMAT_VERSION;
+}
 
 const SUM_START = '{"sum":"'.length;
 const SUM_END = SUM_START + 8;
@@ -27,6 +32,12 @@ export function seal(value: object): Uint8Array {
   return line;
 }
 
+/** A value that could not be read back is a bug, to be found before it is on disk. */
+export function sealChecked<T extends object>(value: T, schema: z.ZodMiniType<T>): Uint8Array {
+  z.parse(schema, value);
+  return seal(value);
+}
+
 export function unseal<T>(path: string, line: Uint8Array, schema: z.ZodMiniType<T>): T {
   if (line.length === 0) throw damaged(path, "It is empty, or cut short in its first line");
   const sum = decode(line.subarray(0, SUM_END));
@@ -35,7 +46,7 @@ export function unseal<T>(path: string, line: Uint8Array, schema: z.ZodMiniType<
   }
   const value = JSON.parse(decode(line));
   const parsed = z.safeParse(schema, value);
-  if (!parsed.success || value.format !== FORMAT_VERSION) {
+  if (!parsed.success || !isKnownFormat(value.format)) {
     throw damaged(path, "It does not hold what such a file holds");
   }
   return parsed.data;

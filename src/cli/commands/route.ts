@@ -1,0 +1,34 @@
+import { usageError } from "../../core/errors.ts";
+import { listRoutes, removeRoute } from "../../library/commands.ts";
+import { type Command, optionsFrom } from "../command.ts";
+import { duration, size, table } from "../output.ts";
+
+export const routeCommand: Command = {
+  name: "route",
+  summary: "List the spool's routes, or remove one",
+  operands: ["SPOOL", "[NAME]"],
+  usage: "[--remove]",
+  notes: `A file is deleted only once every route has finished it, so remove a route that is no
+longer drained. If it is drained again after that, it starts anew.`,
+  examples: ["spoolbox route ./spool", "spoolbox route ./spool trial --remove"],
+  async run(call) {
+    const [spool = "", name] = call.operands;
+    if ((name !== undefined) !== (call.values.remove === true)) {
+      throw usageError("Give NAME and --remove together, or neither to list the routes.");
+    }
+    if (name !== undefined) {
+      await removeRoute(spool, name, optionsFrom(call));
+      return { report: { removed: name } };
+    }
+    const routes = await listRoutes(spool, optionsFrom(call));
+    const rows = routes.map(({ name, delivered, pending, parked, backlogBytes, idleSeconds }) =>
+      [
+        name,
+        `${delivered} delivered, ${pending} pending, ${parked} parked, ${
+          size(backlogBytes)
+        } unread, idle for ${duration(idleSeconds)}`,
+      ] as const
+    );
+    return { report: { routes }, stdout: table(rows) };
+  },
+};

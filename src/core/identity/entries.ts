@@ -1,0 +1,67 @@
+/** A cursor's entries, indexed so that no file has to be tried against all of them. */
+import { CHECKSUM_OF_NOTHING, extendChecksum } from "../checksum.ts";
+import { FINGERPRINT_BYTES } from "../limits.ts";
+import type { Cursor, CursorEntry } from "../spool/cursor.ts";
+import type { Named } from "../spool/listing.ts";
+import { familiesOf, type Patterns } from "../spool/names.ts";
+
+export class Entries {
+  /** Those that had a file at the last pass, oldest first within a family. */
+  readonly active: CursorEntry[];
+  /** Those that stand for a copy of another file. */
+  readonly copies: CursorEntry[];
+  readonly retired: CursorEntry[];
+
+  readonly #patterns: Patterns;
+  readonly #byId: Map<string, CursorEntry[]>;
+  readonly #places = new Map<CursorEntry, Named | null>();
+  #byFamily: Map<string, CursorEntry[]> | undefined;
+
+  constructor(patterns: Patterns, { files, retired = [] }: Cursor) {
+    this.#patterns = patterns;
+    this.active = files.filter((entry) => !entry.isCopy);
+    this.copies = files.filter((entry) => entry.isCopy);
+    this.retired = retired;
+    this.#byId = Map.groupBy([...files, ...retired], ({ id }) => id);
+  }
+
+  /** There are several if an inode was reused, or if two inodes above 2^53 round to one number. */
+  withId(id: string): readonly CursorEntry[] {
+    return this.#byId.get(id) ?? [];
+  }
+
+  /** Where its log stands among the patterns; null if they have been narrowed to leave it out. */
+  placeOf(entry: CursorEntry): Named | null {
+    if (!this.#places.has(entry)) {
+      const name = [entry.name, entry.home].find((name) => name && this.#patterns.placePath(name));
+      this.#places.set(entry, name ? { ...this.#patterns.placePath(name)!, name } : null);
+    }
+    return this.#places.get(entry)!;
+  }
+
+  /** Those, copies apart, that the file may have come from by its name. */
+  relativesOf(file: Named): CursorEntry[] {
+    this.#byFamily ??= Map.groupBy(
+      [...this.retired, ...this.active],
+      (entry) => this.placeOf(entry)?.family ?? entry.name,
+    );
+    return [...new Set(familiesOf(file))].flatMap((family) => this.#byFamily!.get(family) ?? []);
+  }
+}
+
+/** Gives a function that finds the entries whose first KiB a head starts with. */
+export function indexByHead(entries: Iterable<CursorEntry>): (head: Uint8Array) => CursorEntry[] {
+  const byHead = Map.groupBy(entries, ({ print }) => print.head);
+  const lengths = new Uint8Array(FINGERPRINT_BYTES + 1);
+  for (const group of byHead.values()) {
+    for (const { print } of group) lengths[Math.min(print.bytes, FINGERPRINT_BYTES)] = 1;
+  }
+  return (head) => {
+    const found: CursorEntry[][] = [];
+    for (let at = 0, sum = CHECKSUM_OF_NOTHING; byHead.size > 0 && at < head.length;) {
+      sum = extendChecksum(sum, head[at++]!);
+      if (lengths[at] && byHead.has(sum)) found.push(byHead.get(sum)!);
+    }
+    return found.flat();
+  };
+}

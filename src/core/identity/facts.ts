@@ -1,0 +1,75 @@
+/** What observing finds out and matching goes by. It is plain data. */
+import type { CursorEntry, Fingerprint } from "../spool/cursor.ts";
+import type { SpoolFile } from "../spool/listing.ts";
+import type { Alignment } from "./align.ts";
+
+/** One file. */
+export interface Seen {
+  file: SpoolFile;
+  /** The length of its content; 0 if it could not be read. */
+  size: number;
+  /** To each entry that it has anything to do with. */
+  links: Link[];
+  /** The files that it could be a copy of by name, and that start with all of it. */
+  originals: Seen[];
+  /** The files that have it among their `originals`. */
+  copies: Seen[];
+  /** It starts like a file that it could be a copy of by name, and that cannot be read. */
+  mayCopyUnreadable: boolean;
+  /** The entry under which an earlier pass noted this very content as a copy. */
+  wasCopy: CursorEntry | null;
+  /** Of all its content, if it may be a copy. */
+  whole: Fingerprint | null;
+  /** Among its first lines there are 8 that occur once; or fewer, and one repeats; or just few. */
+  variety: "distinct" | "repeats" | "few";
+  /** Whether some process is known to have it open for writing. */
+  isOpen: boolean;
+  /** Whether it is closed, and has not been written for five minutes. */
+  isQuiet: boolean;
+}
+
+/** How one file stands to one entry. */
+export interface Link {
+  seen: Seen;
+  entry: CursorEntry;
+  /**
+   * For the entry `a.log`: `a.log` has its `name`, `a.log.1.gz` is of its `family`, and `a.1.log`
+   * is `alike`, since that may be another worker's log.
+   */
+  kin: "name" | "family" | "alike" | "none";
+  /** False if the name is a later one of the family, such as `a.log.1` for the entry `a.log.2`. */
+  mayBecome: boolean;
+  isSameInode: boolean;
+  /** The same inode, size and mtime, so it was not opened. */
+  isUntouched: boolean;
+  /** It was written since the last pass, and is no longer than it was. */
+  isWrittenOver: boolean;
+  /** It has the first KiB of what was read. */
+  hasHead: boolean;
+  /** It has that, and the last KiB in its place. */
+  hasPrint: boolean;
+  /** What was read is no more than the file's first line. */
+  isOneLine: boolean;
+  /** Null if the lines were not compared, or are not remembered. */
+  lines: Likeness | null;
+}
+
+/** How a file's lines compare with those that were read from a log. */
+export interface Likeness extends Pick<Alignment, "proof" | "reachesEnd"> {
+  /** How many lines were read. */
+  read: number;
+  /** How many of the file's lines are among them. */
+  shared: number;
+  /** How many lines both start with. */
+  opening: number;
+  /** Every line of the file was read, and the log went on. */
+  isOnlyStart: boolean;
+  /** The offset of the first line that was never read. */
+  firstNewLineAt: number;
+  /** The offset of the lines that were appended since. */
+  appendedAt: number;
+}
+
+export function isOutside({ file }: Seen): boolean {
+  return file.role === "outside";
+}

@@ -1,0 +1,98 @@
+/** The entry that a verdict gives a file. */
+import { type CursorEntry, logsOf } from "../spool/cursor.ts";
+import { proofBeyondOpening, sameFamily } from "./clauses.ts";
+import type { Examiner } from "./examiner.ts";
+import { isOutside, type Link, type Seen } from "./facts.ts";
+import type { Verdict } from "./match.ts";
+import { NO_LINES } from "./memory.ts";
+import { truncationSince } from "./truncation.ts";
+
+/** Null if it gets none. An entry that has not changed stays the same object. */
+export function nextEntry(
+  examiner: Examiner,
+  seen: Seen,
+  { kind, link }: Verdict,
+): CursorEntry | null {
+  const { file, size } = seen;
+  const fresh = (): CursorEntry => ({
+    name: file.name,
+    ...examiner.sight(file),
+    offset: 0,
+    readAt: Math.min(file.stat.birthMs ?? Infinity, file.stat.mtimeMs) / 1000,
+    uid: file.stat.uid,
+    lines: NO_LINES,
+  });
+  switch (kind) {
+    case "held":
+      // Its size and mtime may be as they were, and the next pass must look at it all the same.
+      return link!.entry.stamp === "" ? renamed(link!) : { ...renamed(link!), stamp: "" };
+    case "continued":
+      return link!.isUntouched ? renamed(link!) : continued(examiner, link!);
+    case "remnant": {
+      const entry = continued(examiner, link!);
+      return entry.offset < size ? entry : { ...entry, offset: size, print: seen.whole! };
+    }
+    case "rewritten": {
+      const entry = continued(examiner, link!);
+      const { print } = examiner.sight(file);
+      const borrowed = [...alsoProven(link!), ...entry.borrowed ?? []];
+      const doubtBefore = entry.offset < (entry.doubtBefore ?? 0) ? size : undefined;
+      const reset = { offset: 0, print, skipping: undefined, refused: undefined, doubtBefore };
+      return { ...entry, ...reset, borrowed, compare: "rewritten" };
+    }
+    case "forked": {
+      const borrowed = [...alsoProven(link!), ...logsOf(link!.entry)];
+      return { ...fresh(), borrowed, compare: "rewritten" };
+    }
+    case "in_doubt":
+      return link!.lines
+        ? { ...fresh(), borrowed: logsOf(link!.entry), compare: "in_doubt" }
+        : { ...fresh(), doubtBefore: size };
+    case "regrown": {
+      const copies = seen.copies.filter((copy) => truncationSince(copy, seen) === "perhaps");
+      return { ...fresh(), doubtBefore: Math.max(...copies.map((copy) => copy.size)) };
+    }
+    case "copy": {
+      const { wasCopy, whole } = seen;
+      if (wasCopy && examiner.isAsItWas(file, wasCopy)) {
+        return wasCopy.name === file.name ? wasCopy : { ...wasCopy, name: file.name };
+      }
+      return { ...fresh(), offset: size, print: whole ?? wasCopy!.print, isCopy: true };
+    }
+    case "new":
+      return fresh();
+    case "waiting":
+    case "tied":
+    case "ignored":
+      return null;
+  }
+}
+
+function renamed({ seen, entry }: Link): CursorEntry {
+  const { name } = seen.file;
+  const home = isOutside(seen) ? entry.home ?? entry.name : undefined;
+  if (entry.name === name && entry.home === home && entry.retiredAt === undefined) return entry;
+  return { ...entry, name, home, retiredAt: undefined, isSuperseded: undefined };
+}
+
+function continued(examiner: Examiner, link: Link): CursorEntry {
+  const { seen, entry } = link;
+  const sight = examiner.sight(seen.file);
+  return {
+    ...renamed(link),
+    ...sight,
+    print: entry.offset > 0 ? entry.print : sight.print,
+    uid: seen.file.stat.uid,
+    hasGrown: entry.hasGrown || link.isSameInode && seen.size > entry.size || undefined,
+  };
+}
+
+/** `cat a.log.1 a.log > t; mv t a.log` leaves the lines of two logs in one file. */
+function alsoProven(chosen: Link): ReturnType<typeof logsOf> {
+  return chosen.seen.links.filter((link) => link !== chosen && sameFamily(link))
+    .filter((link) =>
+      proofBeyondOpening(link) && chosen.lines!.firstNewLineAt < link.lines!.appendedAt
+    )
+    .filter((link) => link.lines!.appendedAt !== chosen.lines!.appendedAt)
+    .flatMap(({ entry }) => logsOf(entry));
+}
