@@ -289,10 +289,10 @@ scenario("a route's drop-key adds to the one at the top of the config", async (b
   assertEquals((await box.run("drain", "--config", path)).stdout, '{"c":3}\n');
 });
 
-scenario("an empty or UTF-16 config or schema is named as that", async (box) => {
+scenario("an empty or UTF-16 config, schema or header file is named as that", async (box) => {
   const server = serve(box);
   box.write("a.jsonl", lines(0, 1));
-  for (const option of ["--config", "--schema"]) {
+  for (const option of ["--config", "--schema", "--header-file"]) {
     for (
       const [content, cause] of [
         ["", "is empty"],

@@ -2,8 +2,6 @@ import { usageError } from "../core/errors.ts";
 import { DEFAULT_TIMEOUT_SECONDS } from "../core/limits.ts";
 import { readOptionFile } from "../host/option_files.ts";
 
-export { readOptionFile };
-
 /** How a destination is spoken to. Files are read anew by each pass. */
 export interface DestinationOptions {
   /** For a connection, and again for each request; 30 by default. */

@@ -7,14 +7,11 @@ import { openDestination, type Target } from "../destinations/mod.ts";
 import type { DestinationOptions } from "../destinations/options.ts";
 import { checkOptions } from "./options.ts";
 import { meansDryRun, noteIfRefused, noteRun } from "./refusals.ts";
-import { checkWith, type Schema } from "./schema.ts";
 
 /** Options of a drain. */
 export interface DrainOptions extends Omit<DrainSettings, "check">, DestinationOptions {
   /** Where the records go. */
   to: Target;
-  /** Records that do not fit it are parked. */
-  schema?: Schema | undefined;
 }
 
 export async function drainWith(
@@ -41,5 +38,5 @@ async function pass(seams: Seams, spool: string, options: DrainOptions): Promise
     new StateDirectory(seams, spool, options.state),
     options,
   );
-  return await drain(seams, spool, destination, { ...options, check: checkWith(options.schema) });
+  return await drain(seams, spool, destination, options);
 }

@@ -1,7 +1,8 @@
 /** Observes which files only repeat the start of another, as logrotate's copy does at first. */
+import { groupBy } from "../group_by.ts";
 import { dirname } from "@std/path";
 import type { Fingerprint } from "../spool/cursor.ts";
-import { willPass } from "../spool/listing.ts";
+import { type SpoolFile, willPass } from "../spool/listing.ts";
 import { familiesOf, mayBeCopy, possibleOriginals, withoutCompression } from "../spool/names.ts";
 import type { Entries } from "./entries.ts";
 import type { Examiner } from "./examiner.ts";
@@ -21,20 +22,20 @@ export async function findCopies(
   );
   if (!suspects.some(({ file }) => mayBeCopy(file) || file.role === "live")) return;
 
-  const byName = Map.groupBy(all.flatMap(namesOf), ([name]) => withoutCompression(name));
-  const byFamily = Map.groupBy(all, ({ file }) => file.family);
+  const byName = groupBy(all.flatMap(namesOf), ([name]) => withoutCompression(name));
+  const byFamily = groupBy(all, ({ file }) => file.family);
   const compared = new Set<Seen>();
   for (const seen of suspects) {
     const { file } = seen;
     const named = [file.name, ...possibleOriginals(file.name, file)]
-      // A log in its own directory rules out one of that name above it.
-      .filter((name) => dirname(name) === dirname(file.name) || !byName.has(file.family))
+      .filter((name) => mayStillCopy(file, name, byName))
       .flatMap((name) => byName.get(withoutCompression(name)) ?? []).map(([, other]) => other);
     if (seen.size === 0 || named.length < 2 && !mayBeCopy(file)) continue;
 
     seen.whole = seen.wasCopy?.print ?? await examiner.print(file, seen.size);
     seen.wasCopy ??= entries.copies.find((entry) =>
       entry.print.hash === seen.whole?.hash && entry.size === seen.size &&
+      mayStillCopy(file, entry.copyOf!, byName) &&
       familiesOf(entries.placeOf(entry) ?? file).some((name) =>
         familiesOf(file).includes(name)
       )
@@ -58,6 +59,15 @@ export async function findCopies(
       noteHold(seen, original);
     }
   }
+}
+
+/** A log in its own directory rules out one of that name above it. */
+export function mayStillCopy(
+  file: SpoolFile,
+  original: string,
+  names: { has(name: string): boolean },
+): boolean {
+  return dirname(original) === dirname(file.name) || !names.has(file.family);
 }
 
 /** The name that it has, and those that it had at the last pass. */

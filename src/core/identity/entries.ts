@@ -1,4 +1,5 @@
 /** A cursor's entries, indexed so that no file has to be tried against all of them. */
+import { groupBy } from "../group_by.ts";
 import { CHECKSUM_OF_NOTHING, extendChecksum } from "../checksum.ts";
 import { FINGERPRINT_BYTES } from "../limits.ts";
 import type { Cursor, CursorEntry } from "../spool/cursor.ts";
@@ -19,10 +20,10 @@ export class Entries {
 
   constructor(patterns: Patterns, { files, retired = [] }: Cursor) {
     this.#patterns = patterns;
-    this.active = files.filter((entry) => !entry.isCopy);
-    this.copies = files.filter((entry) => entry.isCopy);
+    this.active = files.filter((entry) => !entry.copyOf);
+    this.copies = files.filter((entry) => entry.copyOf);
     this.retired = retired;
-    this.#byId = Map.groupBy([...files, ...retired], ({ id }) => id);
+    this.#byId = groupBy([...files, ...retired], ({ id }) => id);
   }
 
   /** There are several if an inode was reused, or if two inodes above 2^53 round to one number. */
@@ -41,7 +42,7 @@ export class Entries {
 
   /** Those, copies apart, that the file may have come from by its name. */
   relativesOf(file: Named): CursorEntry[] {
-    this.#byFamily ??= Map.groupBy(
+    this.#byFamily ??= groupBy(
       [...this.retired, ...this.active],
       (entry) => this.placeOf(entry)?.family ?? entry.name,
     );
@@ -51,7 +52,7 @@ export class Entries {
 
 /** Gives a function that finds the entries whose first KiB a head starts with. */
 export function indexByHead(entries: Iterable<CursorEntry>): (head: Uint8Array) => CursorEntry[] {
-  const byHead = Map.groupBy(entries, ({ print }) => print.head);
+  const byHead = groupBy(entries, ({ print }) => print.head);
   const lengths = new Uint8Array(FINGERPRINT_BYTES + 1);
   for (const group of byHead.values()) {
     for (const { print } of group) lengths[Math.min(print.bytes, FINGERPRINT_BYTES)] = 1;

@@ -2,6 +2,7 @@
  * Matching: from the facts, one verdict for each file. It does no I/O. The rules are tried in
  * order, each on every file that is left, so a stronger claim to an entry always comes first.
  */
+import { groupBy } from "../group_by.ts";
 import type { CursorEntry } from "../spool/cursor.ts";
 import type { Link, Seen } from "./facts.ts";
 
@@ -61,14 +62,10 @@ export type Rule =
   & { name: string; kind: Kind; for: "inside" | "outside" | "any" }
   & ({ file: Clause<Seen>[] } | { link: Clause<Link>[] });
 
-const CLAIMS: readonly Kind[] = [
-  "continued",
-  "held",
-  "remnant",
-  "rewritten",
-  "in_doubt",
-  "waiting",
-];
+/** The file keeps the entry. */
+export const GOES_ON: readonly Kind[] = ["continued", "held", "remnant", "rewritten"];
+/** No other file can have it. */
+const CLAIMS: readonly Kind[] = [...GOES_ON, "in_doubt", "waiting"];
 
 export function match(
   all: readonly Seen[],
@@ -79,7 +76,7 @@ export function match(
   const owners = new Map<CursorEntry, Seen>();
   let links: Map<CursorEntry, Link[]> | undefined;
   const linksTo = (entry: CursorEntry): Link[] =>
-    (links ??= Map.groupBy(all.flatMap((seen) => seen.links), (link) => link.entry)).get(entry) ??
+    (links ??= groupBy(all.flatMap((seen) => seen.links), (link) => link.entry)).get(entry) ??
       [];
   const board: Board = { ...circumstances, verdicts, owners, linksTo };
 

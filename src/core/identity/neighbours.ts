@@ -1,4 +1,5 @@
 /** Files outside the patterns that a log may have become, as `a.jsonl_2027.gz` or `old/a.jsonl.1`. */
+import { groupBy } from "../group_by.ts";
 import { basename, dirname, join } from "@std/path";
 import { MTIME_SLACK_MS } from "../limits.ts";
 import type { Stat } from "../seams.ts";
@@ -15,7 +16,9 @@ export function listFollowed(spool: Spool, listing: Listing, entries: Entries): 
     const isFollowed = entry.home !== undefined && entries.placeOf(entry)?.name === entry.home &&
       !/(^|\/)(\.\.)?(\/|$)/.test(entry.name);
     const file = isFollowed ? lookAt(spool, listing, entry.name) : null;
-    return file?.stat.id === entry.id ? [{ ...file, family: entries.placeOf(entry)!.family }] : [];
+    return file?.stat.id === entry.id && !hasThawed(file, entries)
+      ? [{ ...file, family: entries.placeOf(entry)!.family }]
+      : [];
   });
 }
 
@@ -50,7 +53,7 @@ export async function listNeighbours(
       }
     }
   };
-  for (const [directory, entries] of Map.groupBy(lost, (e) => dirname(e.home ?? e.name))) {
+  for (const [directory, entries] of groupBy(lost, (e) => dirname(e.home ?? e.name))) {
     const sinceMs = entries.reduce((min, { writtenMs = 0 }) => Math.min(min, writtenMs), Infinity);
     await walk(directory, sinceMs, true);
   }
@@ -67,6 +70,10 @@ export function mayHoldLog({ name, stat }: SpoolFile, entry: CursorEntry): boole
     /\d/.test(basename(name).slice(stem.length));
   return (isCompressedName(name) || isNamedLike) && stat.uid === (entry.uid ?? stat.uid) &&
     scopeOfFile(name) === scopeOfFile(entry.name);
+}
+
+export function hasThawed({ stat }: SpoolFile, entries: Entries): boolean {
+  return entries.withId(stat.id).some(({ isFrozen, size }) => isFrozen && stat.size > size);
 }
 
 function lookAt(spool: Spool, listing: Listing, name: string): SpoolFile | null {

@@ -1,5 +1,6 @@
 /** The entry that a verdict gives a file. */
 import { type CursorEntry, logsOf } from "../spool/cursor.ts";
+import { isCompressedName } from "../spool/names.ts";
 import { proofBeyondOpening, sameFamily } from "./clauses.ts";
 import type { Examiner } from "./examiner.ts";
 import { isOutside, type Link, type Seen } from "./facts.ts";
@@ -24,9 +25,8 @@ export function nextEntry(
   });
   switch (kind) {
     case "held":
-      // Its size and mtime may be as they were, and the next pass must look at it all the same.
-      return link!.entry.stamp === "" ? renamed(link!) : { ...renamed(link!), stamp: "" };
     case "continued":
+      if (file.hold) return held(link!);
       return link!.isUntouched ? renamed(link!) : continued(examiner, link!);
     case "remnant": {
       const entry = continued(examiner, link!);
@@ -57,7 +57,12 @@ export function nextEntry(
       if (wasCopy && examiner.isAsItWas(file, wasCopy)) {
         return wasCopy.name === file.name ? wasCopy : { ...wasCopy, name: file.name };
       }
-      return { ...fresh(), offset: size, print: whole ?? wasCopy!.print, isCopy: true };
+      return {
+        ...fresh(),
+        offset: size,
+        print: whole ?? wasCopy!.print,
+        copyOf: seen.originals[0]?.file.name ?? wasCopy!.copyOf,
+      };
     }
     case "new":
       return fresh();
@@ -66,6 +71,13 @@ export function nextEntry(
     case "ignored":
       return null;
   }
+}
+
+/** Its size and mtime may be as they were, and the next pass must look at it all the same. */
+function held(link: Link): CursorEntry {
+  // With no birth times the inode may be another file's by now, so the name stays.
+  const entry = link.seen.file.stat.birthMs === null ? link.entry : renamed(link);
+  return entry.stamp === "" ? entry : { ...entry, stamp: "" };
 }
 
 function renamed({ seen, entry }: Link): CursorEntry {
@@ -83,6 +95,8 @@ function continued(examiner: Examiner, link: Link): CursorEntry {
     ...sight,
     print: entry.offset > 0 ? entry.print : sight.print,
     uid: seen.file.stat.uid,
+    isFrozen: isOutside(seen) && !isCompressedName(seen.file.name) &&
+        (!link.isSameInode || entry.isFrozen) || undefined,
     hasGrown: entry.hasGrown || link.isSameInode && seen.size > entry.size || undefined,
   };
 }

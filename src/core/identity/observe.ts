@@ -6,11 +6,11 @@ import { familiesOf, mayBecome, mayBeCopy } from "../spool/names.ts";
 import type { Spool } from "../spool/spool.ts";
 import { Writers } from "../spool/writers.ts";
 import { NEWLINE } from "../text.ts";
-import { findCopies } from "./copies.ts";
+import { findCopies, mayStillCopy } from "./copies.ts";
 import { type Entries, indexByHead } from "./entries.ts";
 import { type Examiner, stampOf } from "./examiner.ts";
 import { isOutside, type Link, type Seen } from "./facts.ts";
-import { listFollowed, listNeighbours, mayHoldLog } from "./neighbours.ts";
+import { hasThawed, listFollowed, listNeighbours, mayHoldLog } from "./neighbours.ts";
 
 export async function observe(
   spool: Spool,
@@ -32,7 +32,8 @@ export async function observe(
   if (sought.length > 0 && listing.complete) {
     const names = new Set(listed.map(({ name }) => name));
     const neighbours = await listNeighbours(spool, listing, sought);
-    const others = neighbours.filter(({ name }) => !names.has(name)).map(unseen);
+    const others = neighbours.filter((file) => !names.has(file.name) && !hasThawed(file, entries))
+      .map(unseen);
     await observer.linkNeighbours(others, sought);
     all.push(...others);
   }
@@ -105,7 +106,8 @@ class Observer {
     const changed: [Seen, readonly CursorEntry[]][] = [];
     for (const seen of all) {
       const { name, stat } = seen.file;
-      let own = this.#entries.withId(stat.id);
+      let own: readonly CursorEntry[] = this.#entries.withId(stat.id)
+        .filter(({ copyOf }) => !copyOf || mayStillCopy(seen.file, copyOf, names));
       const isShared = own.length > 1;
       if (isShared && own.some((entry) => entry.name === name && entry.retiredAt === undefined)) {
         own = own.filter((entry) => entry.name === name && entry.retiredAt === undefined);
@@ -116,7 +118,7 @@ class Observer {
         (entry.name === name || !isShared && (stat.birthMs !== null || !names.has(entry.name)))
       );
       if (!same) changed.push([seen, own]);
-      else if (same.isCopy) [seen.size, seen.wasCopy] = [same.size, same];
+      else if (same.copyOf) [seen.size, seen.wasCopy] = [same.size, same];
       else [seen.size, seen.links] = [same.size, [untouched(seen, same)]];
     }
 
@@ -127,7 +129,7 @@ class Observer {
       // A copy that was empty in the listing may have been filled since, if anything has changed.
       const mayHaveFilled = this.#examiner.hasLooked && mayBeCopy(file);
       if (file.stat.size > 0 || own.length > 0 || mayHaveFilled) await this.#measure(seen);
-      for (const entry of own) if (!entry.isCopy) await this.#link(seen, entry);
+      for (const entry of own) if (!entry.copyOf) await this.#link(seen, entry);
     }
   }
 

@@ -1,11 +1,12 @@
 /** The order in which files are read. Numbers in names count up or down, so times decide. */
+import { groupBy } from "../group_by.ts";
 import { SAME_TIME_MS } from "../limits.ts";
 import type { SpoolFile } from "../spool/listing.ts";
 import { hasNumberLast, isCompressedName, withoutNumber } from "../spool/names.ts";
 
 export interface Member {
   file: SpoolFile;
-  /** If some of it has been read, its place in the last pass's order. */
+  /** Its place in the last pass's order, if that pass knew it. */
   place: number | undefined;
 }
 
@@ -17,7 +18,7 @@ export interface Member {
  */
 export function inSeries<T extends Member>(members: readonly T[]): Map<string, T[]> {
   const families = new Set(members.map(({ file }) => file.family));
-  const series = Map.groupBy(members, ({ file: { family } }) => {
+  const series = groupBy(members, ({ file: { family } }) => {
     const { base, isDotted } = withoutNumber(family);
     // job-1.log and job-2.log are jobs, to be read in name order, unless there is a job.log too.
     return isDotted || families.has(base) ? base : family;
@@ -26,7 +27,7 @@ export function inSeries<T extends Member>(members: readonly T[]): Map<string, T
   return series;
 }
 
-/** What has been read stays in its order, even if a late writer touches it. */
+/** What is known stays in its order, even if a late writer touches it. */
 function oldestFirst<T extends Member>(group: T[]): T[] {
   const ordered = group.filter(({ place }) => place !== undefined)
     .sort((a, b) => a.place! - b.place!);
@@ -43,7 +44,7 @@ function oldestFirst<T extends Member>(group: T[]): T[] {
 /** Both its name and its time say so. */
 function isOlder(file: SpoolFile, than: SpoolFile): boolean {
   return file.role !== "outside" && file.family === than.family && file.rank < than.rank &&
-    (!isNumbered(file) || !hasOwnMtime(file) || file.stat.mtimeMs < than.stat.mtimeMs);
+    (!isNumbered(file) || !hasOwnMtime(file) || file.stat.mtimeMs <= than.stat.mtimeMs);
 }
 
 function byTime<T extends Member>(inNameOrder: T[]): T[] {

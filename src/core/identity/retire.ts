@@ -1,4 +1,5 @@
 /** What becomes of the entries that no file has claimed, and what has been lost with them. */
+import { groupBy } from "../group_by.ts";
 import { basename, dirname } from "@std/path";
 import { MAX_RETIRED, MAX_RETIRED_PER_NAME, RETIRED_SECONDS } from "../limits.ts";
 import { type CursorEntry, unreadBytes } from "../spool/cursor.ts";
@@ -6,7 +7,7 @@ import type { Gap } from "../spool/gaps.ts";
 import { mayHideLog } from "./clauses.ts";
 import type { Entries } from "./entries.ts";
 import { isOutside, type Link, type Seen } from "./facts.ts";
-import type { Board, Kind } from "./match.ts";
+import { type Board, GOES_ON, type Kind } from "./match.ts";
 
 export interface Parting {
   /** Entries whose files may still be there. */
@@ -15,7 +16,6 @@ export interface Parting {
   gaps: Gap[];
 }
 
-const GOES_ON: readonly Kind[] = ["continued", "held", "remnant", "rewritten"];
 const STARTS_ANEW: readonly Kind[] = ["new", "in_doubt", "forked", "regrown"];
 
 /** @param isAllInSight False if a file may be there and not listed. */
@@ -34,8 +34,8 @@ export function partWith(
   if (lost.length + anew.length === 0 && !entries.retired.some(goesOn)) return parting;
 
   const byName = new Map(all.map((seen) => [seen.file.name, seen]));
-  const history = Map.groupBy(
-    anew.filter(({ file }) => file.role !== "live"),
+  const history = groupBy(
+    anew.filter(isNewHistory),
     (s) => s.file.family,
   );
   const mayBeThere = (entry: CursorEntry): boolean => {
@@ -53,6 +53,7 @@ export function partWith(
     ...entries.retired.filter((e) => !goesOn(e)),
     ...lost.filter((e) => !isKept.has(e)),
   ];
+  const idsInUse = new Set(anew.map(({ file }) => file.stat.id));
   const retired = leaving.map((entry): CursorEntry => {
     const successor = kindOf(byName.get(entry.home ?? entry.name));
     const isSuperseded = entry.isSuperseded || STARTS_ANEW.includes(successor) || undefined;
@@ -72,11 +73,18 @@ export function partWith(
       });
     }
     const retiredAt = entry.retiredAt ?? nowSeconds;
-    return { ...entry, retiredAt, isSuperseded: isSuperseded || mayHaveGrown || undefined };
+    // If the file was written over, its inode no longer says anything about this entry.
+    const id = idsInUse.has(entry.id) ? "" : entry.id;
+    return { ...entry, id, retiredAt, isSuperseded: isSuperseded || mayHaveGrown || undefined };
   });
   parting.retired = newest(retired, nowSeconds);
   parting.gaps.push(...outrun(entries, board, leaving, history), ...passedOver(all, board));
   return parting;
+}
+
+/** A rotated file that no pass has seen, and not one that `rotatelogs -n` has written over. */
+function isNewHistory({ file, links }: Seen): boolean {
+  return file.role !== "live" && !links.some((link) => link.isSameInode && link.kin === "name");
 }
 
 /** Bytes that a pass had seen, and that the file which goes on lacks. */

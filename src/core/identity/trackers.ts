@@ -64,7 +64,7 @@ export class Trackers {
     this.#busy.clear();
     for (const tracked of this.#hasLearnt ? [] : all) {
       const { file, entry } = tracked;
-      if (!entry.lines && !entry.isCopy && !file.hold) await this.#learn(tracked);
+      if (!entry.lines && !entry.copyOf && !file.hold) await this.#learn(tracked);
     }
     this.#hasLearnt = true;
   }

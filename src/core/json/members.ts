@@ -48,5 +48,3 @@ export function keyText(quoted: Uint8Array): string | null {
   const text: string = JSON.parse(`"${raw}"`);
   return /[\0\p{Surrogate}]/u.test(text) ? null : text;
 }
-
-export { MemberDropper } from "./dropper.ts";

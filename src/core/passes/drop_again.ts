@@ -1,6 +1,6 @@
 /** `--drop-key`, for records that were taken in before it was given. */
 import { writeDurably } from "../io.ts";
-import { MemberDropper } from "../json/members.ts";
+import { MemberDropper } from "../json/dropper.ts";
 import { JsonScanner } from "../json/scanner.ts";
 import { DEFAULT_READ_LIMITS } from "../limits.ts";
 import { lineAt, LinesBuffer } from "../lines_buffer.ts";

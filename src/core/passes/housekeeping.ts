@@ -1,5 +1,6 @@
 /** Deletes spool files that nothing needs any more. */
 import { basename, dirname } from "@std/path";
+import { groupBy } from "../group_by.ts";
 import { stampOf } from "../identity/examiner.ts";
 import { removeIfThere, syncPath } from "../io.ts";
 import { KEPT_SCOPE_FILES, LEFT_ROUTE_SECONDS } from "../limits.ts";
@@ -39,10 +40,8 @@ export async function deleteFinished(tally: Tally, feed: Feed, options: Deleting
   ];
   for (const route of routes) {
     const hasFinished = await route.locked(() => finishedBy(route));
-    const { yes = [], no = [] } = Object.groupBy(
-      doomed,
-      ({ file, entry }) => hasFinished(file, entry.size) ? "yes" : "no",
-    );
+    const isFinished = groupBy(doomed, ({ file, entry }) => hasFinished(file, entry.size));
+    const [yes = [], no = []] = [isFinished.get(true), isFinished.get(false)];
     if (route !== tally.route && !options.otherRoutes?.includes(route.name)) {
       tally.report(blockedBy(route, no, options.deleteFinishedSeconds ?? LEFT_ROUTE_SECONDS));
     }
@@ -79,7 +78,7 @@ function oldAndRead({ tracked, spool }: Feed, minAgeSeconds: number | undefined)
     const { file, entry } = each;
     if (file.hold || file.role === "outside" || entry.offset < entry.size) return false;
     // Records may yet be written over the NULs of a live file, with no change to its size or mtime.
-    if (file.role === "live" && entry.size < file.stat.size && !entry.isCopy) return false;
+    if (file.role === "live" && entry.size < file.stat.size && !entry.copyOf) return false;
     return file.role === "send" ? !spared.has(each) : file.stat.mtimeMs <= oldestMs;
   });
 }
@@ -113,10 +112,10 @@ function withTheirCopies(doomed: TrackedFile[], tracked: readonly TrackedFile[])
   const staying = tracked.filter((each) => !goes.has(each));
   const familiesWhere = (test: (each: TrackedFile) => unknown): Set<string> =>
     new Set(staying.filter(test).flatMap(({ file }) => familiesOf(file)));
-  const copied = familiesWhere(({ entry }) => entry.isCopy);
+  const copied = familiesWhere(({ entry }) => entry.copyOf);
   const unread = familiesWhere(({ entry }) => entry.offset < entry.size);
   return doomed.filter(({ file, entry }) =>
-    !familiesOf(file).some((family) => copied.has(family) || entry.isCopy && unread.has(family))
+    !familiesOf(file).some((family) => copied.has(family) || entry.copyOf && unread.has(family))
   );
 }
 

@@ -7,7 +7,7 @@ import { type Reading, readingOf, type Route, type Settings } from "../state/rou
 type Given = Reading & { retarget?: boolean | undefined };
 
 /** Refuses a pass that would leak a dropped key, or send the repeats of an id. */
-export function checkReading({ name }: Route, settings: Settings, given: Given): void {
+function checkReading({ name }: Route, settings: Settings, given: Given): void {
   if (given.retarget) return;
   const { dropKeys = [], idField } = settings.reading;
   const forgotten = dropKeys.find((key) => !given.dropKeys?.some((k) => dropsField(k, key)));

@@ -100,6 +100,6 @@ async function checkFinished(scope: string, held: SpoolFile[], routes: Route[]):
 /** A retry may need the scope's files and grants. */
 function hasParked(route: Route, scope: string): boolean {
   return parkedFileNames(route).some((name) =>
-    parkedRecords(route, name).some((record) => record.scope === scope)
+    [...parkedRecords(route, name)].some((record) => record.scope === scope)
   );
 }

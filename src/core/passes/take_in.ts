@@ -18,7 +18,7 @@ import type { Progress, Route } from "../state/route.ts";
 import { commitBatch, newBatchId } from "./commit.ts";
 import { contentOf, type OpenBatch } from "../outbox/open_batches.ts";
 import { hasIds, withoutDuplicates } from "./duplicates.ts";
-import { checkReading, keepReading, noFieldProblems } from "./reading.ts";
+import { keepReading, noFieldProblems } from "./reading.ts";
 import { spoolOf } from "./route_spool.ts";
 import { settleWith } from "./settle.ts";
 import type { Tally } from "./tally.ts";
@@ -86,9 +86,8 @@ export class Feed {
     if (route.exists()) {
       route.checkLayout();
       checkNotRestored(route);
-      const settings = route.readSettings();
-      checkReading(route, settings, this.#options);
-      this.spool.rewritesAreNew = (this.#options.onRewrite ?? settings.reading.onRewrite) === "new";
+      const onRewrite = this.#options.onRewrite ?? route.readSettings().reading.onRewrite;
+      this.spool.rewritesAreNew = onRewrite === "new";
       return route.readProgress();
     }
     if (route.state.exists()) route.state.checkFormat();

@@ -3,7 +3,7 @@ import { startingWithAll } from "../identity/clauses.ts";
 import type { Entries } from "../identity/entries.ts";
 import type { Examiner } from "../identity/examiner.ts";
 import type { Seen } from "../identity/facts.ts";
-import type { Board, Verdict } from "../identity/match.ts";
+import { type Board, GOES_ON, type Verdict } from "../identity/match.ts";
 import { nextEntry } from "../identity/next_entry.ts";
 import { inSeries } from "../identity/order.ts";
 import { partWith } from "../identity/retire.ts";
@@ -110,7 +110,7 @@ function membersOf({ cursor, examiner, all, board }: Findings): Member[] {
     if (entry && verdict.kind === "new" && wasBeyondFormat1(cursor, file)) {
       entry = { ...entry, offset: entry.size, print: seen.whole ?? entry.print, lines: undefined };
     }
-    const last = entry?.offset || verdict.kind === "rewritten" ? verdict.link?.entry : undefined;
+    const last = GOES_ON.includes(verdict.kind) ? verdict.link!.entry : undefined;
     return [{ file, seen, verdict, entry, place: last && places.get(last) }];
   });
   const isInside = ({ file }: Member): number => Number(file.role !== "outside");

@@ -41,6 +41,8 @@ export interface CursorEntry {
   hasGrown?: true | undefined;
   /** For a file that was followed out of the patterns, the last name that it had in them. */
   home?: string | undefined;
+  /** It was known there by its content alone. If it grows, it is somebody's output, and is left. */
+  isFrozen?: true | undefined;
   /** The lines that were taken in. If it is missing, they are learnt from the file. */
   lines?: Remembered | undefined;
   /** Other logs' lines that the file has too, until it has been compared with them. */
@@ -52,8 +54,8 @@ export interface CursorEntry {
   compare?: "rewritten" | "behind" | "in_doubt" | undefined;
   /** The lines before this offset may have been sent already, so they are parked. */
   doubtBefore?: number | undefined;
-  /** The file only repeats the start of another, so it is not read. */
-  isCopy?: true | undefined;
+  /** The name of a file whose start this one only repeats, so that it is not read. */
+  copyOf?: string | undefined;
   /** When its file was found to be gone, in seconds since the epoch. */
   retiredAt?: number | undefined;
   /** Other content has been read under its name since. */
@@ -131,7 +133,8 @@ const EntrySchema = z.object({
   borrowed: z.optional(z.array(RememberedSchema)),
   compare: z.optional(z.enum(["rewritten", "behind", "in_doubt"])),
   doubtBefore: number,
-  isCopy: flag,
+  copyOf: z.optional(z.string()),
+  isFrozen: flag,
   retiredAt: number,
   isSuperseded: flag,
   copies: z.optional(z.array(FingerprintSchema)),
@@ -155,7 +158,7 @@ export function upgraded(cursor: Cursor): Cursor {
     ...copies.map((print): CursorEntry => {
       const { name, readAt } = entry;
       const size = print.bytes;
-      return { name, id: "", stamp: "", size, offset: size, print, readAt, isCopy: true };
+      return { name, id: "", stamp: "", size, offset: size, print, readAt, copyOf: name };
     }),
     { ...entry, writtenMs: entry.stamp === "" ? undefined : Number(entry.stamp.split(":")[1]) },
   ]);
@@ -183,7 +186,7 @@ export function hasMoved(last: Cursor, next: Cursor): boolean {
   const key = (entry: CursorEntry): string =>
     JSON.stringify([
       [entry.name, entry.id, entry.size, entry.offset, entry.print.hash, entry.refused],
-      [entry.lines === undefined, entry.compare, entry.isCopy, entry.hasGrown, entry.home],
+      [entry.lines === undefined, entry.compare, entry.copyOf, entry.hasGrown, entry.home],
       entry.writtenMs,
     ]);
   const stamps = new Map(last.files.map((entry) => [key(entry), entry.stamp]));

@@ -11,7 +11,7 @@ export async function cursorAtEnd(spool: Spool): Promise<Cursor> {
   const examiner = new Examiner(spool);
   const files: CursorEntry[] = [];
   for (const { file, entry } of survey.tracked) {
-    if (entry.isCopy) {
+    if (entry.copyOf) {
       files.push(entry);
       continue;
     }

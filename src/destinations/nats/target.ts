@@ -1,12 +1,7 @@
 /** From a NATS URL and its options to where to publish, and as whom. */
 import { usageError } from "../../core/errors.ts";
-import {
-  type DestinationOptions,
-  readOptionFile,
-  readTlsFiles,
-  timeoutMs,
-  type TlsFiles,
-} from "../options.ts";
+import { readOptionFile } from "../../host/option_files.ts";
+import { type DestinationOptions, readTlsFiles, timeoutMs, type TlsFiles } from "../options.ts";
 import { percentDecoded } from "../secrets.ts";
 
 const USAGE =
@@ -84,9 +79,9 @@ function loginFrom(text: string): Login {
   const seed = /^SU[A-Z2-7]{56}$/m.exec(text)?.[0];
   if (seed) return { kind: "nkey", seed };
   // Otherwise the wrong file, a private key for example, would go to the server as a token.
-  if (text === "" || text.includes("\n")) {
+  if (text.includes("\n")) {
     throw usageError(
-      `--creds-file ${text === "" ? "is empty" : "has several lines, but no JWT or NKey seed"}. ` +
+      "--creds-file has several lines, but no JWT or NKey seed. " +
         "Give a .creds file, or one line with a seed, a token or USER:PASSWORD.",
     );
   }

@@ -1,1 +1,0 @@
-export { checkWith, type Schema } from "../core/json/schema.ts";
