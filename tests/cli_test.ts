@@ -334,7 +334,7 @@ scenario("the shortcut for an idle tick is taken, and misses no change", async (
   for (
     const [change, expected] of [
       [() => box.append("sub/a.jsonl", lines(1, 2)), "done"],
-      [() => box.write("sub/a.jsonl", lines(5, 7)), "done"],
+      [() => box.write("sub/a.jsonl", lines(5, 7)), "attention"],
       [() => box.write("sub/b.jsonl", lines(2, 3)), "done"],
       [() => box.write("new/a.jsonl", lines(3, 4)), "done"],
       [() => box.write(note, box.read(note).slice(0, 99)), "idle"],

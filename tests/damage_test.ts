@@ -13,6 +13,8 @@ const DAMAGES = {
   "changed in one bit": (bytes) => bytes.with(bytes.length >> 1, bytes[bytes.length >> 1] ^ 1),
 };
 
+const ID = { idField: "n" };
+
 /** A state with every kind of file in it, and a batch that a drain has died in. */
 async function busyState(box) {
   const arrived = [];
@@ -30,10 +32,10 @@ async function busyState(box) {
   });
   await scope(box.spool, "task");
   box.write("a.jsonl", lines(0, 200));
-  await drain(box.spool, { to: sendUntil(-1), idField: "n" });
+  await drain(box.spool, { to: sendUntil(-1), ...ID });
   await resolve(box.spool, { keys: ["3"], as: "discarded" });
   box.append("a.jsonl", lines(200, 240));
-  await assertRejects(() => drain(box.spool, { to: sendUntil(225) }), Error, "died");
+  await assertRejects(() => drain(box.spool, { to: sendUntil(225), ...ID }), Error, "died");
   return arrived;
 }
 
@@ -41,7 +43,7 @@ scenario(
   "zeroing, emptying or cutting each state file gives a named problem and a working remedy",
   async (box) => {
     const arrived = await busyState(box);
-    const paths = box.files().filter((path) => !path.endsWith("lock"));
+    const paths = box.files().filter((path) => !/lock$|\/lines\//.test(path));
     assertEquals(paths.length, 11);
     const original = box.spool;
     for (const [i, path] of paths.entries()) {
@@ -58,7 +60,7 @@ scenario(
         );
         // A claim has no checksum, and the unsynced end of the marks may always be lost.
         assert(isNamed || /\.(claim|marks)$/.test(file), what);
-        const sent = [...(await collect(spool)).got];
+        const sent = [...(await collect(spool, ID)).got];
         if (isNamed) {
           assertEquals([what, (await recover(spool)).exitStatus], [what, 1]);
           const isCursor = file.endsWith("cursor.json");
@@ -78,7 +80,7 @@ scenario(
           box.age(file, 301);
         }
         box.append(`${spool}/a.jsonl`, lines(240, 241));
-        sent.push(...(await collect(spool)).got);
+        sent.push(...(await collect(spool, ID)).got);
 
         const parked = (await inspectParked(spool, { maxBytes: 1e6 })).records.map(({ body }) =>
           body
@@ -114,7 +116,7 @@ scenario("a missing file is damage too, and never a fresh start", async (box) =>
     assert(!/\b(rm|delete|remove)\b/i.test(report.problems[0].message));
     box.rename("../aside", `${box.route}/${name}`);
   }
-  assertEquals((await collect(box.spool)).got, records(226, 240));
+  assertEquals((await collect(box.spool, ID)).got, records(226, 240));
 });
 
 scenario(
@@ -147,7 +149,7 @@ scenario("another format version is refused untouched", async (box) => {
     ]]
   ) {
     const { code, stderr } = await box.run(...args);
-    assertEquals([code, /has format 2/.test(stderr)], [2, true]);
+    assertEquals([code, /has format 99/.test(stderr)], [2, true]);
   }
   assertEquals(box.snapshot(), before);
 });

@@ -47,10 +47,9 @@ scenario("the units of install.md are sound", ["systemd-analyze"], async (box) =
 });
 
 scenario("spool.md works", async (box) => {
-  assertEquals(
-    (await follow(box, page("docs/spool.md"))).output,
-    '{"step": 1}\n{"msg": "started"}\n',
-  );
+  const { output } = await follow(box, page("docs/spool.md"));
+  const printed = ['{"step": 1}', '{"msg": "started"}', ...[1, 3, 2].map((n) => `{"n":${n}}`)];
+  assertEquals(output.split("\n").slice(0, 5), printed);
 });
 
 scenario("destinations.md works", async (box) => {

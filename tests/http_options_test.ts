@@ -47,7 +47,16 @@ scenario("standardwebhooks verifies our signatures, through --gzip too", async (
   box.write("a.jsonl", '{"id":"a.b","text":"é"}\n');
   await box.run("drain", "--to", server.url, "--sign-secret-file", secret, "--id-field", "id");
   box.append("a.jsonl", lines(0, 1));
-  await box.run("drain", "--to", server.url, "--sign-secret-file", secret, "--gzip");
+  await box.run(
+    "drain",
+    "--to",
+    server.url,
+    "--sign-secret-file",
+    secret,
+    "--gzip",
+    "--id-field",
+    "id",
+  );
   const [plain, zipped] = server.requests;
   const webhook = new Webhook(SIGNING_SECRET);
   assertEquals(webhook.verify(plain.body, plain.headers), { id: "a.b", text: "é" });

@@ -65,6 +65,10 @@ scenario("every function refuses an unknown option, a wrong type and a wrong pat
     read: library.read,
     readRows: library.readRows,
     scope: (path, options) => library.scope(path, "task", options),
+    listScopes: library.listScopes,
+    removeScope: (path, options) => library.removeScope(path, "task", options),
+    listRoutes: library.listRoutes,
+    removeRoute: (path, options) => library.removeRoute(path, "default", options),
     readPage: (path, options) => library.readPage(host, path, options),
     readSpool: (path, options) => library.readSpool(host, path, null, options),
   };

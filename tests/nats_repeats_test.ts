@@ -115,15 +115,15 @@ scenario("a retry whose duplicate is gone is delivered only if the id can be no 
   "nats-server",
 ], async (box) => {
   const { stream, tick, loseAck, publish } = await setUp(box);
-  const retry = async (record) => {
-    await loseAck(record, "--id-field", "id");
+  const retry = async (record, ...flags) => {
+    await loseAck(record, ...flags);
     await until(async () => await stream.count() === 1);
     await stream.streams.purge("S");
-    return await tick("admin", "--idempotent", "--id-field", "id");
+    return await tick("admin", "--idempotent", ...flags);
   };
   assertEquals((await retry("{}")).delivered, 1);
   await publish("theirs", "a");
-  assertParked(await retry('{"id":"a"}'), "unknown", "cannot be compared");
+  assertParked(await retry('{"id":"a"}', "--id-field", "id"), "unknown", "cannot be compared");
   assertEquals(await stream.count(), 0);
 });
 

@@ -21,6 +21,8 @@ for (
     "files with byte order marks joined": `\ufeff${A}\n\ufeff${B}\n\ufeff${C}\n`,
     "CRLF": `${A}\r\n${B}\r\n${C}\r\n`,
     "blank lines and spaces": `\n  ${A}\t\n\r\n \n${B} \r\n\n${C}\n\n `,
+    "a gzip under a plain name": gzipSync(`${A}\n${B}\n${C}\n`),
+    "RFC 7464's separators": `\x1e${A}\n\x1e${B}\n\x1e${C}\n`,
     "no last newline": `${A}\n${B}\n${C}`,
     "runs of NULs": `\0\0${A}\n${"\0".repeat(9_000_000)}${B}\0\0\0${C}\n\0`,
   })
@@ -45,7 +47,7 @@ for (
     ["lines ended by CR alone", `${A}\r${B}\r`, "CR alone"],
     ["records with nothing between them", `${A}${B}${C}`, "no newline between"],
     ["such records, and one newline", `${A} ${B}\n`, "no newline between"],
-    ["a gzip under a plain name", gzipSync(lines(0, 2)), ".gz"],
+    ["lz4 data", bytes([4, 0x22, 0x4d, 0x18], "...\n"), "lz4"],
   ]
 ) {
   scenario(`${form}: one message, no fragment, and it is read once mended`, async (box) => {

@@ -234,7 +234,8 @@ scenario("the cursor and the receipts do not grow with the records delivered", a
   for (const round of range(0, 2)) {
     box.append("a.jsonl", lines(0, round === 0 ? 10 : 300_000));
     await drain(box.spool, { to: () => {}, batch: 1e5 });
-    sizes.push(box.files().reduce((sum, path) => sum + Deno.statSync(path).size, 0));
+    const files = box.files().filter((path) => !path.includes("/lines/"));
+    sizes.push(files.reduce((sum, path) => sum + Deno.statSync(path).size, 0));
   }
   assert(sizes[1] < sizes[0] + 500, String(sizes));
 });

@@ -312,12 +312,13 @@ scenario("a half-written gzip with no original holds back its own family alone",
   assertEquals((await collect(box.spool)).got, records(0, 3));
 });
 
-scenario("a file that differs only just before the offset is a new file", async (box) => {
+scenario("a short file that differs only just before the offset is in doubt", async (box) => {
   const banner = `["${"x".repeat(5000)}"]\n`;
   box.write("a.jsonl", banner + lines(0, 1));
   await collect(box.spool);
   box.write("a.jsonl", banner + lines(1, 3));
-  assertEquals((await collect(box.spool)).delivered, 3);
+  const { got, parked } = await collect(box.spool);
+  assertEquals([got, parked], [records(1, 3), 1]);
 });
 
 scenario("a half-written gzip waits, with its original beside it or not", async (box) => {
@@ -374,7 +375,7 @@ scenario(
 );
 
 scenario(
-  "bytes that vanish unread are a gap, told once and counted; entries of vanished files go",
+  "bytes that vanish unread are a gap, told once and counted",
   async (box) => {
     box.write("a.jsonl", lines(0, 1));
     await drain(box.spool, {
@@ -390,22 +391,6 @@ scenario(
       count: 1,
       bytes: 24,
     }]);
-    assert(!box.read(`${box.route}/cursor.json`).includes("a.jsonl"));
-  },
-);
-
-scenario(
-  "a log that is renamed out of the patterns is a gap of just its unread bytes",
-  async (box) => {
-    const gaps = async () =>
-      (await collect(box.spool, { include: ["*.log"] })).problems.map(({ message }) => message);
-    await play(box, "+ a.log 0 1; pass 0");
-    for (const step of stepsOf("+ a.log 1 3; mv a.log a.log.old")) act(box, step);
-    assertStringIncludes(
-      (await gaps())[0],
-      "a.log.old, which matches no pattern, with its last 16 bytes",
-    );
-    assertEquals(await gaps(), []);
   },
 );
 

@@ -8,6 +8,11 @@ export class Log {
   #beats = 0;
   /** Lines that a person took out, and so may never be sent. */
   #removed = new Set();
+  /** The two limits that docs/spool.md gives for want of evidence. */
+  #mayRepeat = new Set();
+  #hiddenBeats = 0;
+
+  #versions = [];
   #half = "";
   #todo = [];
   #rotations = 0;
@@ -55,21 +60,24 @@ export class Log {
     const demand = (holds, what) => {
       if (!holds) throw new Error(`${this.name}: ${what}`);
     };
-    const twice = once.find((line, i) => once.indexOf(line) !== i);
+    const twice = once.find((line, i) => once.indexOf(line) !== i && !this.#mayRepeat.has(line));
     demand(!twice, `sent twice: ${twice}`);
-    demand(beats(sent) <= this.#beats, "a heartbeat was sent twice");
+    demand(
+      beats(sent) <= this.#beats || this.#mayRepeat.has(this.heartbeat),
+      "a heartbeat was sent twice",
+    );
 
     const known = new Set([...once, ...parked, ...this.#removed]);
     const lost = this.#written.find((line) => !known.has(line));
     demand(!lost || this.#hasLostFiles && gaps.has(this.name), `lost in silence: ${lost}`);
     if (this.#isDisturbed || this.#hasLostFiles) return;
-    demand(beats(sent) + beats(parked) >= this.#beats, "a heartbeat was lost");
+    demand(beats(sent) + beats(parked) >= this.#beats - this.#hiddenBeats, "a heartbeat was lost");
     demand(once.join() === this.#written.join(), "out of order");
     demand(!gaps.has(this.name), "a gap, with nothing lost");
   }
 
-  #line() {
-    const pad = "x".repeat(this.random.pick([0, 9, 200]));
+  #line(length = this.random.pick([0, 9, 200])) {
+    const pad = "x".repeat(length);
     this.#written.push(`["${this.name}",${this.#written.length},"${pad}"]`);
     return this.#written.at(-1);
   }
@@ -113,12 +121,19 @@ export class Log {
     ];
   }
 
+  #lines() {
+    return this.world.text(this.name).split(/\r?\n/).filter(Boolean);
+  }
+
   #history() {
     return this.world.names().filter((name) => name.startsWith(this.name) && name !== this.name);
   }
 
   #rotation() {
     const { world, random, name } = this;
+    // The next log may start with the same lines, and then looks like this one going on.
+    const lines = this.#lines();
+    if (lines.every((line) => line === this.heartbeat)) this.#hiddenBeats += lines.length;
     const to = this.naming === "dated" ? `${name}-${20270101 + this.#rotations++}` : `${name}.1`;
     const numberOf = (old) => parseInt(old.slice(name.length + 1));
     const shifts = this.naming === "dated" ? [] : this.#history()
@@ -135,10 +150,11 @@ export class Log {
 
   #byHand() {
     const { world, random, name } = this;
-    const lines = world.text(name).split(/\r?\n/).filter(Boolean);
+    const lines = this.#lines();
     const packed = this.#history().find((old) => old.endsWith(".gz"));
     const edits = [
-      () => lines.with(random.int(lines.length), this.#line()),
+      // An edit that keeps the length is seen only by a pass that comes before the next rotation.
+      () => lines.with(random.int(lines.length), this.#line(300 + this.#written.length)),
       () => lines.toSpliced(random.int(lines.length), 1),
       () => lines.slice(lines.length >> 1),
       () => lines.slice(0, -1),
@@ -175,9 +191,17 @@ export class Log {
   #edit(before, after) {
     const { world, random, name } = this;
     for (const line of before) if (!after.includes(line)) this.#removed.add(line);
+    // All that it shares may be a short opening, as a new log's would be.
+    this.#versions.push(before);
+    for (const version of this.#versions) {
+      const differsAt = after.findIndex((line, i) => line !== version[i]);
+      const opening = after.slice(0, differsAt < 0 ? undefined : differsAt);
+      const distinct = opening.filter((line) => line !== this.heartbeat);
+      if (distinct.length < 8) { for (const line of opening) this.#mayRepeat.add(line); }
+    }
     const end = random.pick(["\n", "\n", "\r\n"]);
     const text = after.map((line) => line + end).join("");
-    const short = after.map((line) => line.split(",")[1]).join(" ");
+    const short = after.map((line) => JSON.parse(line)[1]).join(" ");
     return [[`save as ${short}`, () => world.save(name, text)]];
   }
 }

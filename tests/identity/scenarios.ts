@@ -134,6 +134,8 @@ export const SCENARIOS = {
     "+ a.log 1..12; tick sends 1..12; mv a.log a.log.1; + a.log 1..10 x; tick sends x parks 1..10",
   "the same line every day, and one gzip is kept":
     "+ a.log 1; tick sends 1; gzip a.log a.log.1.gz; + a.log 1; tick sends 1; rm a.log.1.gz; gzip a.log a.log.1.gz; + a.log 1; tick sends 1",
+  "the same line every day, and two gzips are kept":
+    "+ a.log 1; tick sends 1; mv a.log a.log.1; + a.log 1; gzip a.log.1; tick sends 1; mv a.log.1.gz a.log.2.gz; mv a.log a.log.1; + a.log 1; gzip a.log.1; tick sends 1; rm a.log.2.gz; mv a.log.1.gz a.log.2.gz; mv a.log a.log.1; + a.log 1; gzip a.log.1; tick sends 1",
   "a half-written gzip hides the end of the log":
     "+ a.log start; tick sends start; + a.log 1; gzip -k a.log a.log.1.gz; cp a.log.1.gz /away/z; cut a.log.1.gz; save a.log start 2; tick; cp /away/z a.log.1.gz; tick sends 1 start 2",
   "a refused file keeps its entry under any name":

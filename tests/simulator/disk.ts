@@ -1,7 +1,7 @@
 /**
  * A disk that keeps only what it has promised to. The fault model:
  *
- * - A power cut gives a file the length that it had at some moment since its last sync, and each
+ * - A power cut gives a file the length and mtime that it had at some moment since its last sync, and each
  *   sector the bytes of some such moment. A sector is written whole, and emptying a file is atomic.
  * - A power cut keeps any subset of a directory's unsynced changes. A rename is one change. In the
  *   spool's own directory it keeps a prefix, as a journal does, since rotation relies on that.
@@ -28,7 +28,7 @@ export class Disk {
 
   make(kind) {
     const node = { kind, id: ++this.#inodes, mode: kind === "file" ? 0o600 : 0o700, lock: null };
-    node.mtimeMs = this.now();
+    node.mtimeMs = node.storedMtimeMs = this.now();
     node.birthMs = node.id;
     return kind === "file"
       ? Object.assign(node, {
@@ -104,7 +104,7 @@ export class Disk {
   #update(node, data, from, to) {
     node.data = data;
     node.mtimeMs = this.now();
-    node.versions.push({ data, epoch: node.epoch });
+    node.versions.push({ data, epoch: node.epoch, mtimeMs: node.mtimeMs });
     for (let sector = Math.floor(from / SECTOR); sector * SECTOR < to; sector++) {
       node.dirty.add(sector);
     }
@@ -114,7 +114,13 @@ export class Disk {
     if (node.kind === "directory") return this.#commit(node, node.changes.length);
     const stored = resized(node.epoch > 0 ? EMPTY : node.stored, node.data.length);
     for (const sector of node.dirty) copySector(stored, node.data, sector);
-    Object.assign(node, { stored, versions: [], dirty: new Set(), epoch: 0 });
+    Object.assign(node, {
+      stored,
+      storedMtimeMs: node.mtimeMs,
+      versions: [],
+      dirty: new Set(),
+      epoch: 0,
+    });
   }
 
   failSync(node) {
@@ -156,17 +162,25 @@ export class Disk {
 }
 
 function tear(node, random, keeps) {
-  const versions = [{ data: node.stored, epoch: 0 }, ...node.versions];
+  const versions = [{ data: node.stored, epoch: 0, mtimeMs: node.storedMtimeMs }, ...node.versions];
   const pick = (among) =>
     random.chance(keeps) ? random.pick([among.at(-1), random.pick(among)]) : among[0];
-  const { data: sized, epoch } = pick(versions);
+  const { data: sized, epoch, mtimeMs } = pick(versions);
   const sameEpoch = versions.filter((version) => version.epoch === epoch);
   const data = resized(epoch > 0 ? EMPTY : node.stored, sized.length);
   for (const sector of node.dirty) {
     const chosen = pick(sameEpoch).data;
     if (chosen.length > sector * SECTOR) copySector(data, chosen, sector);
   }
-  Object.assign(node, { data, stored: data, versions: [], dirty: new Set(), epoch: 0 });
+  Object.assign(node, {
+    data,
+    stored: data,
+    mtimeMs,
+    storedMtimeMs: mtimeMs,
+    versions: [],
+    dirty: new Set(),
+    epoch: 0,
+  });
 }
 
 function set(entries, name, node) {

@@ -53,8 +53,8 @@ export class Producers {
     );
     const isSeen = cursors.every((node) =>
       node &&
-      JSON.parse(decode(node.data)).cursor.files.some(({ name, copies }) =>
-        name === "app.jsonl" && copies?.some(({ bytes }) => bytes === this.#copy?.data.length)
+      JSON.parse(decode(node.data)).cursor.files.some(({ copyOf, size }) =>
+        copyOf === "app.jsonl" && size === this.#copy?.data.length
       )
     );
     if (this.#copy && decode(live.data).startsWith(decode(this.#copy.data)) && !isSeen) return;

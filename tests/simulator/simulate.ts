@@ -235,7 +235,9 @@ class World {
       if (report.claims.length + report.pending + report.backlogBytes === 0) break;
       await this.#act("release", route);
     }
-    const { pending, inFlight, claims, problems, backlogBytes, waiting } = report;
+    const { pending, inFlight, claims, backlogBytes, waiting } = report;
+    // Only `send` may have written, and a power cut may take lines that a pass had seen.
+    const problems = report.problems.filter(({ reason }) => !/no_field|past_gaps/.test(reason));
     const unread = backlogBytes -
       waiting.reduce((sum, { reason, bytes }) => sum + (reason === "unended_line" ? bytes : 0), 0);
     demand(

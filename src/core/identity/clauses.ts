@@ -2,7 +2,7 @@
 import { basename } from "@std/path";
 import { MTIME_SLACK_MS } from "../limits.ts";
 import { willPass } from "../spool/listing.ts";
-import { isCompressedName, withoutCompression } from "../spool/names.ts";
+import { familiesOf, isCompressedName } from "../spool/names.ts";
 import type { Link, Seen } from "./facts.ts";
 import type { Board } from "./match.ts";
 import { mayHaveFreedInode } from "./observe.ts";
@@ -18,12 +18,21 @@ export function empty({ size }: Seen): boolean {
   return size === 0;
 }
 
+/** That file may be what the log has become, so nothing is decided without it. */
+export function inUnsettledFamily({ file }: Seen, { unsettled }: Board): boolean {
+  return unsettled.size > 0 && familiesOf(file).some((family) => unsettled.has(family));
+}
+
 export function copyOfAnOriginal(seen: Seen, board: Board): boolean {
   return seen.originals.some((original) => isCopyOf(seen, original, board));
 }
 
 export function perhapsCopyOfUnreadable({ mayCopyUnreadable }: Seen): boolean {
   return mayCopyUnreadable;
+}
+
+export function copyWithNoOriginal({ hasLostOriginal }: Seen): boolean {
+  return hasLostOriginal;
 }
 
 export function knownAsCopy({ wasCopy }: Seen): boolean {
@@ -57,9 +66,8 @@ export function rotatedName({ kin, mayBecome, seen }: Link): boolean {
 
 /** The file stands where the log was last: on its inode, under its name, or one rotation on. */
 export function successor(link: Link, board: Board): boolean {
-  const isActive = link.entry.retiredAt === undefined;
-  return free(link, board) &&
-    (lastUnderName(link) || isActive && (surelySameInode(link) || rotatedName(link)));
+  return free(link, board) && !link.entry.isSuperseded &&
+    (named(link) || surelySameInode(link) || rotatedName(link));
 }
 
 export function successorOrProven(link: Link, board: Board): boolean {
@@ -69,7 +77,7 @@ export function successorOrProven(link: Link, board: Board): boolean {
 // Its inode.
 
 export function surelySameInode(link: Link): boolean {
-  return link.isUntouched || link.isSameInode && !mayHaveFreedInode(link);
+  return link.isUntouched || link.isSameId && !mayHaveFreedInode(link);
 }
 
 export function linkOnHold({ seen }: Link): boolean {
@@ -80,7 +88,7 @@ export function linkOnHold({ seen }: Link): boolean {
 export function likelySameInode(link: Link, board: Board): boolean {
   const { seen: { file }, entry } = link;
   const isSameKind = isCompressedName(file.name) === isCompressedName(entry.name);
-  return link.isSameInode && free(link, board) &&
+  return link.isSameId && free(link, board) &&
     (file.stat.birthMs !== null || link.kin !== "none" && isSameKind);
 }
 
@@ -91,6 +99,13 @@ export function startingWithAll({ hasPrint, lines, entry }: Link): boolean {
   return hasPrint && (lines?.firstNewLineAt ?? Infinity) >= entry.offset;
 }
 
+/** A log that was short, and has since gone, may be the start of a later one. */
+export function notOutweighed({ seen, lines }: Link, board: Board): boolean {
+  return !seen.links.some((other) =>
+    free(other, board) && (other.lines?.shared ?? 0) > (lines?.shared ?? Infinity)
+  );
+}
+
 /** One that has shrunk was truncated, though it starts as it did. */
 export function holdingAllSeen({ seen, entry }: Link): boolean {
   return seen.size >= entry.size;
@@ -99,7 +114,7 @@ export function holdingAllSeen({ seen, entry }: Link): boolean {
 export function movedAsItWas(link: Link, { hasMoved }: Board): boolean {
   const { seen, entry } = link;
   return startingWithAll(link) && seen.size === entry.size && !entry.isSuperseded &&
-    (hasMoved || seen.file.stat.mtimeMs === entry.writtenMs && !link.isSameInode);
+    (hasMoved || seen.file.stat.mtimeMs === entry.writtenMs && !link.isSameId);
 }
 
 export function uniqueProof({ lines }: Link): boolean {
@@ -113,21 +128,23 @@ export function proof({ lines, seen }: Link): boolean {
 
 /** A new log of heartbeats differs from the last only in that one's bad line. */
 function proofThatCounts(link: Link): boolean {
-  return uniqueProof(link) || proof(link) && link.seen.variety !== "repeats";
+  return uniqueProof(link) || proof(link) && !link.seen.hasRepeats;
 }
 
 /** Every log of a family may open with the same ten lines. */
 export function proofBeyondOpening(link: Link): boolean {
-  const { shared = 0, opening = 0, isOnlyStart = false } = link.lines ?? {};
-  return proofThatCounts(link) && (shared > opening || link.hasPrint || isOnlyStart);
+  if (!proofThatCounts(link)) return false;
+  const { shared, opening, read, isOnlyStart } = link.lines!;
+  return shared > opening || opening === read || isOnlyStart;
 }
 
 export function onlyStart({ lines }: Link): boolean {
   return lines?.isOnlyStart ?? false;
 }
 
-export function notQuiet({ seen }: Link): boolean {
-  return !seen.isQuiet;
+/** A rotated file is finished once its rotator has closed it. */
+export function stillBeingWritten({ seen }: Link): boolean {
+  return seen.file.role === "live" ? !seen.isQuiet : seen.isOpen;
 }
 
 /** It shares more than an opening that is under a quarter of the lines read. */
@@ -143,9 +160,9 @@ export function unremembered(link: Link): boolean {
 
 // Copies and truncations.
 
-export function shortCopy({ seen, entry, kin }: Link): boolean {
-  return knownAsCopy(seen) && kin !== "none" && entry.retiredAt === undefined &&
-    seen.size < entry.size && withoutCompression(seen.file.name) !== entry.name;
+export function shortCopy({ seen, entry, kin }: Link, board: Board): boolean {
+  const wasTruncated = board.linksTo(entry).some(({ isSameId }) => isSameId);
+  return copyWithNoOriginal(seen) && kin !== "none" && wasTruncated && seen.size < entry.size;
 }
 
 export function notTruncatedSince(link: Link, board: Board): boolean {
@@ -162,6 +179,15 @@ export function notTruncatedSince(link: Link, board: Board): boolean {
     (link.isUntouched || seen.file.role !== "live" || !hasOtherCopy());
 }
 
+/** `cp a.log a.log.1; sed -i … a.log`. A rotator would have left one of them the log's inode. */
+export function copiedAside(link: Link, { owners, verdicts }: Board): boolean {
+  const owner = owners.get(link.entry);
+  const isByCopy = owner !== undefined && !isCompressedName(owner.file.name) &&
+    !surelySameInode(verdicts.get(owner)!.link!);
+  return isByCopy && link.entry.name === link.seen.file.name && !surelySameInode(link) &&
+    link.seen.file.stat.birthMs !== null;
+}
+
 export function perhapsTruncated({ seen }: Link): boolean {
   return seen.copies.some((copy) => truncationSince(copy, seen) === "perhaps");
 }
@@ -171,7 +197,7 @@ export function repeatingUnread(link: Link, { owners }: Board): boolean {
   const owner = owners.get(link.entry);
   if (!owner || owner.file.role === "live" || owner.size <= link.entry.offset) return false;
   return sameFamily(link) && proofBeyondOpening(link) ||
-    link.seen.copies.includes(owner) && owner.variety === "distinct";
+    link.seen.copies.includes(owner) && owner.isDistinct;
 }
 
 /** A file that cannot be read now, as a half-written gzip, may be what the log has become. */
@@ -180,9 +206,9 @@ export function perhapsHidden(link: Link, board: Board): boolean {
   return isShared && lastUnderName(link) && board.linksTo(link.entry).some(mayHideLog);
 }
 
-export function mayHideLog({ seen: { file }, entry, kin, isSameInode }: Link): boolean {
+export function mayHideLog({ seen: { file }, entry, kin, isSameId }: Link): boolean {
   const isRecent = file.stat.mtimeMs >= (entry.writtenMs ?? 0) - MTIME_SLACK_MS;
-  const isRelated = kin !== "none" || isSameInode || file.role === "outside";
+  const isRelated = kin !== "none" || isSameId || file.role === "outside";
   return file.hold !== null && isRelated && (isRecent || willPass(file.hold));
 }
 
@@ -215,7 +241,7 @@ export function movedHere(link: Link): boolean {
   const isEnough = link.entry.retiredAt !== undefined
     ? uniqueProof(link)
     : !link.isOneLine || link.seen.file.role !== "live" ||
-      link.isSameInode && link.entry.offset === 0;
+      link.isSameId && link.entry.offset === 0;
   return link.kin === "none" && startingWithAll(link) && isEnough;
 }
 

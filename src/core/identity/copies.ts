@@ -2,7 +2,7 @@
 import { groupBy } from "../group_by.ts";
 import { dirname } from "@std/path";
 import type { Fingerprint } from "../spool/cursor.ts";
-import { type SpoolFile, willPass } from "../spool/listing.ts";
+import type { SpoolFile } from "../spool/listing.ts";
 import { familiesOf, mayBeCopy, possibleOriginals, withoutCompression } from "../spool/names.ts";
 import type { Entries } from "./entries.ts";
 import type { Examiner } from "./examiner.ts";
@@ -24,7 +24,6 @@ export async function findCopies(
 
   const byName = groupBy(all.flatMap(namesOf), ([name]) => withoutCompression(name));
   const byFamily = groupBy(all, ({ file }) => file.family);
-  const compared = new Set<Seen>();
   for (const seen of suspects) {
     const { file } = seen;
     const named = [file.name, ...possibleOriginals(file.name, file)]
@@ -40,24 +39,29 @@ export async function findCopies(
         familiesOf(file).includes(name)
       )
     ) ?? null;
-    // What was a copy, or may be one of a file that cannot be read, may have any name by now.
+    // The original may have any name by now.
+    const wasOriginal = ({ file: other, links }: Seen): boolean =>
+      other.rank > file.rank &&
+      links.some(({ entry, hasPrint }) => hasPrint && entry.name === seen.wasCopy?.copyOf);
     const kin = (byFamily.get(file.family) ?? []).filter((other) =>
-      file.role !== "live" && (seen.wasCopy || other.file.hold || isOutside(other))
+      file.role !== "live" && (wasOriginal(other) || other.file.hold || isOutside(other))
     );
-    for (const original of new Set([...named, ...kin])) {
-      if (original === seen || isOutside(original) && original.links.length === 0) continue;
-      if (!isStranger.has(seen) && !hasChanged(original)) continue;
-      compared.add(original);
-      if (seen.whole && await startsWith(examiner, original, seen.whole)) {
-        seen.originals.push(original);
-        original.copies.push(seen);
-      }
+    const others = [...new Set([...named, ...kin])].filter((other) =>
+      other !== seen && (!isOutside(other) || other.links.length > 0)
+    );
+    // While neither has changed, a copy stays one.
+    const isAsItWas = (other: Seen): boolean => !isStranger.has(seen) && !hasChanged(other);
+    const compared = others.filter((other) => !isAsItWas(other));
+    for (const original of compared) {
+      if (!seen.whole || !await startsWith(examiner, original, seen.whole)) continue;
+      seen.originals.push(original);
+      original.copies.push(seen);
     }
-    for (const original of new Set([...named, ...kin])) {
-      if (original === seen || seen.originals.length > 0) continue;
-      if (compared.delete(original)) await holdIfChanged(examiner, original);
-      noteHold(seen, original);
-    }
+    if (seen.originals.length > 0) continue;
+    for (const original of compared) await holdIfChanged(examiner, original);
+    for (const original of others) noteHold(seen, original);
+    seen.hasLostOriginal = seen.wasCopy !== null &&
+      !others.some((other) => other.file.hold || isAsItWas(other));
   }
 }
 
@@ -70,17 +74,17 @@ export function mayStillCopy(
   return dirname(original) === dirname(file.name) || !names.has(file.family);
 }
 
-/** The name that it has, and those that it had at the last pass. */
+/** The name that it has, and the live name if it had that at the last pass. */
 function namesOf(seen: Seen): [string, Seen][] {
-  const own = seen.links.filter(({ isSameInode, hasPrint }) => isSameInode && hasPrint);
-  const names = [seen.file.name, ...own.map(({ entry }) => entry.name)];
-  return [...new Set(names)].map((name) => [name, seen]);
+  const { name, family } = seen.file;
+  const wasLive = seen.links.some((l) => l.isSameId && l.hasPrint && l.entry.name === family);
+  return wasLive && name !== family ? [[name, seen], [family, seen]] : [[name, seen]];
 }
 
 /** A rotated file with lines still to be read, which may have been copied back to the live name. */
 function isUnreadHistory({ file, size, links }: Seen): boolean {
   return file.role !== "live" &&
-    links.some(({ isSameInode, entry }) => isSameInode && entry.offset < size);
+    links.some(({ isSameId, entry }) => isSameId && entry.offset < size);
 }
 
 async function startsWith(examiner: Examiner, seen: Seen, print: Fingerprint): Promise<boolean> {
@@ -93,15 +97,18 @@ async function startsWith(examiner: Examiner, seen: Seen, print: Fingerprint): P
 /** If the original was truncated just now, it proves nothing that it does not start like a copy. */
 async function holdIfChanged(examiner: Examiner, original: Seen): Promise<void> {
   const { file, links, size } = original;
-  const known = links.find(({ isSameInode, hasPrint }) => isSameInode && hasPrint)?.entry.print;
-  const print = known ?? (size > 0 && await examiner.measure(file) && examiner.sight(file).print);
-  if (print && !await examiner.hasPrint(file, print)) file.hold ??= "changed";
+  const untouched = links.find(({ isUntouched }) => isUntouched)?.entry.print;
+  const print = untouched ??
+    (size > 0 && await examiner.measure(file) && examiner.sight(file).print);
+  const isAsSeen = !print ||
+    await examiner.hasPrint(file, print) &&
+      (file.role !== "live" || await examiner.print(file, size));
+  if (!isAsSeen) file.hold ??= "changed";
 }
 
 function noteHold(seen: Seen, { file, links }: Seen): void {
-  if (willPass(file.hold)) seen.file.hold ??= "changed";
-  else if (file.hold) {
-    const entries = links.filter(({ isSameInode }) => isSameInode).map(({ entry }) => entry);
+  if (file.hold) {
+    const entries = links.filter(({ isSameId }) => isSameId).map(({ entry }) => entry);
     seen.mayCopyUnreadable ||= seen.links.some((l) => l.hasPrint && entries.includes(l.entry));
   }
 }

@@ -95,15 +95,11 @@ export class Examiner {
     return isIt ? last.found : undefined;
   }
 
-  async variety({ file, size }: Seen): Promise<Seen["variety"]> {
+  async variety({ file, size }: Seen): Promise<Pick<Seen, "isDistinct" | "hasRepeats">> {
     const lines = await this.#look(file, (of) => scanOpening(this.#spool, of, size, OPENING_LINES));
     const keys = Array.from({ length: lines?.count ?? 0 }, (_, index) => lines!.key(index));
     const once = keys.filter((key) => keys.indexOf(key) === keys.lastIndexOf(key)).length;
-    return once >= PROOF_LINES ? "distinct" : once < keys.length ? "repeats" : "few";
-  }
-
-  isAsItWas({ stat }: SpoolFile, entry: CursorEntry): boolean {
-    return entry.id === stat.id && entry.stamp === stampOf(stat);
+    return { isDistinct: once >= PROOF_LINES, hasRepeats: once < keys.length };
   }
 
   /** What an entry notes of a measured file, for one that starts at 0. */

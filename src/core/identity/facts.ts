@@ -18,10 +18,14 @@ export interface Seen {
   mayCopyUnreadable: boolean;
   /** The entry under which an earlier pass noted this very content as a copy. */
   wasCopy: CursorEntry | null;
+  /** It was a copy, and the file that it copied no longer starts with it. */
+  hasLostOriginal: boolean;
   /** Of all its content, if it may be a copy. */
   whole: Fingerprint | null;
-  /** Among its first lines there are 8 that occur once; or fewer, and one repeats; or just few. */
-  variety: "distinct" | "repeats" | "few";
+  /** Among its first lines, 8 occur only once. */
+  isDistinct: boolean;
+  /** One of its first lines occurs again. */
+  hasRepeats: boolean;
   /** Whether some process is known to have it open for writing. */
   isOpen: boolean;
   /** Whether it is closed, and has not been written for five minutes. */
@@ -39,7 +43,7 @@ export interface Link {
   kin: "name" | "family" | "alike" | "none";
   /** False if the name is a later one of the family, such as `a.log.1` for the entry `a.log.2`. */
   mayBecome: boolean;
-  isSameInode: boolean;
+  isSameId: boolean;
   /** The same inode, size and mtime, so it was not opened. */
   isUntouched: boolean;
   /** It was written since the last pass, and is no longer than it was. */

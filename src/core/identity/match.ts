@@ -23,6 +23,8 @@ export type Kind =
   | "regrown"
   /** The start of another file, which is the one to read. */
   | "copy"
+  /** Such a copy, all of whose lines were read from an original that has gone. */
+  | "spent"
   /** Not known yet. */
   | "waiting"
   /** One of several that each start with all of a vanished log. */
@@ -45,6 +47,8 @@ export interface Circumstances {
   rewritesAreNew: boolean;
   /** The spool's directory is another than at the last pass, as after a move to another disk. */
   hasMoved: boolean;
+  /** The families with a file that will soon be readable, such as a half-written gzip. */
+  unsettled: ReadonlySet<string>;
 }
 
 /** What has been decided so far. */
@@ -62,10 +66,8 @@ export type Rule =
   & { name: string; kind: Kind; for: "inside" | "outside" | "any" }
   & ({ file: Clause<Seen>[] } | { link: Clause<Link>[] });
 
-/** The file keeps the entry. */
+/** The file keeps the entry, so no other can have it. */
 export const GOES_ON: readonly Kind[] = ["continued", "held", "remnant", "rewritten"];
-/** No other file can have it. */
-const CLAIMS: readonly Kind[] = [...GOES_ON, "in_doubt", "waiting"];
 
 export function match(
   all: readonly Seen[],
@@ -87,7 +89,7 @@ export function match(
       if (!verdict) return true;
       verdicts.set(seen, verdict);
       const entry = verdict.link?.entry;
-      if (entry && CLAIMS.includes(rule.kind) && !owners.has(entry)) owners.set(entry, seen);
+      if (entry && GOES_ON.includes(rule.kind)) owners.set(entry, seen);
       return false;
     });
   }

@@ -3,7 +3,6 @@
  * newest few are in the cursor, and the rest in a file that is read only when a log has changed.
  */
 import { concat } from "@std/bytes";
-import { decodeBase64, encodeBase64 } from "@std/encoding/base64";
 import { dirname } from "@std/path";
 import { unless } from "../errors.ts";
 import { readFully, removeIfThere, syncPath, withFile, writeFully, writeSynced } from "../io.ts";
@@ -52,7 +51,7 @@ export class LineMemory {
     const hashes = new LineHashes(logs.reduce((sum, log) => sum + countOf(log), 0));
     for (const { file, recent } of logs) {
       if (file && !this.#load(file, hashes.extend(file.count))) return null;
-      hashes.append(decodeBase64(recent));
+      hashes.append(fromText(recent));
     }
     const bad = new LineHashes().append(concat(logs.map(badLinesOf)));
     const badKeys = keysOf(bad);
@@ -64,12 +63,12 @@ export class LineMemory {
   /** Adds lines. What it writes is synced, and counts only once a cursor holds the result. */
   add(log: Remembered, added: LineHashes): Remembered {
     if (added.count === 0) return log;
-    const recent = [decodeBase64(log.recent), added.bytes()];
+    const recent = [fromText(log.recent), added.bytes()];
     const count = countOf(log) + added.count;
     const { file } = log;
     if (file && count <= this.bound.maxLines) {
       if (count - file.count <= MAX_RECENT_LINES) {
-        return { ...log, recent: encodeBase64(concat(recent)) };
+        return { ...log, recent: toText(concat(recent)) };
       }
       if (this.#append(file, recent)) {
         const crc = recent.reduce((sum, part) => this.#seams.hash.crc32(part, sum), file.crc);
@@ -90,7 +89,7 @@ export class LineMemory {
       [parts, count] = [[folded.bytes()], folded.count];
     }
     if (!this.#home || count <= MAX_RECENT_LINES) {
-      return { recent: encodeBase64(concat([...parts])) };
+      return { recent: toText(concat([...parts])) };
     }
     const { files, hash, random } = this.#seams;
     const { directory } = this.#home;
@@ -156,15 +155,15 @@ export const NO_LINES: Remembered = { recent: "" };
 /** Notes lines that were set aside as they were read. They are remembered even once discarded. */
 export function withBadLines(log: Remembered, bad: readonly Uint8Array[]): Remembered {
   const newest = concat([badLinesOf(log), ...bad]).slice(-REMEMBERED_BAD_LINES * HASH_BYTES);
-  return newest.length === 0 ? log : { ...log, bad: encodeBase64(newest) };
+  return newest.length === 0 ? log : { ...log, bad: toText(newest) };
 }
 
 export function badLinesOf({ bad = "" }: Remembered): Uint8Array {
-  return decodeBase64(bad);
+  return fromText(bad);
 }
 
 function countOf({ file, recent }: Remembered): number {
-  return (file?.count ?? 0) + decodeBase64(recent).length / HASH_BYTES;
+  return (file?.count ?? 0) + fromText(recent).length / HASH_BYTES;
 }
 
 function keysOf(hashes: LineHashes): Set<string> {
@@ -177,4 +176,13 @@ function fileNamesIn({ files, retired = [] }: Cursor): Set<string> {
     for (const log of [lines, ...borrowed]) if (log?.file) names.add(log.file.name);
   }
   return names;
+}
+
+/** In base64. That of `@std/encoding` does not run on Node 20. */
+function toText(hashes: Uint8Array): string {
+  return btoa(String.fromCharCode(...hashes));
+}
+
+function fromText(text: string): Uint8Array {
+  return Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
 }

@@ -1,8 +1,8 @@
 /** The entry that a verdict gives a file. */
 import { type CursorEntry, logsOf } from "../spool/cursor.ts";
 import { isCompressedName } from "../spool/names.ts";
-import { proofBeyondOpening, sameFamily } from "./clauses.ts";
-import type { Examiner } from "./examiner.ts";
+import { named, sameFamily, uniqueProof } from "./clauses.ts";
+import { type Examiner, stampOf } from "./examiner.ts";
 import { isOutside, type Link, type Seen } from "./facts.ts";
 import type { Verdict } from "./match.ts";
 import { NO_LINES } from "./memory.ts";
@@ -46,24 +46,21 @@ export function nextEntry(
     }
     case "in_doubt":
       return link!.lines
-        ? { ...fresh(), borrowed: logsOf(link!.entry), compare: "in_doubt" }
+        ? { ...fresh(), borrowed: allShared(seen), compare: "in_doubt" }
         : { ...fresh(), doubtBefore: size };
     case "regrown": {
       const copies = seen.copies.filter((copy) => truncationSince(copy, seen) === "perhaps");
       return { ...fresh(), doubtBefore: Math.max(...copies.map((copy) => copy.size)) };
     }
-    case "copy": {
-      const { wasCopy, whole } = seen;
-      if (wasCopy && examiner.isAsItWas(file, wasCopy)) {
-        return wasCopy.name === file.name ? wasCopy : { ...wasCopy, name: file.name };
-      }
-      return {
+    case "copy":
+      return seen.wasCopy ? asNoted(seen, seen.wasCopy) : {
         ...fresh(),
         offset: size,
-        print: whole ?? wasCopy!.print,
-        copyOf: seen.originals[0]?.file.name ?? wasCopy!.copyOf,
+        print: seen.whole!,
+        copyOf: seen.originals[0]!.file.name,
       };
-    }
+    case "spent":
+      return { ...asNoted(seen, seen.wasCopy!), copyOf: undefined, lines: undefined };
     case "new":
       return fresh();
     case "waiting":
@@ -71,6 +68,13 @@ export function nextEntry(
     case "ignored":
       return null;
   }
+}
+
+/** A copy's entry, for the file that has its content now. */
+function asNoted({ file: { name, stat } }: Seen, entry: CursorEntry): CursorEntry {
+  const stamp = stampOf(stat);
+  if (entry.name === name && entry.id === stat.id && entry.stamp === stamp) return entry;
+  return { ...entry, name, id: stat.id, stamp, writtenMs: stat.mtimeMs };
 }
 
 /** Its size and mtime may be as they were, and the next pass must look at it all the same. */
@@ -96,17 +100,24 @@ function continued(examiner: Examiner, link: Link): CursorEntry {
     print: entry.offset > 0 ? entry.print : sight.print,
     uid: seen.file.stat.uid,
     isFrozen: isOutside(seen) && !isCompressedName(seen.file.name) &&
-        (!link.isSameInode || entry.isFrozen) || undefined,
-    hasGrown: entry.hasGrown || link.isSameInode && seen.size > entry.size || undefined,
+        (!link.isSameId || entry.isFrozen) || undefined,
+    hasGrown: entry.hasGrown || link.isSameId && seen.size > entry.size || undefined,
   };
 }
 
-/** `cat a.log.1 a.log > t; mv t a.log` leaves the lines of two logs in one file. */
+/**
+ * The other logs that the file has lines of: `cat a.log.1 a.log > t; mv t a.log` joins two, and an
+ * older copy may go back past one that was taken for new.
+ */
 function alsoProven(chosen: Link): ReturnType<typeof logsOf> {
-  return chosen.seen.links.filter((link) => link !== chosen && sameFamily(link))
-    .filter((link) =>
-      proofBeyondOpening(link) && chosen.lines!.firstNewLineAt < link.lines!.appendedAt
-    )
-    .filter((link) => link.lines!.appendedAt !== chosen.lines!.appendedAt)
+  const isInFile = (link: Link): boolean =>
+    named(link) ? Boolean(link.lines?.shared) : sameFamily(link) && uniqueProof(link);
+  const hasOthers = chosen.lines!.firstNewLineAt < chosen.seen.size;
+  return chosen.seen.links.filter((link) => hasOthers && link !== chosen && isInFile(link))
+    .filter(({ lines }) => lines!.firstNewLineAt !== chosen.lines!.firstNewLineAt)
     .flatMap(({ entry }) => logsOf(entry));
+}
+
+function allShared({ links }: Seen): ReturnType<typeof logsOf> {
+  return links.filter(({ lines }) => lines?.shared).flatMap(({ entry }) => logsOf(entry));
 }

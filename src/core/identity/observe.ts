@@ -51,14 +51,15 @@ export async function observe(
 function isPlain(link: Link): boolean {
   const { seen: { file, size }, entry } = link;
   return link.isUntouched && entry.retiredAt === undefined ||
-    link.isSameInode && link.hasPrint && !link.isWrittenOver && size >= entry.size &&
+    link.isSameId && link.hasPrint && !link.isWrittenOver && size >= entry.size &&
       file.name === entry.name && entry.retiredAt === undefined && !mayHaveFreedInode(link);
 }
 
 /** With no birth times, a new `a.log.1.gz` may get a removed one's inode, and start as it did. */
 export function mayHaveFreedInode({ seen: { file, size }, entry }: Link): boolean {
   const isAsItWas = size === entry.size && file.stat.mtimeMs === entry.writtenMs;
-  return file.stat.birthMs === null && !isAsItWas && (mayBeCopy(file) || file.name !== entry.name);
+  return file.stat.birthMs === null && !isAsItWas &&
+    (mayBeCopy(file) || file.name !== entry.name || entry.retiredAt !== undefined);
 }
 
 function unseen(file: SpoolFile): Seen {
@@ -70,8 +71,10 @@ function unseen(file: SpoolFile): Seen {
     copies: [],
     mayCopyUnreadable: false,
     wasCopy: null,
+    hasLostOriginal: false,
     whole: null,
-    variety: "few",
+    isDistinct: false,
+    hasRepeats: false,
     isOpen: false,
     isQuiet: false,
   };
@@ -170,7 +173,7 @@ class Observer {
         file.family = this.#entries.placeOf(entry)!.family;
         await this.#measure(seen);
         const link = await this.#link(seen, entry);
-        const isRenamed = link.isSameInode && file.stat.birthMs !== null && link.hasPrint;
+        const isRenamed = link.isSameId && file.stat.birthMs !== null && link.hasPrint;
         if (!isRenamed && entry.lines) link.lines = await this.#likeness(link);
       }
     }
@@ -183,13 +186,13 @@ class Observer {
       const { stat } = seen.file;
       if (seen.size === 0 || seen.links.some(({ lines }) => lines?.isOnlyStart)) {
         seen.isQuiet = writers.isClosedFor(stat, QUIET_FILE_SECONDS);
+        seen.isOpen = seen.size > 0 && seen.file.role !== "live" && writers.isWriting(stat);
       }
       if (seen.originals.length === 0) continue;
       for (const each of [seen, ...seen.originals]) {
-        each.variety = await this.#examiner.variety(each);
+        Object.assign(each, await this.#examiner.variety(each));
       }
-      seen.isOpen = seen.originals.some(({ variety }) => variety !== "distinct") &&
-        writers.isWriting(stat);
+      seen.isOpen ||= !seen.isDistinct && writers.isWriting(stat);
     }
   }
 
@@ -204,9 +207,9 @@ class Observer {
     const measure = file.hold ? null : await this.#examiner.measure(file);
     const head = measure?.head ?? new Uint8Array();
     const hasHead = indexByHead([entry])(head).length > 0;
-    const isSameInode = entry.id === file.stat.id;
+    const isSameId = entry.id === file.stat.id;
     const isSameName = entry.name === file.name || entry.home === file.name;
-    const place = isSameInode && isSameName ? null : this.#entries.placeOf(entry);
+    const place = isSameId && isSameName ? null : this.#entries.placeOf(entry);
     const link: Link = {
       seen,
       entry,
@@ -220,9 +223,9 @@ class Observer {
         ? "alike"
         : "none",
       mayBecome: !place || mayBecome(place, file),
-      isSameInode,
+      isSameId,
       isUntouched: false,
-      isWrittenOver: isSameInode && seen.size <= entry.size && !measure?.isPadded &&
+      isWrittenOver: isSameId && seen.size <= entry.size && !measure?.isPadded &&
         file.stat.mtimeMs !== (entry.writtenMs ?? file.stat.mtimeMs),
       hasHead,
       hasPrint: hasHead && seen.size >= entry.print.bytes &&
@@ -237,10 +240,10 @@ class Observer {
   /** Reading a file through is slow, so this is done only where a fingerprint cannot decide. */
   async #compareLines(seen: Seen, isLost: ReadonlySet<CursorEntry>): Promise<void> {
     const { file, links } = seen;
-    const isContinued = ({ entry, hasPrint, isSameInode, kin, isWrittenOver }: Link): boolean =>
+    const isContinued = ({ entry, hasPrint, isSameId, kin, isWrittenOver }: Link): boolean =>
       hasPrint && isLost.has(entry) && entry.retiredAt === undefined && (
         // Two KiB of fingerprint leave no room for an edit, and a rotator makes none.
-        kin !== "name" ? isSameInode || file.role !== "live" : file.stat.mtimeMs === entry.writtenMs
+        kin !== "name" ? isSameId || file.role !== "live" : file.stat.mtimeMs === entry.writtenMs
       ) && !isWrittenOver;
     if (links.length === 1 && isContinued(links[0]!)) return;
 
@@ -249,16 +252,18 @@ class Observer {
       const { entry, kin } = link;
       if (!entry.lines || link.isUntouched || isContinued(link)) return false;
       if (kin === "none" || kin === "alike") {
-        return link.isSameInode || link.hasPrint && entry.retiredAt !== undefined;
+        return link.isSameId || link.hasPrint && entry.retiredAt !== undefined;
       }
-      return link.hasHead || isLost.has(entry) && !links.some(isContinued) ||
+      const mayBeIt = isLost.has(entry) ||
+        entry.retiredAt !== undefined && !entry.isSuperseded && link.mayBecome;
+      return link.hasHead || mayBeIt && !links.some(isContinued) ||
         file.role === "live" && (kin === "name" || link === newest);
     });
     // The lost are the likeliest, and go last, since the reader can use the last comparison again.
     worthIt.sort((a, b) => Number(isLost.has(a.entry)) - Number(isLost.has(b.entry)));
     for (const link of worthIt.slice(-MAX_COMPARED_LOGS)) link.lines = await this.#likeness(link);
     if (links.some(({ lines }) => lines?.proof === "parked_lines")) {
-      seen.variety = await this.#examiner.variety(seen);
+      Object.assign(seen, await this.#examiner.variety(seen));
     }
   }
 
@@ -273,7 +278,7 @@ function untouched(seen: Seen, entry: CursorEntry): Link {
     entry,
     kin: entry.name === seen.file.name ? "name" : "family",
     mayBecome: true,
-    isSameInode: true,
+    isSameId: true,
     isUntouched: true,
     isWrittenOver: false,
     hasHead: true,

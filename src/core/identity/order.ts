@@ -29,14 +29,14 @@ export function inSeries<T extends Member>(members: readonly T[]): Map<string, T
 
 /** What is known stays in its order, even if a late writer touches it. */
 function oldestFirst<T extends Member>(group: T[]): T[] {
-  const ordered = group.filter(({ place }) => place !== undefined)
-    .sort((a, b) => a.place! - b.place!);
-  const known = new Set(ordered);
-  let from = 0;
-  for (const member of byTime(group.filter((member) => !known.has(member)))) {
-    const next = ordered.findIndex((other, i) => i >= from && isOlder(member.file, other.file));
-    from = next < 0 ? ordered.length : next;
-    ordered.splice(from++, 0, member);
+  const known = group.filter(({ place }) => place !== undefined).sort((a, b) =>
+    a.place! - b.place!
+  );
+  const ordered: T[] = [];
+  for (const member of [...known, ...byTime(group.filter(({ place }) => place === undefined))]) {
+    let at = ordered.length;
+    while (at > 0 && isOlder(member.file, ordered[at - 1]!.file)) at--;
+    ordered.splice(at, 0, member);
   }
   return ordered;
 }
@@ -54,7 +54,10 @@ function byTime<T extends Member>(inNameOrder: T[]): T[] {
     i === 0 || (files[i - 1]!.stat.birthMs ?? Infinity) < (stat.birthMs ?? 0)
   );
   const hasNumbers = files.some((file) => isNumbered(file) || file.family !== files[0]!.family);
-  if (birthsAgree || !hasNumbers || !files.every(hasOwnMtime)) return inNameOrder;
+  // A live file that alone has an mtime from before its birth was put back, as by `cp -p`.
+  const putBack = files.filter(({ stat }) => stat.mtimeMs < (stat.birthMs ?? 0));
+  const isLivePutBack = putBack.length === 1 && putBack[0] === files.at(-1);
+  if (birthsAgree || !hasNumbers || isLivePutBack || !files.every(hasOwnMtime)) return inNameOrder;
 
   // Files that were written at about the same time stay in name order.
   const times = files.map(({ stat }) => stat.mtimeMs).sort((a, b) => a - b);

@@ -43,8 +43,10 @@ export function partWith(
     // `cp` empties a file before it fills it.
     const isBeingFilled = namesake?.size === 0 && !namesake.isQuiet && !history.has(entry.name);
     return !isAllInSight || entries.placeOf(entry) === null || isBeingFilled ||
-      kindOf(board.owners.get(entry)) === "waiting" ||
-      board.linksTo(entry).some((link) => mayHideLog(link) || kindOf(link.seen) === "tied");
+      !board.owners.has(entry) &&
+        board.linksTo(entry).some((link) =>
+          link.seen.file.hold ? mayHideLog(link) : ["waiting", "tied"].includes(kindOf(link.seen))
+        );
   };
   parting.kept = lost.filter(mayBeThere);
   const isKept = new Set(parting.kept);
@@ -84,7 +86,7 @@ export function partWith(
 
 /** A rotated file that no pass has seen, and not one that `rotatelogs -n` has written over. */
 function isNewHistory({ file, links }: Seen): boolean {
-  return file.role !== "live" && !links.some((link) => link.isSameInode && link.kin === "name");
+  return file.role !== "live" && !links.some((link) => link.isSameId && link.kin === "name");
 }
 
 /** Bytes that a pass had seen, and that the file which goes on lacks. */

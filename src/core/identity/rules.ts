@@ -28,6 +28,7 @@ export const RULES: readonly Rule[] = [
   anywhere(byLink("the same inode cannot be read", "held", is.linkOnHold, is.likelySameInode)),
   byFile("it cannot be read", "waiting", is.onHold),
   byFile("it is empty", "ignored", is.empty),
+  byFile("a file of its family is on its way", "waiting", is.inUnsettledFamily),
   byLink("it was moved with its spool", "continued", is.free, is.named, is.movedAsItWas),
 
   // Copies, and what a rotation makes.
@@ -39,9 +40,11 @@ export const RULES: readonly Rule[] = [
     is.free,
     is.rotatedName,
     is.startingWithAll,
+    is.notOutweighed,
     is.holdingAllSeen,
   ),
   byLink("it was a copy of a log that was read past it", "remnant", is.free, is.shortCopy),
+  byFile("it was a copy, and its original has gone", "spent", is.copyWithNoOriginal),
   byFile("it was a copy", "copy", is.knownAsCopy),
   outside(byLink(
     "it is a neighbour with proof from its first byte",
@@ -71,6 +74,7 @@ export const RULES: readonly Rule[] = [
     is.free,
     is.lastUnderName,
     is.startingWithAll,
+    is.notOutweighed,
   ),
   byLink(
     "it is the rotated form, less some lines that were seen",
@@ -78,6 +82,7 @@ export const RULES: readonly Rule[] = [
     is.free,
     is.rotatedName,
     is.startingWithAll,
+    is.notOutweighed,
   ),
   byLink("it has proof", "rewritten", is.free, is.successor, is.proof),
   byLink("it repeats a file that is still to be read", "waiting", is.repeatingUnread),
@@ -85,7 +90,7 @@ export const RULES: readonly Rule[] = [
     "it is so far only the start of what was read",
     "waiting",
     is.onlyStart,
-    is.notQuiet,
+    is.stillBeingWritten,
     is.successorOrProven,
   ),
   byLink("it has proof of an earlier log", "forked", is.sameFamily, is.proofBeyondOpening),
@@ -96,6 +101,12 @@ export const RULES: readonly Rule[] = [
 
   // What is left.
   byLink("it shares some lines", "in_doubt", is.successorOrProven, is.sharingMoreThanOpening),
+  byLink(
+    "it shares some with a copy made beside it",
+    "in_doubt",
+    is.copiedAside,
+    is.sharingMoreThanOpening,
+  ),
   byLink("it starts like a log whose lines are forgotten", "in_doubt", is.free, is.unremembered),
   byFile("it is a new log", "new"),
 ];

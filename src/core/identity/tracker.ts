@@ -56,17 +56,21 @@ export class Tracker {
   /** Stores the lines seen since the last call, and gives the entry that knows them. */
   remember(memory: LineMemory, entry: CursorEntry): CursorEntry {
     let { lines, borrowed, compare } = entry;
+    const isAtEnd = entry.offset === entry.size;
     if (this.#comparison) {
       const isPast = entry.offset >= this.#plainAt;
       // Until another line comes, the rest of the old log may, as during a `cp` in place.
-      const isBehind = !this.#comparison.reachesEnd && this.#added.count === 0;
+      const { reachesEnd } = this.#comparison;
+      const isBehind = isAtEnd
+        ? !reachesEnd && this.#added.count === 0
+        : !reachesEnd || this.#mode !== "rewritten";
       const isSameLog = this.#mode !== "in_doubt";
-      const parts = this.#merge(this.#comparison, entry.offset, isSameLog || !isPast || isBehind);
+      const parts = this.#merge(this.#comparison, entry.offset);
       lines = withBadLines(memory.store(parts), logsOf(entry).map(badLinesOf));
       borrowed = undefined;
       if (isPast) compare = !isBehind ? undefined : isSameLog ? "behind" : "in_doubt";
       if (isPast) this.#comparison = null;
-    } else if (this.#added.count > 0) {
+    } else if (isAtEnd && this.#added.count > 0) {
       compare = undefined;
     }
     lines &&= withBadLines(memory.add(lines, this.#added), this.#bad.splice(0));
@@ -86,7 +90,7 @@ export class Tracker {
    * The old lines and those taken in before `offset`, in the file's order. A line that was removed
    * stays, before the one that followed it, since an older copy may bring it back.
    */
-  #merge(comparison: Comparison, offset: number, keepsRemoved: boolean): Uint8Array[] {
+  #merge(comparison: Comparison, offset: number): Uint8Array[] {
     const { old: { hashes: old }, fresh, counterparts, fates, boundary } = comparison;
     const counts = (line: number): boolean =>
       fates[line] === Fate.OLD || fresh.ends[line]! <= offset;
@@ -97,7 +101,7 @@ export class Tracker {
     const merged = new LineHashes(old.count + this.#plainLine);
     const addRemovedBefore = (twin: number): void => {
       let from = twin;
-      while (keepsRemoved && from > 0 && !isPlaced[from - 1]) from--;
+      while (from > 0 && !isPlaced[from - 1]) from--;
       if (from < twin) merged.append(old.bytes(from, twin));
     };
     for (let line = 0; line <= this.#plainLine; line++) {

@@ -11,7 +11,7 @@ import { problem } from "../problems.ts";
 import { type Cursor, type CursorEntry, logsOf } from "./cursor.ts";
 import { refusedFiles } from "./gaps.ts";
 import type { Listing, SpoolFile } from "./listing.ts";
-import { isInTransit, isRotated, rotatedPaths } from "./rotations.ts";
+import { inTransit, isRotated, rotatedPaths } from "./rotations.ts";
 import type { Spool } from "./spool.ts";
 import type { Survey, Waiting } from "./survey.ts";
 
@@ -62,12 +62,14 @@ export function conclude(spool: Spool, found: Findings): Survey {
     isSteady: true,
   };
 
-  const byName = new Map(listing.files.map((file) => [file.name, file]));
+  const onItsWay = new Set(inTransit(listing));
   for (const [series, group] of inSeries(members)) {
     let isHeldBack = false;
     for (const member of group) {
       const { file } = member;
-      if (isInTransit(file, byName)) {
+      if (
+        onItsWay.has(file) || member.verdict.kind === "waiting" && board.unsettled.has(file.family)
+      ) {
         isHeldBack = true;
         if (isRotated(file) && typeof file.hold === "string") survey.isSteady = false;
       }
@@ -102,11 +104,15 @@ export function waitingIn(
 /** The files that are ours, in name order. One outside the patterns comes before its family. */
 function membersOf({ cursor, examiner, all, board }: Findings): Member[] {
   const places = new Map(cursor.files.map((entry, place) => [entry, place]));
+  const hasEntry = (seen: Seen): boolean =>
+    !["waiting", "tied", "ignored"].includes(board.verdicts.get(seen)!.kind);
   const members = all.flatMap((seen): Member[] => {
     const { file } = seen;
     const verdict = board.verdicts.get(seen)!;
     if (verdict.kind === "ignored") return [];
     let entry = nextEntry(examiner, seen, verdict);
+    // A note that it is a copy would lose its lines, unless its original is sure to be read.
+    if (verdict.kind === "copy" && !seen.wasCopy && !seen.originals.some(hasEntry)) entry = null;
     if (entry && verdict.kind === "new" && wasBeyondFormat1(cursor, file)) {
       entry = { ...entry, offset: entry.size, print: seen.whole ?? entry.print, lines: undefined };
     }
@@ -147,7 +153,7 @@ function tell(spool: Spool, survey: Survey, member: Member, board: Board): void 
     survey.waiting.push(waitingIn(spool, file, file.hold, file.stat.size));
   } else if (file.hold) {
     if (file.hold !== "changed") survey.problems.push(file.hold);
-  } else if (kind === "copy" || kind === "waiting") {
+  } else if (kind === "copy" || kind === "waiting" && !board.unsettled.has(file.family)) {
     const reason = kind === "copy" || seen.mayCopyUnreadable ? "copy" : "rewrite";
     survey.waiting.push(waitingIn(spool, file, reason, file.stat.size));
   } else if (kind === "tied") {

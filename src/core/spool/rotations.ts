@@ -52,12 +52,15 @@ export function isRotated({ role }: Named): boolean {
   return role === "rotated" || role === "outside";
 }
 
-/** Whether its records will soon be readable, and are in no other file. Later ones wait for them. */
-export function isInTransit(file: SpoolFile, byName: ReadonlyMap<string, SpoolFile>): boolean {
-  if (file.hold !== "unfinished_gzip") return willPass(file.hold);
-  const original = byName.get(withoutCompression(file.name));
-  return !original || original === file ||
-    (original.stat.birthMs ?? 0) > (file.stat.birthMs ?? Infinity);
+/** The files whose records will soon be readable, and are in no other. Later ones wait for them. */
+export function inTransit({ files }: Listing): SpoolFile[] {
+  return files.filter((file) => {
+    if (file.hold !== "unfinished_gzip") return willPass(file.hold);
+    const twin = files.find((other) =>
+      other !== file && withoutCompression(other.name) === withoutCompression(file.name)
+    );
+    return !twin || (twin.stat.birthMs ?? 0) > (file.stat.birthMs ?? Infinity);
+  });
 }
 
 /**

@@ -13,7 +13,7 @@ import { type Cursor, type CursorEntry, type RefusedFile, START, upgraded } from
 import type { Gap } from "./gaps.ts";
 import { type Listing, listSpool, type SpoolFile, willPass } from "./listing.ts";
 import { familiesOf } from "./names.ts";
-import { findRace } from "./rotations.ts";
+import { findRace, inTransit } from "./rotations.ts";
 import type { Spool } from "./spool.ts";
 
 export interface TrackedFile {
@@ -80,11 +80,12 @@ export async function surveySpool(spool: Spool, stored: Cursor): Promise<Survey>
     const heldFiles = new Set(filesIn(new Set([...held, ...listing.unsure])));
     for (const file of heldFiles) file.hold ??= "changed";
 
+    const all = await observe(spool, entries, listing, examiner);
     const circumstances = {
       rewritesAreNew: spool.rewritesAreNew,
       hasMoved: listing.directory.id !== cursor.directory,
+      unsettled: new Set(inTransit(listing).flatMap(familiesOf)),
     };
-    const all = await observe(spool, entries, listing, examiner);
     const board = match(all, circumstances, RULES);
     const found = { cursor, entries, listing, examiner, all, board };
     const lost = entries.active.filter((entry) => !board.owners.has(entry));
