@@ -3,8 +3,8 @@
  *
  * @module
  */
-import { quietOutput } from "./src/cli/quiet.ts";
-import { print } from "./src/host/streams.ts";
+import { quietOutput } from "./src/cli/idle/quiet.ts";
+import { print } from "./src/host/deno/streams.ts";
 
 if (import.meta.main) {
   const output = quietOutput(Deno.args);

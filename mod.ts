@@ -9,11 +9,11 @@ export * from "./src/library/commands.ts";
 export type { DrainOptions } from "./src/library/drain.ts";
 export type { Sendable } from "./src/library/record_text.ts";
 export * from "./src/core/mod.ts";
-export { host } from "./src/host/mod.ts";
+export { host } from "./src/host/deno/mod.ts";
 
 export type { Target } from "./src/destinations/mod.ts";
 export type { Answer, Deliver, Delivery } from "./src/destinations/function.ts";
-export type { DestinationOptions } from "./src/destinations/options.ts";
+export type { DestinationOptions } from "./src/destinations/common/options.ts";
 export type {
   Attachment,
   Destination,
@@ -21,7 +21,7 @@ export type {
   Outcome,
   Refusal,
   Request,
-} from "./src/core/destination.ts";
+} from "./src/core/base/destination.ts";
 
 export type {
   ClaimedRecord,
@@ -29,25 +29,25 @@ export type {
   CompleteOptions,
   CompleteReport,
   Lease,
-} from "./src/core/passes/agent.ts";
-export type { DrainProgress, DrainSettings } from "./src/core/passes/drain.ts";
-export type { InspectOptions } from "./src/core/passes/inspect.ts";
-export type { ClaimReport, InspectReport } from "./src/core/passes/inspect_report.ts";
+} from "./src/core/commands/agent.ts";
+export type { DrainProgress, DrainSettings } from "./src/core/commands/drain/drain.ts";
+export type { InspectOptions } from "./src/core/commands/inspect/inspect.ts";
+export type { ClaimReport, InspectReport } from "./src/core/commands/inspect/inspect_report.ts";
 export type {
   KeyReport,
   LookUpOptions,
   ParkedPage,
   ParkedRecord,
-} from "./src/core/passes/look_up.ts";
-export type { ReleaseOptions, ReleaseReport } from "./src/core/passes/release.ts";
-export type { RecoverOptions, RecoverReport } from "./src/core/passes/repair.ts";
-export type { ResolveOptions, ResolveReport } from "./src/core/passes/resolve.ts";
-export type { Deleting } from "./src/core/passes/housekeeping.ts";
-export type { ListOptions, RemoveOptions, RouteSummary } from "./src/core/passes/routes.ts";
-export type { ScopeSummary } from "./src/core/passes/scopes.ts";
-export type { SendOptions } from "./src/core/passes/send.ts";
-export type { ReadingOptions } from "./src/core/passes/take_in.ts";
-export type { PassReport } from "./src/core/passes/tally.ts";
-export type { ScopeOptions, ScopeReport } from "./src/core/scope/registry.ts";
-export type { SendingOptions } from "./src/core/sending/options.ts";
-export type { From, RouteOptions } from "./src/core/state/open.ts";
+} from "./src/core/commands/inspect/look_up.ts";
+export type { ReleaseOptions, ReleaseReport } from "./src/core/commands/release.ts";
+export type { RecoverOptions, RecoverReport } from "./src/core/commands/recover/recover.ts";
+export type { ResolveOptions, ResolveReport } from "./src/core/commands/resolve/resolve.ts";
+export type { Deleting } from "./src/core/protocol/housekeeping.ts";
+export type { ListOptions, RemoveOptions, RouteSummary } from "./src/core/commands/route.ts";
+export type { ScopeSummary } from "./src/core/commands/scope.ts";
+export type { SendOptions } from "./src/core/commands/send.ts";
+export type { ReadingOptions } from "./src/core/protocol/take_in.ts";
+export type { PassReport } from "./src/core/protocol/tally.ts";
+export type { ScopeOptions, ScopeReport } from "./src/core/attach/scopes.ts";
+export type { SendingOptions } from "./src/core/delivery/options.ts";
+export type { From, RouteOptions } from "./src/core/store/open.ts";

@@ -1,6 +1,6 @@
 /** `deno task docs`: writes docs/reference.md from `--help`. A test keeps the two the same. */
 import { COMMANDS } from "../src/cli/commands/mod.ts";
-import { commandHelp, generalHelp } from "../src/cli/help.ts";
+import { commandHelp, generalHelp } from "../src/cli/output/help.ts";
 import { ROOT } from "./run.ts";
 
 export function reference(): string {

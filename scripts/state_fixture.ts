@@ -4,12 +4,12 @@
  */
 import { walkSync } from "@std/fs";
 import { host, type Outcome, type Request, type Seams } from "../mod.ts";
-import { claim } from "../src/core/passes/agent.ts";
-import { drain } from "../src/core/passes/drain.ts";
-import { resolve } from "../src/core/passes/resolve.ts";
-import { Sender, sendLines } from "../src/core/passes/send.ts";
-import { registerScope } from "../src/core/scope/registry.ts";
-import { encode } from "../src/core/text.ts";
+import { claim } from "../src/core/commands/agent.ts";
+import { drain } from "../src/core/commands/drain/drain.ts";
+import { resolve } from "../src/core/commands/resolve/resolve.ts";
+import { Sender, sendLines } from "../src/core/commands/send.ts";
+import { registerScope } from "../src/core/attach/scopes.ts";
+import { encode } from "../src/core/base/text.ts";
 
 const spool = "/tmp/spoolbox-fixture";
 const seams: Seams = {

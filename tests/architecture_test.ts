@@ -7,8 +7,18 @@ import { jsrConfig } from "../scripts/release.ts";
 import { DENO_FLAGS } from "../scripts/run.ts";
 import { lines, ROOT, scenario } from "./support/sandbox.ts";
 
-/** A layer may import itself and those before it. */
-const LAYERS = ["core", "host", "destinations", "library", "cli"];
+/** Every folder of src/. Each may import only from itself and from those before it. */
+const FOLDERS = `
+  core/base core/base/json core/claim core/files
+  core/identity core/identity/lines core/identity/match core/identity/observe core/identity/survey
+  core/records core/store/route core/store/batches core/store/receipts core/store
+  core/attach core/delivery core/protocol
+  core/commands/common core/commands/drain core/commands/read core/commands/recover
+  core/commands/inspect core/commands/resolve core/commands core
+  host/deno destinations/common destinations/http destinations/nats destinations library
+  cli/input cli/output cli/idle cli/commands cli
+`.trim().split(/\s+/);
+const MAX_FILES = 13;
 const CORE_PACKAGES =
   /^(zod\/mini|@std\/(bytes|path|encoding\/base64|text\/levenshtein-distance))$/;
 const IMPURE =
@@ -16,7 +26,9 @@ const IMPURE =
 
 function faultsIn(path, source) {
   const code = source.replace(/\/\*[^]*?\*\/|^\s*\/\/.*/gm, "");
-  const layerOf = (file) => LAYERS.indexOf(relative(`${ROOT}/src`, file).split("/")[0]);
+  const placeOf = (file) => FOLDERS.indexOf(relative(`${ROOT}/src`, dirname(file)));
+  if (placeOf(path) < 0) return ["Its folder is not in the list"];
+  const isCore = placeOf(path) <= FOLDERS.indexOf("core");
   const imports = [
     ...code.matchAll(
       /(?:^import |^export \*|^export (?:type )?\{)[^;]*?"([^"]+)"|\bimport\("([^"]+)"/gm,
@@ -24,13 +36,13 @@ function faultsIn(path, source) {
   ].map((m) => m[1] ?? m[2]);
   const faults = imports.filter((name) =>
     name.startsWith(".")
-      ? layerOf(resolve(dirname(path), name)) > layerOf(path)
-      : layerOf(path) === 0 && !CORE_PACKAGES.test(name)
+      ? placeOf(resolve(dirname(path), name)) > placeOf(path)
+      : isCore && !CORE_PACKAGES.test(name)
   );
   const outsideStrings = code.replace(/"(?:[^"\\\n]|\\.)*"/g, "");
   return [
     ...faults,
-    ...layerOf(path) === 0 && IMPURE.exec(outsideStrings)?.slice(0, 1) || [],
+    ...isCore && IMPURE.exec(outsideStrings)?.slice(0, 1) || [],
     .../: any\b|as any\b/.exec(outsideStrings) ?? [],
   ];
 }
@@ -48,13 +60,20 @@ Deno.test("the core is pure, imports point one way, and nothing is typed any", (
   for (
     const code of [
       'import "node:fs";',
-      'import { a } from "../host/mod.ts";',
+      'import { a } from "../claim/judge.ts";',
       "Deno.pid",
       "WebAssembly.compile",
       "let a: any",
     ]
   ) {
-    assertEquals(faultsIn(`${ROOT}/src/core/a.ts`, code).length, 1, code);
+    assertEquals(faultsIn(`${ROOT}/src/core/base/a.ts`, code).length, 1, code);
+  }
+});
+
+Deno.test("no folder has more than about a dozen files", () => {
+  for (const folder of FOLDERS) {
+    const files = [...Deno.readDirSync(`${ROOT}/src/${folder}`)].filter(({ isFile }) => isFile);
+    assert(files.length <= MAX_FILES, folder);
   }
 });
 

@@ -2,7 +2,7 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { dirname, resolve } from "@std/path";
 import { reference } from "../scripts/reference.ts";
-import { REMEDIES } from "../src/core/problems.ts";
+import { REMEDIES } from "../src/core/base/problems.ts";
 import { daemon } from "./support/daemons.ts";
 import { exists, IS_ROOT, ROOT, scenario, SPOOLBOX, until, which } from "./support/sandbox.ts";
 import { freePort, serve } from "./support/server.ts";

@@ -1,8 +1,8 @@
 /** The one receiver that every contender sends to. It compares each record with the source's. */
 import { Buffer } from "node:buffer";
 import { gunzipSync } from "node:zlib";
-import { indexLines } from "../../src/core/lines_buffer.ts";
-import { encode } from "../../src/core/text.ts";
+import { indexLines } from "../../src/core/base/lines_buffer.ts";
+import { encode } from "../../src/core/base/text.ts";
 
 const REPLY = encode("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
 

@@ -1,16 +1,16 @@
 /** From the arguments to a command's result, and from that to the output and the exit status. */
 import manifest from "../../deno.json" with { type: "json" };
-import { suggestion, unless, usageError } from "../core/errors.ts";
-import { asSpoolboxError } from "../core/problems.ts";
-import { escapeControls, toJson } from "../core/text.ts";
-import { print } from "../host/streams.ts";
-import { parseArguments } from "./arguments.ts";
-import type { Call, Command, Result, Values } from "./command.ts";
+import { suggestion, unless, usageError } from "../core/base/errors.ts";
+import { asSpoolboxError } from "../core/base/problems.ts";
+import { escapeControls, toJson } from "../core/base/text.ts";
+import { print } from "../host/deno/streams.ts";
 import { COMMANDS } from "./commands/mod.ts";
-import { completions } from "./completions.ts";
-import { type Config, readConfig } from "./config.ts";
-import { commandHelp, generalHelp } from "./help.ts";
-import { ownArguments } from "./quiet.ts";
+import { ownArguments } from "./idle/quiet.ts";
+import { parseArguments } from "./input/arguments.ts";
+import type { Call, Command, Result, Values } from "./input/command.ts";
+import { type Config, readConfig } from "./input/config.ts";
+import { completions } from "./output/completions.ts";
+import { commandHelp, generalHelp } from "./output/help.ts";
 import { noteRefusedDrain } from "./refused_drain.ts";
 
 export async function main(args: readonly string[]): Promise<number> {
@@ -94,7 +94,7 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
     }
     if (command.name === "drain" && config) merged.otherRoutes = siblingsOf(config, merged);
     if (typeof merged.schema === "string") {
-      merged.schema = (await import("./json_schema.ts")).loadSchema(merged.schema);
+      merged.schema = (await import("./input/json_schema.ts")).loadSchema(merged.schema);
     }
     const json = merged.json === true || merged.format === "json";
     return { operands: checkOperands(command, operands, merged.spool), values: merged, json };

@@ -1,11 +1,11 @@
 /** Finds the routes that a refused command line was meant for, reading past its mistakes. */
 import { parseArgs } from "@std/cli/parse-args";
-import { SpoolboxError } from "../core/errors.ts";
-import { host } from "../host/mod.ts";
+import { SpoolboxError } from "../core/base/errors.ts";
+import { host } from "../host/deno/mod.ts";
 import { optionsOf } from "../library/options.ts";
 import { meansDryRun, noteIfRefused } from "../library/refusals.ts";
-import type { Values } from "./command.ts";
-import { pathInConfig, readJsonFile } from "./config.ts";
+import type { Values } from "./input/command.ts";
+import { pathInConfig, readJsonFile } from "./input/config.ts";
 
 /** @param args Those between `drain` and `--`. */
 export async function noteRefusedDrain(args: readonly string[], error: unknown): Promise<void> {

@@ -4,16 +4,16 @@
  *
  * @module
  */
-export { readPage, readSpool } from "./checked_reads.ts";
+export { readPage, readSpool } from "./commands/checked_reads.ts";
 export { type ClaimEvidence, judgeClaim, type Verdict } from "./claim/judge.ts";
 export { type Claim, type ClaimFields, parseClaim } from "./claim/parse.ts";
-export { SpoolboxError } from "./errors.ts";
-export type { Check, Schema, SchemaIssue } from "./json/schema.ts";
-export type { PageOptions } from "./page/budget.ts";
-export type { PagePlace, ReadOptions } from "./page/position.ts";
-export type { TextPage } from "./page/read_page.ts";
-export type { FileReason, ParkReason, Problem, RouteReason } from "./problems.ts";
-export type { Note, SetAside } from "./record.ts";
+export { SpoolboxError } from "./base/errors.ts";
+export type { Check, Schema, SchemaIssue } from "./base/json/schema.ts";
+export type { PageOptions } from "./commands/common/budget.ts";
+export type { PagePlace, ReadOptions } from "./commands/read/position.ts";
+export type { TextPage } from "./commands/read/read_page.ts";
+export type { FileReason, ParkReason, Problem, RouteReason } from "./base/problems.ts";
+export type { Note, SetAside } from "./records/record.ts";
 export type {
   Clock,
   Compression,
@@ -28,9 +28,10 @@ export type {
   Seams,
   Stat,
   Users,
-} from "./seams.ts";
-export type { RecordOptions } from "./spool/admission.ts";
-export type { Cursor, CursorEntry, Fingerprint, RefusedFile, Remembered } from "./spool/cursor.ts";
-export type { ReadSpoolOptions, SpoolRead } from "./spool/read_spool.ts";
-export type { FileOptions } from "./spool/spool.ts";
-export type { Waiting } from "./spool/survey.ts";
+} from "./base/seams.ts";
+export type { RecordOptions } from "./records/admission.ts";
+export type { Cursor, CursorEntry, RefusedFile, Remembered } from "./identity/cursor.ts";
+export type { Fingerprint } from "./files/content.ts";
+export type { ReadSpoolOptions, SpoolRead } from "./records/read_spool.ts";
+export type { FileOptions } from "./files/spool.ts";
+export type { Waiting } from "./identity/survey/survey.ts";

@@ -1,13 +1,18 @@
 /** A command, run once for each request, with no shell. */
-import { DELIVERED, type Destination, type Outcome, type Request } from "../core/destination.ts";
-import { errnoOf, messageOf, usageError } from "../core/errors.ts";
-import { MAX_DETAIL_BYTES } from "../core/limits.ts";
-import { files } from "../host/files.ts";
-import { print } from "../host/streams.ts";
-import { listedCodes } from "./codes.ts";
-import { within } from "./deadlines.ts";
-import { type DestinationOptions, timeoutMs, tooSlow } from "./options.ts";
-import { redactor } from "./secrets.ts";
+import {
+  DELIVERED,
+  type Destination,
+  type Outcome,
+  type Request,
+} from "../core/base/destination.ts";
+import { errnoOf, messageOf, usageError } from "../core/base/errors.ts";
+import { MAX_DETAIL_BYTES } from "../core/base/limits.ts";
+import { files } from "../host/deno/files.ts";
+import { print } from "../host/deno/streams.ts";
+import { listedCodes } from "./common/codes.ts";
+import { within } from "./common/deadlines.ts";
+import { type DestinationOptions, timeoutMs, tooSlow } from "./common/options.ts";
+import { redactor } from "./common/secrets.ts";
 
 /** From sysexits.h, and the two that a shell gives when it cannot run something. */
 const KINDS: Record<number, Outcome["kind"]> = {

@@ -1,13 +1,13 @@
 import { basename, dirname, join } from "@std/path";
-import type { Destination } from "../core/destination.ts";
-import { unless, usageError } from "../core/errors.ts";
-import { fileDestination } from "../core/outbox/append_file.ts";
-import { isWithin } from "../core/scope/registry.ts";
-import { Patterns } from "../core/spool/names.ts";
-import { suggestPath } from "../core/spool/spool.ts";
-import type { StateDirectory } from "../core/state/directory.ts";
-import { host } from "../host/mod.ts";
-import { type DestinationOptions, timeoutMs } from "./options.ts";
+import { isWithin } from "../core/attach/scopes.ts";
+import type { Destination } from "../core/base/destination.ts";
+import { unless, usageError } from "../core/base/errors.ts";
+import { Patterns } from "../core/files/names.ts";
+import { suggestPath } from "../core/files/spool.ts";
+import { fileDestination } from "../core/store/batches/append_file.ts";
+import type { StateDirectory } from "../core/store/route/directory.ts";
+import { host } from "../host/deno/mod.ts";
+import { type DestinationOptions, timeoutMs } from "./common/options.ts";
 
 /** `file:PATH`. The appending itself is the core's, since recovery takes part in it. */
 export function openFileDestination(

@@ -5,13 +5,13 @@ import {
   type Destination,
   type Outcome,
   type Request,
-} from "../core/destination.ts";
-import { messageOf } from "../core/errors.ts";
-import { decode } from "../core/text.ts";
-import { Deadlines } from "./deadlines.ts";
+} from "../core/base/destination.ts";
+import { messageOf } from "../core/base/errors.ts";
+import { decode } from "../core/base/text.ts";
+import { Deadlines } from "./common/deadlines.ts";
+import { timeoutMs, tooSlow } from "./common/options.ts";
 import { replyFrom } from "./http/response.ts";
 import { type JudgeOptions, ReplyJudge } from "./http/status.ts";
-import { timeoutMs, tooSlow } from "./options.ts";
 
 /** What a function is given. */
 export interface Delivery {

@@ -1,15 +1,15 @@
 /** From what the user named to a destination. */
 import { fromFileUrl } from "@std/path";
-import type { Destination } from "../core/destination.ts";
-import { usageError } from "../core/errors.ts";
-import type { SendingOptions } from "../core/sending/options.ts";
-import type { StateDirectory } from "../core/state/directory.ts";
+import type { Destination } from "../core/base/destination.ts";
+import { usageError } from "../core/base/errors.ts";
+import type { SendingOptions } from "../core/delivery/options.ts";
+import type { StateDirectory } from "../core/store/route/directory.ts";
 import { commandDestination } from "./command.ts";
+import type { DestinationOptions } from "./common/options.ts";
 import { openFileDestination } from "./file.ts";
 import { type Deliver, functionDestination } from "./function.ts";
 import { httpDestination } from "./http/mod.ts";
-import { natsDestination } from "./nats.ts";
-import type { DestinationOptions } from "./options.ts";
+import { natsDestination } from "./nats/mod.ts";
 import { stdoutDestination } from "./stdout.ts";
 
 /**

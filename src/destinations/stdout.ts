@@ -1,7 +1,7 @@
-import { DELIVERED, type Destination } from "../core/destination.ts";
-import { messageOf } from "../core/errors.ts";
-import { nodeFs } from "../host/builtins.ts";
-import { writeAll } from "../host/streams.ts";
+import { DELIVERED, type Destination } from "../core/base/destination.ts";
+import { messageOf } from "../core/base/errors.ts";
+import { nodeFs } from "../host/deno/builtins.ts";
+import { writeAll } from "../host/deno/streams.ts";
 
 /** Standard output. It has no time-out: a slow reader is not a failed one. */
 export function stdoutDestination(): Destination {

@@ -1,35 +1,35 @@
 /** The commands as functions, on the real machine. */
-import { SpoolboxError, usageError } from "../core/errors.ts";
-import { checkArgument, hasMethod } from "../core/option_rules.ts";
-import type { PagePlace, ReadOptions } from "../core/page/position.ts";
-import { readPage, type TextPage } from "../core/page/read_page.ts";
-import * as agent from "../core/passes/agent.ts";
-import { inspect as inspectOn, type InspectOptions } from "../core/passes/inspect.ts";
-import type { InspectReport } from "../core/passes/inspect_report.ts";
-import * as lookUp from "../core/passes/look_up.ts";
-import {
-  release as releaseOn,
-  type ReleaseOptions,
-  type ReleaseReport,
-} from "../core/passes/release.ts";
+import { registerScope, type ScopeOptions, type ScopeReport } from "../core/attach/scopes.ts";
+import { SpoolboxError, usageError } from "../core/base/errors.ts";
+import { encode, plural } from "../core/base/text.ts";
+import * as agent from "../core/commands/agent.ts";
+import { checkArgument, hasMethod } from "../core/commands/common/option_rules.ts";
+import { inspect as inspectOn, type InspectOptions } from "../core/commands/inspect/inspect.ts";
+import type { InspectReport } from "../core/commands/inspect/inspect_report.ts";
+import * as lookUp from "../core/commands/inspect/look_up.ts";
+import type { PagePlace, ReadOptions } from "../core/commands/read/position.ts";
+import { readPage, type TextPage } from "../core/commands/read/read_page.ts";
 import {
   recover as recoverOn,
   type RecoverOptions,
   type RecoverReport,
-} from "../core/passes/repair.ts";
+} from "../core/commands/recover/recover.ts";
+import {
+  release as releaseOn,
+  type ReleaseOptions,
+  type ReleaseReport,
+} from "../core/commands/release.ts";
 import {
   resolve as resolveOn,
   type ResolveOptions,
   type ResolveReport,
-} from "../core/passes/resolve.ts";
-import * as routes from "../core/passes/routes.ts";
-import type { ListOptions, RemoveOptions } from "../core/passes/routes.ts";
-import * as scopes from "../core/passes/scopes.ts";
-import { Sender, sendLines, type SendOptions } from "../core/passes/send.ts";
-import type { PassReport } from "../core/passes/tally.ts";
-import { registerScope, type ScopeOptions, type ScopeReport } from "../core/scope/registry.ts";
-import { encode, plural } from "../core/text.ts";
-import { host } from "../host/mod.ts";
+} from "../core/commands/resolve/resolve.ts";
+import * as routes from "../core/commands/route.ts";
+import type { ListOptions, RemoveOptions } from "../core/commands/route.ts";
+import * as scopes from "../core/commands/scope.ts";
+import { Sender, sendLines, type SendOptions } from "../core/commands/send.ts";
+import type { PassReport } from "../core/protocol/tally.ts";
+import { host } from "../host/deno/mod.ts";
 import { type DrainOptions, drainWith } from "./drain.ts";
 import { checkOptions, type CommandName } from "./options.ts";
 import { isBytes, recordText, type Sendable } from "./record_text.ts";

@@ -1,10 +1,10 @@
-import { usageError } from "../core/errors.ts";
-import { drain, type DrainSettings } from "../core/passes/drain.ts";
-import type { PassReport } from "../core/passes/tally.ts";
-import type { Seams } from "../core/seams.ts";
-import { StateDirectory } from "../core/state/directory.ts";
+import { usageError } from "../core/base/errors.ts";
+import type { Seams } from "../core/base/seams.ts";
+import { drain, type DrainSettings } from "../core/commands/drain/drain.ts";
+import type { PassReport } from "../core/protocol/tally.ts";
+import { StateDirectory } from "../core/store/route/directory.ts";
+import type { DestinationOptions } from "../destinations/common/options.ts";
 import { openDestination, type Target } from "../destinations/mod.ts";
-import type { DestinationOptions } from "../destinations/options.ts";
 import { checkOptions } from "./options.ts";
 import { meansDryRun, noteIfRefused, noteRun } from "./refusals.ts";
 

@@ -1,6 +1,6 @@
 /** Every option, once. The parser, the help, the config file and the completions come from here. */
-import { usageError } from "../core/errors.ts";
-import { MAX_CONCURRENCY } from "../core/limits.ts";
+import { usageError } from "../core/base/errors.ts";
+import { MAX_CONCURRENCY } from "../core/base/limits.ts";
 import {
   checkRules,
   FUNCTION,
@@ -10,8 +10,8 @@ import {
   type Rule,
   SCHEMA,
   type ValueType,
-} from "../core/option_rules.ts";
-import { PARK_REASONS } from "../core/record.ts";
+} from "../core/commands/common/option_rules.ts";
+import { PARK_REASONS } from "../core/records/record.ts";
 
 export type CommandName =
   | "drain"

@@ -1,7 +1,7 @@
 /** From what a program gives `send` to a line of JSON. */
-import { messageOf, usageError } from "../core/errors.ts";
-import { hasMethod } from "../core/option_rules.ts";
-import { oneLine } from "../core/spool/split_records.ts";
+import { messageOf, usageError } from "../core/base/errors.ts";
+import { hasMethod } from "../core/commands/common/option_rules.ts";
+import { oneLine } from "../core/records/split_records.ts";
 
 /** A record: JSON as text or as UTF-8 bytes, or an object or array to be written as JSON. */
 export type Sendable = string | Uint8Array | ArrayBuffer | object;

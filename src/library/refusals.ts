@@ -1,10 +1,10 @@
 /** Tells `inspect` of a drain that was refused, since cron's mail is often never read. */
-import { errnoOf, SpoolboxError } from "../core/errors.ts";
-import { endRefusals, noteRefusal } from "../core/outbox/warnings.ts";
-import type { Seams } from "../core/seams.ts";
-import { StateDirectory } from "../core/state/directory.ts";
-import { nameRoute, type RouteOptions } from "../core/state/open.ts";
-import { DEFAULT_ROUTE, Route } from "../core/state/route.ts";
+import { errnoOf, SpoolboxError } from "../core/base/errors.ts";
+import type { Seams } from "../core/base/seams.ts";
+import { nameRoute, type RouteOptions } from "../core/store/open.ts";
+import { StateDirectory } from "../core/store/route/directory.ts";
+import { DEFAULT_ROUTE, Route } from "../core/store/route/route.ts";
+import { endRefusals, noteRefusal } from "../core/store/warnings.ts";
 
 /** Where a call was meant to work. It was refused, so any part may be wrong or missing. */
 export interface Meant {

@@ -1,10 +1,10 @@
 /** Finds where each row of a file lies, in one pass and in bounded memory. */
 import { Tokenizer, TokenType } from "@streamparser/json";
-import { SpoolboxError } from "../core/errors.ts";
-import { KiB } from "../core/limits.ts";
-import { badToken } from "../core/page/budget.ts";
-import type { PagedFile } from "../core/page/position.ts";
-import { NEWLINE } from "../core/text.ts";
+import { SpoolboxError } from "../core/base/errors.ts";
+import { KiB } from "../core/base/limits.ts";
+import { NEWLINE } from "../core/base/text.ts";
+import { badToken } from "../core/commands/common/budget.ts";
+import type { PagedFile } from "../core/commands/read/position.ts";
 
 export interface RowSpan {
   from: number;

@@ -1,11 +1,11 @@
 /** `read --rows`: a JSON or JSON Lines file as rows. Only rows that fit the page are ever built. */
-import { SpoolboxError } from "../core/errors.ts";
-import { JsonScanner } from "../core/json/scanner.ts";
-import { DEFAULT_READ_LIMITS, MiB } from "../core/limits.ts";
-import { badToken, PageList, roomIn, withTextCut } from "../core/page/budget.ts";
-import { PagedFile, type PagePlace, type ReadOptions } from "../core/page/position.ts";
-import type { Seams } from "../core/seams.ts";
-import { characterStart, clip, decode, NEWLINE } from "../core/text.ts";
+import { SpoolboxError } from "../core/base/errors.ts";
+import { JsonScanner } from "../core/base/json/scanner.ts";
+import { DEFAULT_READ_LIMITS, MiB } from "../core/base/limits.ts";
+import type { Seams } from "../core/base/seams.ts";
+import { characterStart, clip, decode, NEWLINE } from "../core/base/text.ts";
+import { badToken, PageList, roomIn, withTextCut } from "../core/commands/common/budget.ts";
+import { PagedFile, type PagePlace, type ReadOptions } from "../core/commands/read/position.ts";
 import { documentSpans, lineSpans, notJson, type RowSpan } from "./row_spans.ts";
 
 const scanner = new JsonScanner(DEFAULT_READ_LIMITS, true);

@@ -1,12 +1,12 @@
 /** Those who run spoolbox: drains, agents and operators. */
-import { fileDestination } from "../../src/core/outbox/append_file.ts";
-import { claim, complete } from "../../src/core/passes/agent.ts";
-import { drain } from "../../src/core/passes/drain.ts";
-import { inspect } from "../../src/core/passes/inspect.ts";
-import { listParked } from "../../src/core/passes/look_up.ts";
-import { release } from "../../src/core/passes/release.ts";
-import { resolve } from "../../src/core/passes/resolve.ts";
-import { decode, encode } from "../../src/core/text.ts";
+import { decode, encode } from "../../src/core/base/text.ts";
+import { claim, complete } from "../../src/core/commands/agent.ts";
+import { drain } from "../../src/core/commands/drain/drain.ts";
+import { inspect } from "../../src/core/commands/inspect/inspect.ts";
+import { listParked } from "../../src/core/commands/inspect/look_up.ts";
+import { release } from "../../src/core/commands/release.ts";
+import { resolve } from "../../src/core/commands/resolve/resolve.ts";
+import { fileDestination } from "../../src/core/store/batches/append_file.ts";
 import { demand, numberOf } from "./oracle.ts";
 import { attachmentOf, SPOOL } from "./producers.ts";
 

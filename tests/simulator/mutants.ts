@@ -1,6 +1,6 @@
 /** Ways to spoil the protocol from outside, through the seams. The simulator must catch each. */
+import { decode, encode } from "../../src/core/base/text.ts";
 import { parseClaim } from "../../src/core/claim/parse.ts";
-import { decode, encode } from "../../src/core/text.ts";
 
 function withClaimsReadAs(rewrite) {
   return {
@@ -40,7 +40,7 @@ export const POLICY_MUTANTS = {
 };
 
 /** Shared plumbing. A sync is named by these frames and by the first one that is not among them. */
-const PLUMBING = /core\/(io|outbox\/marks_file)\.ts/;
+const PLUMBING = /core\/(base\/io|store\/batches\/marks_file)\.ts/;
 
 /** Where in the production code the running sync was asked for. */
 function syncSite() {

@@ -1,7 +1,7 @@
 /** Those who write to the spool: an application and its rotator, and callers of `send`. */
-import { Sender, sendLines } from "../../src/core/passes/send.ts";
-import { registerScope } from "../../src/core/scope/registry.ts";
-import { decode, encode } from "../../src/core/text.ts";
+import { registerScope } from "../../src/core/attach/scopes.ts";
+import { decode, encode } from "../../src/core/base/text.ts";
+import { Sender, sendLines } from "../../src/core/commands/send.ts";
 import { demand } from "./oracle.ts";
 
 export const SPOOL = "/srv/spool";

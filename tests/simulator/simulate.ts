@@ -3,11 +3,11 @@
  * producers overlap under faults; then the faults stop, and everything must finish and add up.
  * The seed decides all of it.
  */
-import { errnoOf, SpoolboxError } from "../../src/core/errors.ts";
-import { inspect } from "../../src/core/passes/inspect.ts";
-import { lookUpKey } from "../../src/core/passes/look_up.ts";
-import { recover } from "../../src/core/passes/repair.ts";
-import { decode } from "../../src/core/text.ts";
+import { errnoOf, SpoolboxError } from "../../src/core/base/errors.ts";
+import { decode } from "../../src/core/base/text.ts";
+import { inspect } from "../../src/core/commands/inspect/inspect.ts";
+import { lookUpKey } from "../../src/core/commands/inspect/look_up.ts";
+import { recover } from "../../src/core/commands/recover/recover.ts";
 import { seeded } from "../support/random.ts";
 import {
   damageClaim,

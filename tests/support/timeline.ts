@@ -1,6 +1,6 @@
 /** Passes of the real core on the real disk, with a clock that the test moves. */
 import { host } from "../../mod.ts";
-import { drain } from "../../src/core/passes/drain.ts";
+import { drain } from "../../src/core/commands/drain/drain.ts";
 import { functionDestination } from "../../src/destinations/function.ts";
 import { httpDestination } from "../../src/destinations/http/mod.ts";
 

@@ -1,7 +1,7 @@
-import { escapeControls } from "../../core/text.ts";
+import { escapeControls } from "../../core/base/text.ts";
 import { claim } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../command.ts";
-import { problemLines } from "../output.ts";
+import { type Command, optionsFrom } from "../input/command.ts";
+import { problemLines } from "../output/lines.ts";
 
 export const claimCommand: Command = {
   name: "claim",

@@ -1,5 +1,5 @@
 import { complete } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../command.ts";
+import { type Command, optionsFrom } from "../input/command.ts";
 
 export const completeCommand: Command = {
   name: "complete",

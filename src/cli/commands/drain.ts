@@ -1,14 +1,14 @@
-import type { PassReport } from "../../core/passes/tally.ts";
-import type { Seams } from "../../core/seams.ts";
-import { StateDirectory } from "../../core/state/directory.ts";
-import { plural } from "../../core/text.ts";
-import { host } from "../../host/mod.ts";
+import type { Seams } from "../../core/base/seams.ts";
+import { plural } from "../../core/base/text.ts";
+import type { PassReport } from "../../core/protocol/tally.ts";
+import { StateDirectory } from "../../core/store/route/directory.ts";
+import { host } from "../../host/deno/mod.ts";
 import { type DrainOptions, drainWith } from "../../library/drain.ts";
-import { type Call, type Command, optionsFrom, type Result } from "../command.ts";
-import { noteIfQuiet } from "../note_quiet.ts";
-import { passLines } from "../output.ts";
-import { ProgressLine } from "../progress.ts";
-import { runEach } from "../routes.ts";
+import { noteIfQuiet } from "../idle/note_quiet.ts";
+import { type Call, type Command, optionsFrom, type Result } from "../input/command.ts";
+import { passLines } from "../output/lines.ts";
+import { ProgressLine } from "../output/progress.ts";
+import { runEach } from "../output/routes.ts";
 
 type Session = Pick<DrainOptions, "signal" | "watch" | "from">;
 

@@ -1,14 +1,14 @@
 import { resolve } from "@std/path";
-import { usageError } from "../../core/errors.ts";
-import type { InspectOptions } from "../../core/passes/inspect.ts";
-import type { InspectReport } from "../../core/passes/inspect_report.ts";
-import type { ParkedRecord } from "../../core/passes/look_up.ts";
-import { escapeControls, plural } from "../../core/text.ts";
+import { usageError } from "../../core/base/errors.ts";
+import { escapeControls, plural } from "../../core/base/text.ts";
+import type { InspectOptions } from "../../core/commands/inspect/inspect.ts";
+import type { InspectReport } from "../../core/commands/inspect/inspect_report.ts";
+import type { ParkedRecord } from "../../core/commands/inspect/look_up.ts";
 import { inspect, inspectKey, inspectParked } from "../../library/commands.ts";
-import { type Call, type Command, optionsFrom, type Result } from "../command.ts";
-import { duration, problemLines, size, table } from "../output.ts";
-import { prometheusLines } from "../prometheus.ts";
-import { runEach } from "../routes.ts";
+import { type Call, type Command, optionsFrom, type Result } from "../input/command.ts";
+import { duration, problemLines, size, table } from "../output/lines.ts";
+import { prometheusLines } from "../output/prometheus.ts";
+import { runEach } from "../output/routes.ts";
 
 export const inspectCommand: Command = {
   name: "inspect",

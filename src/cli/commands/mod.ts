@@ -1,4 +1,4 @@
-import type { Command } from "../command.ts";
+import type { Command } from "../input/command.ts";
 import { claimCommand } from "./claim.ts";
 import { completeCommand } from "./complete.ts";
 import { drainCommand } from "./drain.ts";

@@ -1,9 +1,9 @@
 import { basename, dirname, resolve } from "@std/path";
-import type { PagePlace, ReadOptions } from "../../core/page/position.ts";
-import { SCOPES_DIRECTORY } from "../../core/spool/names.ts";
-import { escapeControls, toJson } from "../../core/text.ts";
+import { escapeControls, toJson } from "../../core/base/text.ts";
+import type { PagePlace, ReadOptions } from "../../core/commands/read/position.ts";
+import { SCOPES_DIRECTORY } from "../../core/files/names.ts";
 import { read, readRows } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../command.ts";
+import { type Command, optionsFrom } from "../input/command.ts";
 
 export const readCommand: Command = {
   name: "read",

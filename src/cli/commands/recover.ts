@@ -1,8 +1,8 @@
-import { escapeControls } from "../../core/text.ts";
+import { escapeControls } from "../../core/base/text.ts";
 import { recover } from "../../library/commands.ts";
-import { type Call, type Command, optionsFrom, type Result } from "../command.ts";
-import { passLines } from "../output.ts";
-import { runEach } from "../routes.ts";
+import { type Call, type Command, optionsFrom, type Result } from "../input/command.ts";
+import { passLines } from "../output/lines.ts";
+import { runEach } from "../output/routes.ts";
 
 export const recoverCommand: Command = {
   name: "recover",

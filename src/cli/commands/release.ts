@@ -1,5 +1,5 @@
 import { release } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../command.ts";
+import { type Command, optionsFrom } from "../input/command.ts";
 
 export const releaseCommand: Command = {
   name: "release",

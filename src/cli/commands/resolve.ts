@@ -1,7 +1,7 @@
-import type { ResolveOptions } from "../../core/passes/resolve.ts";
-import { plural } from "../../core/text.ts";
+import { plural } from "../../core/base/text.ts";
+import type { ResolveOptions } from "../../core/commands/resolve/resolve.ts";
 import { resolve } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../command.ts";
+import { type Command, optionsFrom } from "../input/command.ts";
 
 const DONE = {
   retry: "queued for the next drain",

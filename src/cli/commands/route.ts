@@ -1,7 +1,7 @@
-import { usageError } from "../../core/errors.ts";
+import { usageError } from "../../core/base/errors.ts";
 import { listRoutes, removeRoute } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../command.ts";
-import { duration, size, table } from "../output.ts";
+import { type Command, optionsFrom } from "../input/command.ts";
+import { duration, size, table } from "../output/lines.ts";
 
 export const routeCommand: Command = {
   name: "route",

@@ -1,7 +1,7 @@
-import { usageError } from "../../core/errors.ts";
+import { usageError } from "../../core/base/errors.ts";
 import { listScopes, removeScope, scope } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../command.ts";
-import { table } from "../output.ts";
+import { type Command, optionsFrom } from "../input/command.ts";
+import { table } from "../output/lines.ts";
 
 export const scopeCommand: Command = {
   name: "scope",

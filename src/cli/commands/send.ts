@@ -1,11 +1,11 @@
-import { unless, usageError } from "../../core/errors.ts";
-import { MiB } from "../../core/limits.ts";
-import { Sender, sendLines } from "../../core/passes/send.ts";
-import { oneLine } from "../../core/spool/split_records.ts";
-import { encode } from "../../core/text.ts";
-import { host } from "../../host/mod.ts";
-import { chunksFromStdin, print } from "../../host/streams.ts";
-import { type Command, optionsFrom } from "../command.ts";
+import { unless, usageError } from "../../core/base/errors.ts";
+import { MiB } from "../../core/base/limits.ts";
+import { encode } from "../../core/base/text.ts";
+import { Sender, sendLines } from "../../core/commands/send.ts";
+import { oneLine } from "../../core/records/split_records.ts";
+import { host } from "../../host/deno/mod.ts";
+import { chunksFromStdin, print } from "../../host/deno/streams.ts";
+import { type Command, optionsFrom } from "../input/command.ts";
 
 export const sendCommand: Command = {
   name: "send",

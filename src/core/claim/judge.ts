@@ -1,5 +1,5 @@
-import { TORN_CLAIM_SECONDS } from "../limits.ts";
-import type { Probe } from "../seams.ts";
+import { TORN_CLAIM_SECONDS } from "../base/limits.ts";
+import type { Probe } from "../base/seams.ts";
 import type { Claim, ClaimFields } from "./parse.ts";
 
 /** What is known about a claim's surroundings when it is judged. */

@@ -1,6 +1,6 @@
-import { findMember, MemberName } from "../json/members.ts";
-import { JsonScanner } from "../json/scanner.ts";
-import { decode, encode } from "../text.ts";
+import { findMember, MemberName } from "../base/json/members.ts";
+import { JsonScanner } from "../base/json/scanner.ts";
+import { decode, encode } from "../base/text.ts";
 import { candidatePid, MAX_PID } from "./candidate_pid.ts";
 
 /** What can be read from any claim that is JSON. A field that is absent or bad is null. */

@@ -1,10 +1,10 @@
 /** A cursor's entries, indexed so that no file has to be tried against all of them. */
-import { groupBy } from "../group_by.ts";
-import { CHECKSUM_OF_NOTHING, extendChecksum } from "../checksum.ts";
-import { FINGERPRINT_BYTES } from "../limits.ts";
-import type { Cursor, CursorEntry } from "../spool/cursor.ts";
-import type { Named } from "../spool/listing.ts";
-import { familiesOf, type Patterns } from "../spool/names.ts";
+import { CHECKSUM_OF_NOTHING, extendChecksum } from "../base/checksum.ts";
+import { groupBy } from "../base/group_by.ts";
+import { FINGERPRINT_BYTES } from "../base/limits.ts";
+import type { Named } from "../files/listing.ts";
+import { familiesOf, type Patterns } from "../files/names.ts";
+import type { Cursor, CursorEntry } from "./cursor.ts";
 
 export class Entries {
   /** Those that had a file at the last pass, oldest first within a family. */

@@ -1,7 +1,8 @@
 /** What observing finds out and matching goes by. It is plain data. */
-import type { CursorEntry, Fingerprint } from "../spool/cursor.ts";
-import type { SpoolFile } from "../spool/listing.ts";
-import type { Alignment } from "./align.ts";
+import type { Fingerprint } from "../files/content.ts";
+import type { SpoolFile } from "../files/listing.ts";
+import { mayBeCopy } from "../files/names.ts";
+import type { CursorEntry } from "./cursor.ts";
 
 /** One file. */
 export interface Seen {
@@ -59,7 +60,14 @@ export interface Link {
 }
 
 /** How a file's lines compare with those that were read from a log. */
-export interface Likeness extends Pick<Alignment, "proof" | "reachesEnd"> {
+export interface Likeness {
+  /** Whether the file has the log's last line, or a mend of it. */
+  reachesEnd: boolean;
+  /**
+   * That the file holds the log's lines: 8 in order that each occur once in the log, or that it
+   * differs only in lines that were parked. Producers repeat lines, so less proves nothing.
+   */
+  proof: "unique_lines" | "parked_lines" | null;
   /** How many lines were read. */
   read: number;
   /** How many of the file's lines are among them. */
@@ -76,4 +84,11 @@ export interface Likeness extends Pick<Alignment, "proof" | "reachesEnd"> {
 
 export function isOutside({ file }: Seen): boolean {
   return file.role === "outside";
+}
+
+/** With no birth times, a new `a.log.1.gz` may get a removed one's inode, and start as it did. */
+export function mayHaveFreedInode({ seen: { file, size }, entry }: Link): boolean {
+  const isAsItWas = size === entry.size && file.stat.mtimeMs === entry.writtenMs;
+  return file.stat.birthMs === null && !isAsItWas &&
+    (mayBeCopy(file) || file.name !== entry.name || entry.retiredAt !== undefined);
 }

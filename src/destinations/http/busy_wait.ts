@@ -3,7 +3,7 @@
  * machine. Requests in order are then much faster if the wait keeps the core busy. If the server
  * needs this very core they are slower, so both ways are timed and the faster is used.
  */
-import { MAX_BUSY_WAIT_MS } from "../../core/limits.ts";
+import { MAX_BUSY_WAIT_MS } from "../../core/base/limits.ts";
 
 const REQUESTS_A_ROUND = 100;
 /** One round in this many tries the slower way again. */

@@ -3,10 +3,10 @@
  * and `node:http` both do. It is always reading, so it sees a close while it is idle.
  */
 import { HTTPParser } from "http-parser-js";
-import { messageOf } from "../../core/errors.ts";
-import { KiB } from "../../core/limits.ts";
-import { nodeBuffer } from "../../host/builtins.ts";
-import { writeAll } from "../../host/streams.ts";
+import { messageOf } from "../../core/base/errors.ts";
+import { KiB } from "../../core/base/limits.ts";
+import { nodeBuffer } from "../../host/deno/builtins.ts";
+import { writeAll } from "../../host/deno/streams.ts";
 import { isEnough, type Reply } from "./reply.ts";
 
 /** A reply, or why there is none. */

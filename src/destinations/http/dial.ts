@@ -1,15 +1,15 @@
 /** Opens a connection: DNS, TCP, a proxy's tunnel and TLS. None of it sends a record. */
 import { encodeBase64 } from "@std/encoding/base64";
-import type { Refusal } from "../../core/destination.ts";
-import { messageOf } from "../../core/errors.ts";
-import { KiB } from "../../core/limits.ts";
-import { decode, encode } from "../../core/text.ts";
-import { nodeTls } from "../../host/builtins.ts";
-import { writeAll } from "../../host/streams.ts";
-import { within } from "../deadlines.ts";
-import { type DestinationOptions, timeoutMs, type TlsFiles, tooSlow } from "../options.ts";
-import { percentDecoded } from "../secrets.ts";
-import { explainTlsFault } from "../tls_faults.ts";
+import type { Refusal } from "../../core/base/destination.ts";
+import { messageOf } from "../../core/base/errors.ts";
+import { KiB } from "../../core/base/limits.ts";
+import { decode, encode } from "../../core/base/text.ts";
+import { nodeTls } from "../../host/deno/builtins.ts";
+import { writeAll } from "../../host/deno/streams.ts";
+import { within } from "../common/deadlines.ts";
+import { type DestinationOptions, timeoutMs, type TlsFiles, tooSlow } from "../common/options.ts";
+import { percentDecoded } from "../common/secrets.ts";
+import { explainTlsFault } from "../common/tls_faults.ts";
 
 export function basicAuthorization({ username, password }: URL): string | null {
   const login = `${percentDecoded(username)}:${percentDecoded(password)}`;

@@ -1,7 +1,7 @@
 /** The headers that every request of a pass carries. No message here shows a value. */
-import { usageError } from "../../core/errors.ts";
-import { readOptionFile } from "../../host/option_files.ts";
-import type { DestinationOptions } from "../options.ts";
+import { usageError } from "../../core/base/errors.ts";
+import { readOptionFile } from "../../host/deno/option_files.ts";
+import type { DestinationOptions } from "../common/options.ts";
 import { basicAuthorization } from "./dial.ts";
 
 const OURS =

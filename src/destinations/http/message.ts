@@ -1,10 +1,10 @@
 /** The bytes of a request. */
-import type { Request } from "../../core/destination.ts";
-import { KiB } from "../../core/limits.ts";
-import { encode } from "../../core/text.ts";
-import { nodeZlib } from "../../host/builtins.ts";
-import type { DestinationOptions } from "../options.ts";
-import { headerSafe } from "../secrets.ts";
+import type { Request } from "../../core/base/destination.ts";
+import { KiB } from "../../core/base/limits.ts";
+import { encode } from "../../core/base/text.ts";
+import { nodeZlib } from "../../host/deno/builtins.ts";
+import type { DestinationOptions } from "../common/options.ts";
+import { headerSafe } from "../common/secrets.ts";
 import { fixedHeaders } from "./headers.ts";
 import { multipart } from "./multipart.ts";
 import { type Signer, signerFrom } from "./signature.ts";

@@ -1,10 +1,10 @@
 /** HTTP and HTTPS: one connection for each lane, and one POST for each request. */
-import type { Destination, Outcome, Refusal, Request } from "../../core/destination.ts";
-import { usageError } from "../../core/errors.ts";
-import type { SendingOptions } from "../../core/sending/options.ts";
-import { Deadlines, within } from "../deadlines.ts";
-import { readTlsFiles, timeoutMs, tooSlow } from "../options.ts";
-import { redactor } from "../secrets.ts";
+import type { Destination, Outcome, Refusal, Request } from "../../core/base/destination.ts";
+import { usageError } from "../../core/base/errors.ts";
+import type { SendingOptions } from "../../core/delivery/options.ts";
+import { Deadlines, within } from "../common/deadlines.ts";
+import { readTlsFiles, timeoutMs, tooSlow } from "../common/options.ts";
+import { redactor } from "../common/secrets.ts";
 import { BusyWait } from "./busy_wait.ts";
 import { Connection, type Result } from "./connection.ts";
 import { dialer } from "./dial.ts";

@@ -1,6 +1,6 @@
 /** Which proxy the environment names for a URL. */
-import { usageError } from "../../core/errors.ts";
-import { nodeNet } from "../../host/builtins.ts";
+import { usageError } from "../../core/base/errors.ts";
+import { nodeNet } from "../../host/deno/builtins.ts";
 import { addressOf } from "./dial.ts";
 
 function variable(name: string): string {

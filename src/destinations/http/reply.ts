@@ -1,7 +1,7 @@
 /** A reply, as it came from a connection or from a function's `Response`. */
 import { concat } from "@std/bytes";
-import { KiB, MiB } from "../../core/limits.ts";
-import { nodeZlib } from "../../host/builtins.ts";
+import { KiB, MiB } from "../../core/base/limits.ts";
+import { nodeZlib } from "../../host/deno/builtins.ts";
 
 /** More of a reply than this is not waited for, unless it may say what was stored. */
 export const MAX_TEXT_BYTES = 64 * KiB;

@@ -1,5 +1,5 @@
 /** A `Response` that a function gave, as a reply. */
-import { within } from "../deadlines.ts";
+import { within } from "../common/deadlines.ts";
 import { BODY_WAIT_MS, isEnough, type Reply } from "./reply.ts";
 
 /** @param waitMs How long the body is worth, if the outcome hangs on it. */

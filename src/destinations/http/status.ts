@@ -1,9 +1,9 @@
 /** What a reply means for its records. */
-import { DELIVERED, type Outcome, type Request } from "../../core/destination.ts";
-import type { SendingOptions } from "../../core/sending/options.ts";
-import { decode } from "../../core/text.ts";
-import { listedCodes, type ListedKind } from "../codes.ts";
-import type { DestinationOptions } from "../options.ts";
+import { DELIVERED, type Outcome, type Request } from "../../core/base/destination.ts";
+import { decode } from "../../core/base/text.ts";
+import type { SendingOptions } from "../../core/delivery/options.ts";
+import { listedCodes, type ListedKind } from "../common/codes.ts";
+import type { DestinationOptions } from "../common/options.ts";
 import {
   bodyOf,
   headerOf,

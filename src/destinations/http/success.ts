@@ -1,10 +1,10 @@
 /** Whether the body of a 2xx takes the success back, as those of many APIs do. */
 import { concat } from "@std/bytes";
-import { usageError } from "../../core/errors.ts";
-import { Field } from "../../core/json/field.ts";
-import { JsonScanner } from "../../core/json/scanner.ts";
-import { DEFAULT_READ_LIMITS } from "../../core/limits.ts";
-import { decode, encode } from "../../core/text.ts";
+import { usageError } from "../../core/base/errors.ts";
+import { Field } from "../../core/base/json/field.ts";
+import { JsonScanner } from "../../core/base/json/scanner.ts";
+import { DEFAULT_READ_LIMITS } from "../../core/base/limits.ts";
+import { decode, encode } from "../../core/base/text.ts";
 
 export type Finding = "stored" | "failed" | "unreadable";
 

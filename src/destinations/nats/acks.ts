@@ -1,6 +1,6 @@
 /** What JetStream's answer to a message, or the want of one, says of that message. */
 import * as z from "zod/mini";
-import { DELIVERED, type Outcome } from "../../core/destination.ts";
+import { DELIVERED, type Outcome } from "../../core/base/destination.ts";
 import type { NoAnswer, Reply } from "./connection.ts";
 
 /** `err_code`s, from the server's errors.json. */

@@ -9,10 +9,10 @@ import {
   type Msg,
   type NatsConnection,
 } from "@nats-io/transport-node";
-import type { Refusal } from "../../core/destination.ts";
-import { messageOf } from "../../core/errors.ts";
-import { clip, decode } from "../../core/text.ts";
-import { within } from "../deadlines.ts";
+import type { Refusal } from "../../core/base/destination.ts";
+import { messageOf } from "../../core/base/errors.ts";
+import { clip, decode } from "../../core/base/text.ts";
+import { within } from "../common/deadlines.ts";
 import { dial } from "./dial.ts";
 import type { NatsTarget } from "./target.ts";
 

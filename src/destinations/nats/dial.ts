@@ -8,10 +8,10 @@ import {
   tokenAuthenticator,
   usernamePasswordAuthenticator,
 } from "@nats-io/transport-node";
-import type { Refusal } from "../../core/destination.ts";
-import { messageOf } from "../../core/errors.ts";
-import { encode } from "../../core/text.ts";
-import { nodeTls } from "../../host/builtins.ts";
+import type { Refusal } from "../../core/base/destination.ts";
+import { messageOf } from "../../core/base/errors.ts";
+import { encode } from "../../core/base/text.ts";
+import { nodeTls } from "../../host/deno/builtins.ts";
 import type { Login, NatsTarget } from "./target.ts";
 
 export async function dial(target: NatsTarget): Promise<NatsConnection | Refusal> {

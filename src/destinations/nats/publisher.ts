@@ -1,6 +1,11 @@
 /** Publishes a record, and finds out whether a stream has stored it. */
-import { DELIVERED, type Outcome, type Refusal, type Request } from "../../core/destination.ts";
-import { headerSafe } from "../secrets.ts";
+import {
+  DELIVERED,
+  type Outcome,
+  type Refusal,
+  type Request,
+} from "../../core/base/destination.ts";
+import { headerSafe } from "../common/secrets.ts";
 import { judgeAck, parseAck } from "./acks.ts";
 import { Connection } from "./connection.ts";
 import { holdRetry, judgeDuplicate } from "./repeats.ts";

@@ -1,7 +1,7 @@
 /** A stream drops a message whose id it has seen of late. These rules say when to rely on that. */
 import { equals } from "@std/bytes";
-import { DELIVERED, type Outcome, type Request } from "../../core/destination.ts";
-import { splitKey } from "../../core/outbox/batch.ts";
+import { DELIVERED, type Outcome, type Request } from "../../core/base/destination.ts";
+import { splitKey } from "../../core/store/batches/batch.ts";
 import type { Duplicate } from "./acks.ts";
 import type { DuplicateWindow, Finding } from "./streams.ts";
 

@@ -1,0 +1,74 @@
+/** Writes the note that `quiet.ts` reads, by watching a pass that may only look. */
+import { errnoOf } from "../../core/base/errors.ts";
+import { withFile, writeFully } from "../../core/base/io.ts";
+import type { Files, Seams } from "../../core/base/seams.ts";
+import { encode, toJson } from "../../core/base/text.ts";
+import type { PassReport } from "../../core/protocol/tally.ts";
+import { host } from "../../host/deno/mod.ts";
+import { describeStat, hashCommandLine, type QuietNote, quietNotePath } from "./quiet.ts";
+
+type Seen = Pick<QuietNote, "stats" | "realPaths" | "listings">;
+
+const MAX_NAMES = 4096;
+const NOT_QUIET = new Error("The pass would do more than look");
+
+export async function noteIfQuiet(
+  args: readonly string[],
+  jsonGoesTo: QuietNote["output"]["stream"] | null,
+  pass: (seams: Seams) => Promise<PassReport>,
+): Promise<void> {
+  const { files, random } = host;
+  const path = quietNotePath(args);
+  if (path === null) return;
+  const salt = random.hex(16);
+  const hash = hashCommandLine(salt, args);
+  const seen: Seen = { stats: {}, realPaths: {}, listings: {} };
+  try {
+    // The note's own name must be in the listing that it records.
+    if (files.stat(path) === null) files.open(path, "create").close();
+    const report = await pass({ ...host, files: watching(seen) });
+    if (report.status !== "idle" || report.exitStatus !== 0) return;
+    const output = {
+      stream: jsonGoesTo ?? "stdout",
+      text: jsonGoesTo ? `${toJson(report)}\n` : "",
+    };
+    const bytes = encode(toJson({ salt, hash, output, ...seen } satisfies QuietNote) + "\n");
+    withFile(files, path, "create", (file) => writeFully(file, bytes, null));
+  } catch (error) {
+    if (error !== NOT_QUIET && errnoOf(error) === null) throw error;
+  }
+}
+
+function watching({ stats, realPaths, listings }: Seen): Files {
+  const { files } = host;
+  const refuse = (): never => {
+    throw NOT_QUIET;
+  };
+  const stat: Files["stat"] = (path) => {
+    const found = files.stat(path);
+    stats[path] ??= describeStat(found);
+    return found;
+  };
+  return {
+    stat,
+    readAll: (path) => (stat(path), files.readAll(path)),
+    realPath: (path) => realPaths[path] ??= files.realPath(path),
+    names: (path) => stat(path) ? listings[path] ??= files.names(path) : files.names(path),
+    async *list(path) {
+      const names: string[] = [];
+      listings[path] ??= names;
+      for await (const entry of files.list(path)) {
+        if (names.push(entry.name) > MAX_NAMES) refuse();
+        yield entry;
+      }
+    },
+    tryLock: files.tryLock,
+    open: refuse,
+    rename: refuse,
+    remove: refuse,
+    makeDirectory: refuse,
+    setMode: refuse,
+    gunzip: refuse,
+    unpack: refuse,
+  };
+}

@@ -1,0 +1,150 @@
+/** `--config FILE`: the options' own names as JSON, at the top or under `routes`. */
+import { dirname, resolve } from "@std/path";
+import { messageOf, SpoolboxError, suggestion } from "../../core/base/errors.ts";
+import { commaList } from "../../core/commands/common/option_rules.ts";
+import { readOptionFile } from "../../host/deno/option_files.ts";
+import { type CommandName, type Option, OPTIONS } from "../../library/options.ts";
+import type { Values } from "./command.ts";
+import { parseValue } from "./values.ts";
+
+export interface Config {
+  /** For every route. It holds only what applies to the command. */
+  shared: Values;
+  routes: Map<string, Values>;
+}
+
+/** A place in a config file, such as `routes.api.header[1]`. */
+interface Place {
+  path: string;
+  where: string;
+}
+
+/** The value in a config or a schema file. */
+export function readJsonFile(option: string, path: string): unknown {
+  const text = readOptionFile(option, path);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    // The parser's own message quotes the text, which may hold a secret.
+    const place = /line \d+ column \d+/.exec(messageOf(error));
+    throw new SpoolboxError(
+      "config",
+      `${path} is not JSON${
+        place ? `, at ${place}` : ""
+      }. Comments and trailing commas are not allowed.`,
+    );
+  }
+}
+
+export function readConfig(path: string, command: CommandName): Config {
+  const at = (where: string): Place => ({ path, where });
+  const top = entriesOf(at("the file"), readJsonFile("--config", path));
+  const routes = entriesOf(at("routes"), top.find(([name]) => name === "routes")?.[1] ?? {});
+  const shared = readSection(at(""), command, top.filter(([name]) => name !== "routes"), {});
+  return {
+    shared,
+    routes: new Map(routes.map(([name, route]) => {
+      const entries = entriesOf(at(`routes.${name}`), route);
+      return [name, readSection(at(`routes.${name}.`), command, entries, shared)];
+    })),
+  };
+}
+
+/** The value of `spool` or `state` in a config that may be wrong elsewhere, if it can be told. */
+export function pathInConfig(path: string, given: unknown): string | undefined {
+  try {
+    return String(readValue({ path, where: "" }, OPTIONS.find((o) => o.name === "state")!, given));
+  } catch (error) {
+    if (error instanceof SpoolboxError) return undefined;
+    throw error;
+  }
+}
+
+function fail({ path, where }: Place, why: string): never {
+  throw new SpoolboxError("config", `${path}: ${where} ${why}`);
+}
+
+function entriesOf(place: Place, value: unknown): [string, unknown][] {
+  return typeof value === "object" && value !== null && !Array.isArray(value)
+    ? Object.entries(value)
+    : fail(place, "must be an object.");
+}
+
+function readSection(
+  { path, where: prefix }: Place,
+  command: CommandName,
+  entries: [string, unknown][],
+  shared: Values,
+): Values {
+  const values: Values = {};
+  for (const [name, given] of entries) {
+    const place = { path, where: prefix + name };
+    if (name === "command") {
+      const isList = Array.isArray(given) && given.length > 0 &&
+        given.every((word) => typeof word === "string");
+      if (!isList) fail(place, 'must be a list of words, such as ["psql", "-c", "…"].');
+      if (entries.some(([other]) => other === "to")) {
+        fail(place, "cannot stand beside to. Keep one.");
+      }
+      if (command === "drain") values.to = given;
+      continue;
+    }
+    const option = optionNamed(place, name, command, prefix !== "");
+    const read = (): unknown => {
+      if (!option.repeats) return readValue(place, option, given);
+      const list = Array.isArray(given)
+        ? given.map((item, i) => readValue({ path, where: `${place.where}[${i}]` }, option, item))
+        : [readValue(place, option, given)];
+      // A route that drops one more key must not start to send those that the top drops.
+      return name === "drop-key" ? [...new Set([shared[option.key] ?? [], list].flat())] : list;
+    };
+    // A variable is needed only where its value is used: a monitor that runs inspect has no token,
+    // and a drain of one route has no other's. Any other mistake is named at once.
+    if (!JSON.stringify(given).includes("${")) read();
+    if (option.commands.includes(command) || name === "spool") {
+      Object.defineProperty(values, option.key, { enumerable: true, get: read });
+    }
+  }
+  return values;
+}
+
+function optionNamed(place: Place, name: string, command: CommandName, inRoute: boolean): Option {
+  const isForbidden = name === "config" || inRoute && (name === "route" || name === "json");
+  const named = isForbidden ? [] : OPTIONS.filter((option) => option.name === name);
+  const others = [...OPTIONS.map((o) => o.name), "command", "routes"].filter((n) => n !== name);
+  return named.find(({ commands }) => commands.includes(command)) ?? named[0] ??
+    fail(place, `is not an option here.${suggestion(name, others)}`);
+}
+
+function readValue(place: Place, option: Option, given: unknown): unknown {
+  if (option.type === "flag") {
+    return typeof given === "boolean" ? given : fail(place, "must be true or false.");
+  }
+  const isScalar = typeof given === "string" || typeof given === "number";
+  if (!isScalar && !(option.type === "codes" && Array.isArray(given))) {
+    fail(place, "must be text or a number.");
+  }
+  const text = withVariables(place, String(given));
+  const names = commaList(option, text);
+  if (names) fail(place, `names one field. Write ${JSON.stringify(names)}.`);
+  const result = parseValue(option, text);
+  if ("fault" in result) return fail(place, result.fault);
+
+  // Cron's working directory is not the user's, so paths start at the config file.
+  const value = String(result.value);
+  if (option.name === "to" && /^file:(?!\/)/i.test(value)) {
+    return `file:${resolve(dirname(place.path), value.slice("file:".length))}`;
+  }
+  return option.type === "path" ? resolve(dirname(place.path), value) : result.value;
+}
+
+/** Replaces each `${NAME}`. An empty one is refused too: `${DIR}/spool` would be `/spool`. */
+function withVariables(place: Place, text: string): string {
+  return text.replace(/\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?/g, (match, name: string | undefined) => {
+    if (match === "$${") return "${";
+    if (name === undefined) fail(place, "has a ${ that is not ${NAME}. For the text, write $${.");
+    const value = Deno.env.get(name);
+    return value ||
+      fail(place, `uses \${${name}}, which is ${value === "" ? "empty" : "not set"}. Set it.`);
+  });
+}

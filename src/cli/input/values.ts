@@ -1,0 +1,67 @@
+/** From an option's text to its value. */
+import { commaList, valueFault } from "../../core/commands/common/option_rules.ts";
+import type { Option } from "../../library/options.ts";
+
+const SECONDS: Record<string, number> = { "": 1, ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
+const BYTES: Record<string, number> = {
+  "": 1,
+  b: 1,
+  kb: 1e3,
+  mb: 1e6,
+  gb: 1e9,
+  kib: 2 ** 10,
+  mib: 2 ** 20,
+  gib: 2 ** 30,
+};
+
+type Parsed = { value: unknown } | { fault: string };
+
+/** Gives the value, or what is wrong with the text. */
+export function parseValue(option: Option, text: string): Parsed {
+  const { name, type } = option;
+  const names = commaList(option, text);
+  if (names) {
+    return { fault: `names one field. Write ${names.map((n) => `--${name} ${n}`).join(" ")}.` };
+  }
+  if (type === "path" && text.startsWith("~")) return fromHome("", text);
+  if (name === "to" && /^file:~/i.test(text)) return fromHome("file:", text.slice("file:".length));
+  const scaled = (units: Record<string, number>): number => {
+    const [, number, unit = ""] =
+      /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(type === "size" ? text.toLowerCase() : text) ?? [];
+    return Number(number) * (Object.hasOwn(units, unit) ? units[unit]! : NaN);
+  };
+  const value = type === "age"
+    ? scaled(SECONDS)
+    : type === "size"
+    ? Math.floor(scaled(BYTES))
+    : type === "count" || type === "rate"
+    ? scaled({ "": 1 })
+    : type === "codes"
+    ? text.split(",").flatMap(codesIn)
+    : text;
+  if (Number.isNaN(value) && type === "age") {
+    return { fault: "must be an age, such as 30, 500ms, 5m, 2h or 7d." };
+  }
+  if (Number.isNaN(value) && type === "size") {
+    return { fault: "must be a size, such as 4096, 64KiB or 2MB." };
+  }
+  const fault = valueFault(option, value);
+  return fault === null ? { value } : { fault };
+}
+
+/** A shell leaves the `~` of `file:~/out` and `--state=~/state` alone, and a config has no shell. */
+function fromHome(prefix: string, path: string): Parsed {
+  if (!/^~(\/|$)/.test(path)) {
+    return { fault: "can start with ~/ but not ~NAME. Write the whole path, or ./~NAME." };
+  }
+  const home = Deno.env.get("HOME");
+  if (!home) return { fault: "starts with ~, and HOME is not set. Write the whole path." };
+  return { value: prefix + home + path.slice(1) };
+}
+
+/** `503` is itself, and `5xx` is 500 to 599. */
+function codesIn(word: string): number[] {
+  const hundreds = /^ ?(\d)xx$/i.exec(word)?.[1];
+  if (hundreds) return Array.from({ length: 100 }, (_, rest) => Number(hundreds) * 100 + rest);
+  return [/^ ?\d+$/.test(word) ? Number(word) : NaN];
+}

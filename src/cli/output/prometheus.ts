@@ -1,0 +1,58 @@
+/** `inspect --format prometheus`, for node_exporter's textfile collector. */
+import { escapeControls } from "../../core/base/text.ts";
+import type { InspectReport } from "../../core/commands/inspect/inspect_report.ts";
+import { PARK_REASONS } from "../../core/records/record.ts";
+
+type Sample = number | [reason: string, value: number][];
+
+const METRICS: [name: string, help: string, sample: (report: InspectReport) => Sample][] = [
+  ["backlog_bytes", "Bytes in the spool that are not yet taken in.", (r) => r.backlogBytes],
+  [
+    "backlog_age_seconds",
+    "Age of the oldest record that is not settled.",
+    (r) => r.backlogAgeSeconds,
+  ],
+  ["pending_records", "Records taken in and waiting.", (r) => r.pending],
+  ["in_flight_records", "Records being sent, or whose sender died.", (r) => r.inFlight],
+  ["delivered_records_total", "Records delivered.", (r) => r.delivered],
+  [
+    "parked_records",
+    "Records that wait for a person.",
+    (r) => PARK_REASONS.map((reason) => [reason, r.parkedByReason[reason] ?? 0]),
+  ],
+  ["gaps_total", "Files that were removed with unread bytes.", (r) => r.gaps.count],
+  ["gap_bytes_total", "Bytes that were removed before they were read.", (r) => r.gaps.bytes],
+  [
+    "stuck_claims",
+    "Claims held for three TTLs with no progress.",
+    (r) => r.stuckClaims,
+  ],
+  [
+    "backoff_seconds",
+    "Time until the destination is tried again.",
+    (r) => r.backoff?.secondsLeft ?? 0,
+  ],
+  [
+    "backoff_failures",
+    "Passes in a row that the destination has failed.",
+    (r) => r.backoff?.failures ?? 0,
+  ],
+  ["problems", "Problems that need a person.", (r) => r.problemCount],
+];
+
+export function prometheusLines(
+  routes: readonly { spool: string; report: InspectReport }[],
+): string[] {
+  const quote = (text: string): string => `"${escapeControls(text).replace(/["\\]/g, "\\$&")}"`;
+  return METRICS.flatMap(([name, help, sample]) => [
+    `# HELP spoolbox_${name} ${help}`,
+    `# TYPE spoolbox_${name} ${name.endsWith("_total") ? "counter" : "gauge"}`,
+    ...routes.flatMap(({ spool, report }) => {
+      const start = `spoolbox_${name}{spool=${quote(spool)},route=${quote(report.route)}`;
+      const values = sample(report);
+      return typeof values === "number"
+        ? `${start}} ${values}`
+        : values.map(([reason, value]) => `${start},reason="${reason}"} ${value}`);
+    }),
+  ]);
+}

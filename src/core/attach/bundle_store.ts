@@ -1,0 +1,222 @@
+/**
+ * The bundle store: admission, copying, publication and eviction.
+ *
+ * A request works in `staging/ID-BYTES`, and holds a lock on that directory for as long as it
+ * lasts. So the kernel says which reservations are alive, and a dead one is swept by the next.
+ */
+import { unless } from "../base/errors.ts";
+import {
+  chunksOf,
+  ensureDirectory,
+  removeTree,
+  syncPath,
+  withLock,
+  writeSynced,
+} from "../base/io.ts";
+import { COPY_CHUNK_BYTES, MAX_BUNDLE_STORE_BYTES } from "../base/limits.ts";
+import { ProblemError } from "../base/problems.ts";
+import type { Lock } from "../base/seams.ts";
+import { encode } from "../base/text.ts";
+import type { StateDirectory } from "../store/route/directory.ts";
+import { MANIFEST, type Manifest, MANIFEST_FORMAT } from "./manifest.ts";
+import { bundlesPath, openBundle } from "./open_bundle.ts";
+import { pinnedBundles } from "./pins.ts";
+import {
+  AttachError,
+  type FileAccess,
+  openSource,
+  type SourceFile,
+  type Sources,
+} from "./sources.ts";
+
+/** Pins a published bundle until something else does. */
+export interface Reservation {
+  bundle: string;
+  release(): void;
+}
+
+const BUNDLE_NAME = /^[0-9a-f]{64}$/;
+/** In a bundle, an empty file whose mtime is its last use. */
+const USED = "used";
+/** In a staging directory, an empty file whose name has the bundle that it became. */
+const PIN = "pin-";
+
+/** Copies the files into a bundle, durably. On any failure it leaves nothing behind. */
+export async function preserve(
+  state: StateDirectory,
+  access: FileAccess,
+  sources: Sources,
+  maxStoreBytes: number = MAX_BUNDLE_STORE_BYTES,
+): Promise<Reservation> {
+  const { seams } = state;
+  const { files, hash, random } = seams;
+  const store = bundlesPath(state);
+  const staging = `${store}/staging/${random.hex(8)}-${sources.bytes}`;
+  await state.change(() => ensureDirectory(files, store));
+  const lock = await withLock(
+    seams,
+    store,
+    () => admit(state, staging, sources.bytes, maxStoreBytes),
+  );
+  const release = (): void => {
+    try {
+      removeTree(files, staging);
+    } finally {
+      lock.release();
+    }
+  };
+
+  try {
+    const draft = `${staging}/draft`;
+    files.makeDirectory(draft);
+    const members = sources.files.map((source) => copyIn(state, access, source, draft));
+    const manifest: Manifest = {
+      format: MANIFEST_FORMAT,
+      scope: access.scope,
+      sources: sources.named,
+      members,
+    };
+    const text = encode(JSON.stringify(manifest) + "\n");
+    const bundle = hash.sha256(text);
+    writeSynced(files, `${draft}/${MANIFEST}`, [text]);
+    syncPath(files, draft);
+    await withLock(seams, store, () => {
+      const path = `${store}/${bundle}`;
+      if (!isSound(state, bundle)) {
+        discard(state, bundle);
+        files.rename(draft, path);
+      }
+      for (const mark of [`${path}/${USED}`, `${staging}/${PIN}${bundle}`]) {
+        files.open(mark, "create").close();
+      }
+      removeTree(files, draft);
+      // The winner of a race may have been killed before this line, so the loser does it too.
+      syncPath(files, store);
+    });
+    return { bundle, release };
+  } catch (error) {
+    release();
+    throw error;
+  }
+}
+
+/** Removes what dead requests left. Call under the store's lock. Gives the live ones' claims. */
+function sweep(state: StateDirectory): { bytes: number; pins: string[] } {
+  const { files } = state.seams;
+  const directory = `${bundlesPath(state)}/staging`;
+  const live = { bytes: 0, pins: [] as string[] };
+  for (const name of unless("ENOENT", () => files.names(directory)) ?? []) {
+    const path = `${directory}/${name}`;
+    unless("ENOENT", () => {
+      const lock = files.tryLock(path);
+      lock?.release();
+      if (lock) return removeTree(files, path);
+      // Once it is published, its bytes count as the bundle's and not twice.
+      const pin = files.names(path).find((entry) => entry.startsWith(PIN));
+      if (pin) live.pins.push(pin.slice(PIN.length));
+      else live.bytes += Number(name.split("-")[1]);
+    });
+  }
+  return live;
+}
+
+/** For any pass, so that a killed `send` is cleaned up after even if none follows. */
+export async function sweepStore(state: StateDirectory): Promise<void> {
+  const store = bundlesPath(state);
+  const { files } = state.seams;
+  if (files.stat(`${store}/staging`) === null || files.names(`${store}/staging`).length === 0) {
+    return;
+  }
+  await withLock(state.seams, store, () => sweep(state));
+}
+
+/** Call under the store's lock. Makes room, and reserves it. */
+function admit(state: StateDirectory, staging: string, bytes: number, maxStoreBytes: number): Lock {
+  const { files } = state.seams;
+  const store = bundlesPath(state);
+  const live = sweep(state);
+  const stored = files.names(store).filter((name) => BUNDLE_NAME.test(name)).map((id) =>
+    usageOf(state, id)
+  );
+  let excess = stored.reduce((sum, bundle) => sum + bundle.bytes, live.bytes + bytes) -
+    maxStoreBytes;
+  if (excess > 0) {
+    const pinned = new Set([...live.pins, ...pinnedBundles(state)]);
+    const spare = stored.filter(({ id }) => !pinned.has(id)).sort((a, b) => a.usedMs - b.usedMs);
+    if (spare.reduce((sum, bundle) => sum + bundle.bytes, 0) < excess) {
+      const cause = `Files that are still needed leave no room under ${maxStoreBytes} bytes`;
+      throw new ProblemError(store, "bundles_full", cause);
+    }
+    for (let oldest; excess > 0 && (oldest = spare.shift()); excess -= oldest.bytes) {
+      discard(state, oldest.id);
+    }
+  }
+  unless("EEXIST", () => files.makeDirectory(`${store}/staging`));
+  files.makeDirectory(staging);
+  return files.tryLock(staging)!;
+}
+
+function usageOf(state: StateDirectory, id: string): { id: string; bytes: number; usedMs: number } {
+  const { files } = state.seams;
+  const path = `${bundlesPath(state)}/${id}`;
+  const stats = files.names(path).flatMap((name) => files.stat(`${path}/${name}`) ?? []);
+  return {
+    id,
+    bytes: stats.reduce((sum, { size }) => sum + size, 0),
+    usedMs: stats.reduce((latest, { mtimeMs }) => Math.max(latest, mtimeMs), 0),
+  };
+}
+
+/** Out of sight first, so that a crash never leaves half a bundle under its name. */
+function discard(state: StateDirectory, id: string): void {
+  const { files, random } = state.seams;
+  const doomed = `${bundlesPath(state)}/staging/${random.hex(8)}-0`;
+  unless("ENOENT", () => files.rename(`${bundlesPath(state)}/${id}`, doomed));
+  removeTree(files, doomed);
+}
+
+function isSound(state: StateDirectory, id: string): boolean {
+  try {
+    openBundle(state, id, () => {});
+    return true;
+  } catch (error) {
+    if (error instanceof AttachError) return false;
+    throw error;
+  }
+}
+
+/** Takes exactly the admitted size, hashing as it goes, and fails if the source changes. */
+function copyIn(
+  state: StateDirectory,
+  access: FileAccess,
+  { member, source, path, stat: admitted }: SourceFile,
+  draft: string,
+): Manifest["members"][number] {
+  const { files, hash } = state.seams;
+  const file = openSource(access, path);
+  const digest = hash.sha256Stream();
+  const check = (isRight: boolean): void => {
+    if (!isRight) throw new AttachError("unattachable", `${path} changed while it was copied`);
+  };
+  function* chunks(): Generator<Uint8Array> {
+    let size = 0;
+    for (
+      const chunk of chunksOf(file, new Uint8Array(Math.min(COPY_CHUNK_BYTES, admitted.size + 1)))
+    ) {
+      check((size += chunk.length) <= admitted.size);
+      digest.update(chunk);
+      yield chunk;
+    }
+    const { id, mtimeMs } = file.stat();
+    check(size === admitted.size && id === admitted.id && mtimeMs === admitted.mtimeMs);
+  }
+  try {
+    check(file.stat().id === admitted.id);
+    writeSynced(files, `${draft}/part`, chunks());
+  } finally {
+    file.close();
+  }
+  const sha256 = digest.digest();
+  files.rename(`${draft}/part`, `${draft}/${sha256}`);
+  return { path: member, size: admitted.size, sha256, source };
+}

@@ -1,0 +1,78 @@
+/** The only way to read a file on a record's behalf. Each reader is bound to one scope. */
+import { errnoOf } from "../base/errors.ts";
+import type { OpenFile } from "../base/seams.ts";
+import { openBelow } from "../files/confinement.ts";
+import type { StateDirectory } from "../store/route/directory.ts";
+import { type OpenBundle, openBundle } from "./open_bundle.ts";
+import { directoriesOf, isWithin, lineageOf, ROOT_SCOPE, scopesPath } from "./scopes.ts";
+import { AttachError, type FileAccess } from "./sources.ts";
+
+export class ScopedReader implements FileAccess {
+  readonly scope: string | null;
+  readonly #maxFileBytes: number;
+  readonly #state: StateDirectory;
+  readonly #own: string;
+  readonly #grants: string[][];
+
+  /** Reads the grants afresh, so that a parent that has been narrowed narrows its children. */
+  static for(state: StateDirectory, record: { scope?: string | undefined }): ScopedReader {
+    return new ScopedReader(state, record.scope ?? null);
+  }
+
+  private constructor(state: StateDirectory, scope: string | null) {
+    const lineage = lineageOf(state, scope ?? ROOT_SCOPE);
+    this.scope = scope;
+    this.#maxFileBytes = Math.min(...lineage.map(({ maxFileBytes }) => maxFileBytes ?? Infinity));
+    this.#state = state;
+    this.#own = directoriesOf(state, scope ?? ROOT_SCOPE).files;
+    this.#grants = lineage.map(({ grants }) => grants);
+  }
+
+  locate(path: string): string {
+    const parts = (path.startsWith("/") ? path : `${this.#own}/${path}`).split("/");
+    if (parts.includes("..")) throw this.#refusal(path, "it has .. in it");
+    return "/" + parts.filter((part) => part !== "" && part !== ".").join("/");
+  }
+
+  open(path: string): OpenFile {
+    const { seams: { files }, spool, path: statePath } = this.#state;
+    const absolute = this.locate(path);
+    const isOwn = isWithin(absolute, this.#own);
+    const [first = [], ...ancestors] = this.#grants;
+    const inside = (grant: string): boolean => isWithin(absolute, grant);
+    // The walk to a scope's own files starts at the spool, since its task can write further down.
+    const root = isOwn ? spool.directory : first.find(inside);
+    if (!root || !isOwn && !ancestors.every((grants) => grants.some(inside))) {
+      throw this.#refusal(path, "it is outside the scope's files and grants");
+    }
+    const closed = [statePath, ...isOwn && this.scope !== null ? [] : [scopesPath(this.#state)]]
+      .flatMap((directory) => files.stat(directory) ?? []);
+    try {
+      if (files.realPath(root) !== root) throw this.#refusal(path, "it is behind a symbolic link");
+      const below = absolute.slice(root.length).split("/").filter(Boolean);
+      return openBelow(files, root, below, ({ id, device, kind, links, size }) => {
+        if (closed.some((stat) => stat.id === id && stat.device === device)) {
+          throw this.#refusal(path, "it is the state's or another scope's");
+        }
+        if (kind === "file" && links > 1) throw this.#refusal(path, "it has another hard link");
+        if (kind === "file" && size > this.#maxFileBytes) {
+          throw this.#refusal(path, `it is over the scope's ${this.#maxFileBytes} bytes`);
+        }
+      });
+    } catch (error) {
+      if (errnoOf(error) === "ELOOP") throw this.#refusal(path, "it is behind a symbolic link");
+      throw error;
+    }
+  }
+
+  openBundle(id: string): OpenBundle {
+    return openBundle(this.#state, id, (owner) => {
+      if (owner !== this.scope) throw this.#refusal(`bundle ${id}`, "it is another scope's");
+    });
+  }
+
+  #refusal(what: string, why: string): AttachError {
+    const who = this.scope === null ? "A record outside any scope" : `Scope ${this.scope}`;
+    return new AttachError("unauthorized", `${who} may not read ${what}: ${why}`);
+  }
+}

@@ -1,0 +1,34 @@
+import { Binding } from "../../delivery/binding.ts";
+import type { Sending } from "../../delivery/sending.ts";
+import type { Feed } from "../../protocol/take_in.ts";
+import type { PassReport, Tally } from "../../protocol/tally.ts";
+import { readOpenBatches } from "../../store/batches/open_batches.ts";
+
+/** Reads as a drain would, and neither sends nor writes. */
+export async function dryRun(
+  tally: Tally,
+  sending: Sending,
+  feed: Feed,
+  { retarget = false }: { retarget?: boolean | undefined },
+): Promise<Pick<PassReport, "wouldSend" | "wouldPark">> {
+  const { route } = tally;
+  const { pace } = sending;
+  const counts = { wouldSend: 0, wouldPark: 0 };
+  const progress = await feed.progress();
+  const open = !route.exists() ? [] : await route.locked(async () => {
+    await Binding.check(route, sending, retarget);
+    return readOpenBatches(route).filter(({ marks }) => !marks.ledger.isFinished);
+  });
+  const waiting = open.reduce((sum, { marks }) => sum + marks.ledger.countOf("waiting"), 0);
+  counts.wouldSend = Math.min(waiting, pace.recordsLeft);
+  await feed.look(progress);
+  while (feed.hasMore && counts.wouldSend < pace.recordsLeft && !pace.isOver) {
+    const read = await feed.read(pace.recordsLeft - counts.wouldSend, open, false);
+    counts.wouldSend += read.count;
+    counts.wouldPark += read.badLines.length;
+    await pace.pause();
+  }
+  tally.report(feed.problems);
+  tally.worked = counts.wouldSend + counts.wouldPark > 0;
+  return counts;
+}

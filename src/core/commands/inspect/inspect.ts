@@ -1,0 +1,172 @@
+/** How a route stands. It never writes. */
+import { checkScope } from "../../attach/scopes.ts";
+import { type Problem, problem } from "../../base/problems.ts";
+import type { Seams } from "../../base/seams.ts";
+import { plural } from "../../base/text.ts";
+import { haltProblem, secondsLeft } from "../../delivery/binding.ts";
+import type { FileOptions } from "../../files/spool.ts";
+import { START } from "../../identity/cursor.ts";
+import { noFieldProblems } from "../../protocol/reading.ts";
+import { parkedFullProblems } from "../../protocol/take_in.ts";
+import { Tally } from "../../protocol/tally.ts";
+import { keyOf } from "../../store/batches/batch.ts";
+import { stuckProblems } from "../../store/batches/claims.ts";
+import { findRoute, type RouteOptions } from "../../store/open.ts";
+import { deliveredByScope, deliveredIn } from "../../store/receipts/batch_receipts.ts";
+import { restoredProblems } from "../../store/route/restored.ts";
+import { type Progress, type Reading, readingAs, type Route } from "../../store/route/route.ts";
+import { spoolOf } from "../../store/route_spool.ts";
+import { pastGapProblems, refusalProblems } from "../../store/warnings.ts";
+import type { PageOptions } from "../common/budget.ts";
+import { examineHistory, examineRoute, noting } from "../common/examine.ts";
+import { ParkedView } from "../common/parked_view.ts";
+import { measureBacklog } from "./backlog.ts";
+import { emptyReport, type InspectReport, pageOf, reportClaim } from "./inspect_report.ts";
+
+const KEYS_SHOWN = 5;
+/** How long records may wait for a spool's first pass before `--check` asks where it is. */
+const FIRST_PASS_SECONDS = 15 * 60;
+
+/** Options of `inspect`. The files are by default those that the last pass read. */
+export interface InspectOptions extends RouteOptions, FileOptions, PageOptions {
+  /** Count parked records and past gaps as problems. */
+  check?: boolean | undefined;
+  /** Count a backlog older than this as a problem. Implies `check`. */
+  maxLagSeconds?: number | undefined;
+  /** Look at one scope's records only. */
+  scope?: string | undefined;
+}
+
+export async function inspect(
+  seams: Seams,
+  spool: string,
+  options: InspectOptions,
+): Promise<InspectReport> {
+  const route = findRoute(seams, spool, options);
+  const { scope, maxLagSeconds } = options;
+  if (scope !== undefined) checkScope(route.state, scope);
+  const report = emptyReport(route);
+  const tally = new Tally(route);
+  let since = Infinity;
+  await tally.attempt(async () => {
+    if (route.state.exists()) route.state.checkFormat();
+    const damage: Problem[] = [];
+    tally.report([...noting(damage, () => refusalProblems(route)) ?? [], ...damage]);
+    if (route.exists()) route.checkLayout();
+    const found = route.exists()
+      ? await route.locked(() => inspectState(route, options, report, tally))
+      : { progress: { batch: 0, cursor: START }, reading: {}, since };
+    since = found.since;
+    if (found.progress === null) return;
+    if (route.exists()) {
+      tally.report([...restoredProblems(route), ...noting([], () => noFieldProblems(route)) ?? []]);
+    }
+    const files = spoolOf(route, readingAs(options, found.reading));
+    const backlog = await measureBacklog(files, found.progress, scope);
+    report.backlogBytes = backlog.bytes;
+    report.waiting = backlog.waiting;
+    since = Math.min(since, backlog.since);
+    tally.report(backlog.problems);
+  });
+
+  const age = report.backlogAgeSeconds = Math.max(
+    0,
+    Math.floor(seams.clock.nowMs() / 1000 - since),
+  );
+  if (report.parked > 0 && isCheck(options)) {
+    tally.report([
+      problem(route.path, "parked", `It has ${plural(report.parked, "parked record")}`),
+    ]);
+  }
+  if (age > (maxLagSeconds ?? Infinity)) {
+    tally.report([problem(route.path, "lag", `Its oldest record has waited ${age} s`)]);
+  }
+  // A drain that was refused from the start has had no state to leave its note in.
+  if (isCheck(options) && !route.exists() && report.backlogAgeSeconds > FIRST_PASS_SECONDS) {
+    const cause = "Records wait, and no pass has ever run with this state";
+    tally.report([problem(route.path, "lag", cause)]);
+  }
+  return pageOf({ ...report, problems: tally.conclude().problems }, options);
+}
+
+function isCheck({ check, maxLagSeconds }: InspectOptions): boolean {
+  return check === true || maxLagSeconds !== undefined;
+}
+
+/** Fills in what the state directory says. */
+function inspectState(
+  route: Route,
+  options: InspectOptions,
+  report: InspectReport,
+  tally: Tally,
+): { progress: Progress | null; reading: Reading; since: number } {
+  const { scope, ttlSeconds } = options;
+  const parked = new ParkedView(route, scope);
+  const keysInFlight = new Map<number, string[]>();
+  const firstWaiting = new Map<number, string>();
+  const deliveredByBatch = new Map<number, number>();
+  let since = Infinity;
+  const found = examineRoute(route, ttlSeconds, (number, batch, ledger) => {
+    parked.addOpenBatch(number, batch, ledger);
+    const count = (state: "waiting" | "sending"): number =>
+      scope === undefined
+        ? ledger.countOf(state)
+        : batch.notes.filter((note, i) => note?.scope === scope && ledger.stateOf(i) === state)
+          .length;
+    const keys: string[] = [];
+    for (let i = 0; i < ledger.count; i++) {
+      const note = i < batch.notes.length ? batch.notes[i] : null;
+      if (ledger.isFinal(i) || scope !== undefined && note?.scope !== scope) continue;
+      since = Math.min(since, ledger.header.writtenAt, note?.queuedAt ?? Infinity);
+      if (ledger.stateOf(i) === "sending") {
+        if (keys.length < KEYS_SHOWN) keys.push(keyOf(batch, i));
+      } else if (!firstWaiting.has(number)) firstWaiting.set(number, keyOf(batch, i));
+    }
+    keysInFlight.set(number, keys);
+    report.pending += count("waiting");
+    report.inFlight += count("sending");
+    deliveredByBatch.set(
+      number,
+      scope === undefined
+        ? deliveredIn(batch, ledger)
+        : deliveredByScope(batch, ledger).get(scope) ?? 0,
+    );
+  });
+  examineHistory(route, found);
+
+  const { progress, receipts, settings } = found;
+  for (const number of receipts?.index.counted ?? []) deliveredByBatch.delete(number);
+  const settled = scope === undefined
+    ? receipts?.index.delivered
+    : Number(receipts?.lookUp("delivered", [scope])[0] ?? 0);
+  report.delivered = [...deliveredByBatch.values()].reduce((a, b) => a + b, settled ?? 0);
+  report.parkedByReason = parked.countByReason(found.damage);
+  report.parked = Object.values(report.parkedByReason).reduce((a, b) => a + b, 0);
+  report.destination = settings?.bound?.label ?? null;
+  report.draining = found.isDraining;
+  report.gaps = progress?.gaps ?? report.gaps;
+  report.claims = found.claims.map((claim) =>
+    reportClaim(claim, keysInFlight.get(claim.batch) ?? [])
+  );
+  const held = new Set(found.claims.flatMap((claim) => claim.reclaimable ? [] : claim.batch));
+  const line = [...firstWaiting];
+  report.firstPending = (line.find(([number]) => !held.has(number)) ?? line[0])?.[1] ?? null;
+  if (isCheck(options)) {
+    tally.report(noting(found.damage, () => pastGapProblems(route, report.gaps.count)) ?? []);
+  }
+  tally.report([...found.damage, ...stuckProblems(found.claims), ...parkedFullProblems(route)]);
+
+  if (settings?.backoff) {
+    const { backoff } = settings;
+    const left = Math.ceil(secondsLeft(backoff, route.seams.clock.nowMs() / 1000));
+    const { reason, detail, failures } = backoff;
+    report.backoff = { reason, detail, failures, secondsLeft: left };
+    if (reason === "misconfigured" && report.pending > 0) {
+      const halt = haltProblem(report.destination ?? route.path, backoff);
+      const message = `${halt.message} First in line is ${report.firstPending}: if that record ` +
+        "alone is refused, use `spoolbox resolve --key KEY --as discarded`.";
+      tally.report([{ ...halt, message }]);
+    }
+  }
+  return { progress, reading: settings?.reading ?? {}, since };
+}

@@ -1,0 +1,158 @@
+/** What `inspect` says. */
+import type { ParkReason, Problem } from "../../base/problems.ts";
+import type { Waiting } from "../../identity/survey/survey.ts";
+import type { Route } from "../../store/route/route.ts";
+import { badToken, budgetTooSmall, PageList, type PageOptions, roomIn } from "../common/budget.ts";
+import type { Examined } from "../common/examine.ts";
+
+/** A claim, as `inspect` shows it. */
+export interface ClaimReport {
+  /** What `release` takes. It changes if the claim does. */
+  instance: string;
+  /** The batch's number. */
+  batch: number;
+  /** Torn is not JSON; malformed is JSON with a bad field. */
+  kind: "valid" | "malformed" | "torn";
+  /** The pid, read generously. */
+  pid: number | null;
+  /** Who made it, if it says. */
+  owner: "drain" | "agent" | null;
+  /** What `complete` takes, for an agent that has lost it. */
+  token: string | null;
+  /** The first few keys that it has in flight. */
+  keys: string[];
+  /** Since the claim file was written. */
+  ageSeconds: number;
+  /** Whether the next pass will take it. */
+  reclaimable: boolean;
+  /** Held, with no new mark for three TTLs. */
+  stuck: boolean;
+  /** The deciding evidence. */
+  reason: string;
+}
+
+/** How a route stands. */
+export interface InspectReport {
+  /** Its name. */
+  route: string;
+  /** The names of all the spool's routes. */
+  routes: string[];
+  /** The state directory; null if there is none there yet. */
+  state: string | null;
+  /** What it is bound to, with no secret in it. */
+  destination: string | null;
+  /** Whether a drain is running. */
+  draining: boolean;
+  /** In the spool and not yet taken in. */
+  backlogBytes: number;
+  /** Of the oldest record that is not settled. An estimate while its file is still growing. */
+  backlogAgeSeconds: number;
+  /** Records taken in and waiting. */
+  pending: number;
+  /** The key of the one that goes next, and so of one that holds up the rest. */
+  firstPending: string | null;
+  /** Records that are being sent, or were when their sender died. */
+  inFlight: number;
+  /** Records that wait for a person. */
+  parked: number;
+  /** The same, by reason. */
+  parkedByReason: Partial<Record<ParkReason, number>>;
+  /** Records, since the route was made. */
+  delivered: number;
+  /** Losses before reading, since the route was made. */
+  gaps: { count: number; bytes: number };
+  /** The destination's last failure, if nothing has succeeded since. */
+  backoff: { reason: string; detail: string; failures: number; secondsLeft: number } | null;
+  /** Bytes that will be read with no help. */
+  waiting: Waiting[];
+  /** What needs a person. */
+  problems: Problem[];
+  /** The claims on its batches. */
+  claims: ClaimReport[];
+  /** How many problems there are, on all pages. */
+  problemCount: number;
+  /** How many claims are stuck, on all pages. */
+  stuckClaims: number;
+  /** If the three lists did not fit the page: pass it as `next` for the rest. */
+  next: string | null;
+}
+
+export function reportClaim(judged: Examined["claims"][number], keys: string[]): ClaimReport {
+  const { instance, batch, claim, token, ageSeconds, reclaimable, isStuck, reason } = judged;
+  const fields = claim.kind === "torn" ? null : claim;
+  const owner = fields?.backing ? ({ lock: "drain", pid: "agent" } as const)[fields.backing] : null;
+  const pid = fields?.candidatePid ?? null;
+  return {
+    instance,
+    batch,
+    kind: claim.kind,
+    pid,
+    owner,
+    token,
+    keys,
+    ageSeconds,
+    reclaimable,
+    stuck: isStuck,
+    reason,
+  };
+}
+
+export function emptyReport(route: Route): InspectReport {
+  return {
+    route: route.name,
+    routes: route.state.routeNames(),
+    state: route.state.exists() ? route.state.path : null,
+    destination: null,
+    draining: false,
+    backlogBytes: 0,
+    backlogAgeSeconds: 0,
+    pending: 0,
+    firstPending: null,
+    inFlight: 0,
+    parked: 0,
+    parkedByReason: {},
+    delivered: 0,
+    gaps: { count: 0, bytes: 0 },
+    backoff: null,
+    waiting: [],
+    problems: [],
+    claims: [],
+    problemCount: 0,
+    stuckClaims: 0,
+    next: null,
+  };
+}
+
+/** Cuts the lists to one page: problems first, then claims, then what waits. */
+export function pageOf(report: InspectReport, options: PageOptions): InspectReport {
+  const { problems, claims, waiting } = report;
+  const all = [...problems, ...claims, ...waiting];
+  if (!/^\d+$/.test(options.next ?? "0")) throw badToken();
+  const from = Number(options.next ?? 0);
+  const counted = {
+    ...report,
+    problemCount: problems.length,
+    stuckClaims: claims.filter((c) => c.stuck).length,
+  };
+  const envelope = {
+    ...counted,
+    problems: [],
+    claims: [],
+    waiting: [],
+    next: String(all.length).padEnd(2),
+  };
+  const page = new PageList<object>(roomIn(options, envelope));
+  const cut = (): never => {
+    throw budgetTooSmall();
+  };
+  let to = from;
+  while (to < all.length && page.add(all[to], cut)) to++;
+  const shown = new Set(page.items);
+  return {
+    ...counted,
+    problems: problems.filter((item) => shown.has(item)),
+    claims: claims.filter((item) => shown.has(item)),
+    waiting: waiting.filter((item) => shown.has(item)),
+    next: to < all.length ? String(to) : null,
+  };
+}

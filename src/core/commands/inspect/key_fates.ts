@@ -1,0 +1,71 @@
+/** What a route's state says of the records that one key stands for. Nothing here writes. */
+import { splitKey } from "../../store/batches/batch.ts";
+import { membersOf, NamedKeys } from "../../store/batches/requests.ts";
+import { idName, parseDiscard } from "../../store/receipts/batch_receipts.ts";
+import type { Receipts } from "../../store/receipts/receipts.ts";
+import type { Route } from "../../store/route/route.ts";
+import { examineSound } from "../common/examine.ts";
+import { type Located, ParkedView } from "../common/parked_view.ts";
+
+/** `freed` is discarded, under an id that may have been queued again since. */
+export type Fate = "parked" | "in_flight" | "waiting" | "delivered" | "discarded" | "freed";
+
+export interface Fates {
+  /** By each record's key; null if nothing is known of it. */
+  byKey: Map<string, Fate | null>;
+  /** The first of them that is parked. */
+  parked: Located | null;
+}
+
+/** Call under the route's lock. */
+export function fatesOf(route: Route, asked: string, scope: string | undefined): Fates {
+  const named = new NamedKeys([asked]);
+  const view = new ParkedView(route, scope);
+  const known = new Map<string, Fate>();
+  const wasParked = new Set<string>();
+  const receipts = examineSound(route, (number, batch, ledger) => {
+    view.addOpenBatch(number, batch, ledger);
+    for (const resolved of batch.resolved) {
+      const { key, as, id, isIdOpen } = resolved;
+      if (!isIdOpen && named.namesFor({ key }).length > 0) known.set(key, id ? "freed" : as);
+    }
+    for (const { index, key } of named.matchesIn(route.seams.hash, batch, ledger)) {
+      const now = ledger.stateOf(index);
+      if (now === "parked") wasParked.add(key);
+      else known.set(key, now === "sending" ? "in_flight" : now);
+    }
+  });
+  let parked: Located | null = null;
+  for (const record of view.records()) {
+    if (named.namesFor(record).length === 0) continue;
+    parked ??= record;
+    known.set(record.key, "parked");
+    if (record.key === asked) break;
+  }
+
+  const seen = [...new Set([...known.keys(), ...wasParked])];
+  const keys = !seen.includes(asked) && membersOf(asked) || (seen.length > 0 ? seen : [asked]);
+  const settled = settledAs(receipts, keys);
+  // One that was parked and no longer is has been discarded, which leaves a receipt, or delivered.
+  const fateOf = (key: string, i: number): Fate | null =>
+    known.get(key) ?? settled[i] ?? (wasParked.has(key) ? "delivered" : null);
+  return { byKey: new Map(keys.map((key, i) => [key, fateOf(key, i)])), parked };
+}
+
+function settledAs(receipts: Receipts, keys: readonly string[]): (Fate | null)[] {
+  const resolved = receipts.lookUp("key", keys);
+  const plainIds = receipts.lookUp("id", keys.map((key) => idName({ key })));
+  const scopedIds = receipts.lookUp(
+    "id",
+    keys.map((key) => idName({ key, scope: key.split(":")[0] })),
+  );
+  const owns = keys.map(splitKey);
+  const seriesEnds = receipts.lookUp("series", owns.map((own) => own?.series ?? ""));
+  return owns.map((own, i) => {
+    const [said, id] = [resolved[i], plainIds[i] ?? scopedIds[i]];
+    if (said === "delivered" || said === "discarded") return said;
+    if (id) return parseDiscard(id) ? "freed" : "delivered";
+    if (said === "unsent") return "freed";
+    return own && own.place < Number(seriesEnds[i]) ? "delivered" : null;
+  });
+}

@@ -1,0 +1,186 @@
+/** `inspect --parked` and `inspect --key`. They never write. */
+import { checkScope } from "../../attach/scopes.ts";
+import type { ParkReason } from "../../base/problems.ts";
+import type { Seams } from "../../base/seams.ts";
+import { clip, decode } from "../../base/text.ts";
+import { START } from "../../identity/cursor.ts";
+import { doubtsOf, keptBytes } from "../../records/record.ts";
+import { membersOf } from "../../store/batches/requests.ts";
+import { findRoute, type RouteOptions } from "../../store/open.ts";
+import { parkedPath } from "../../store/parked.ts";
+import type { Route } from "../../store/route/route.ts";
+import { badToken, PageList, type PageOptions, roomIn, withTextCut } from "../common/budget.ts";
+import { examineSound } from "../common/examine.ts";
+import { type Located, ParkedView } from "../common/parked_view.ts";
+import { type Fates, fatesOf } from "./key_fates.ts";
+import { unreadKeys } from "./unread_keys.ts";
+
+/** Options of a look-up. */
+export interface LookUpOptions extends RouteOptions, PageOptions {
+  /** Look at one scope's records only. */
+  scope?: string | undefined;
+}
+
+/** A parked record, as it is listed. */
+export interface ParkedRecord {
+  /** What `resolve` takes. */
+  key: string;
+  /** Why it is parked. */
+  reason: ParkReason;
+  /** The key of the request that it shared with others, which `resolve` takes too. */
+  request?: string | undefined;
+  /** An attempt may have arrived, whatever the reason says. */
+  mayHaveArrived?: true | undefined;
+  /** The cause, or up to 2 KiB of the destination's answer. */
+  detail: string;
+  /** Its text; null if none of it was kept. */
+  body: string | null;
+  /** Its exact bytes, if they are not UTF-8. */
+  base64?: string | undefined;
+  /** For a bad line: its file, below the spool. */
+  file?: string | undefined;
+  /** For a bad line: where in that file. */
+  offset?: number | undefined;
+  /** The scope that it was read from. */
+  scope?: string | undefined;
+  /** An ISO 8601 time. */
+  parkedAt: string;
+  /** It was cut to fit the page. */
+  truncated?: true;
+  /** If it was cut: the bytes in its whole body. */
+  size?: number;
+  /** If it was cut: where `read` finds the whole entry. */
+  readAt?: { file: string; offset: number } | undefined;
+}
+
+/** A page of parked records. */
+export interface ParkedPage {
+  /** Oldest first. */
+  records: ParkedRecord[];
+  /** Pass it as `next` to go on; null at the end. */
+  next: string | null;
+}
+
+/** What has become of one key. */
+export interface KeyReport {
+  /** The key that was asked about. */
+  key: string;
+  /**
+   * `not_found` also stands for an expired receipt. Of a request, it is the first in this list that
+   * any of its records has.
+   */
+  state: "parked" | "in_flight" | "waiting" | "not_found" | "discarded" | "delivered";
+  /** If it is parked; of a request, the first record that is. */
+  record: ParkedRecord | null;
+  /** Of a request whose records are known: how many are in each state. */
+  counts?: Partial<Record<KeyReport["state"], number>>;
+}
+
+const STATES = ["parked", "in_flight", "waiting", "not_found", "discarded", "delivered"] as const;
+const LONGEST_TOKEN = "0".repeat(32);
+
+export async function listParked(
+  seams: Seams,
+  spool: string,
+  options: LookUpOptions,
+): Promise<ParkedPage> {
+  const [, file, entry] = /^(\d+\.\d+)\.(\d+)$/.exec(options.next ?? "0.0.0") ?? [];
+  if (!file) throw badToken();
+  const page = new PageList<ParkedRecord>(roomIn(options, { records: [], next: LONGEST_TOKEN }));
+  const route = routeFor(seams, spool, options);
+  return await underLock<ParkedPage>(route, { records: [], next: null }, () => {
+    const parked = new ParkedView(route, options.scope);
+    examineSound(route, (...open) => parked.addOpenBatch(...open));
+    for (const record of parked.records({ parkedFile: `${file}.parked`, entry: Number(entry) })) {
+      if (addTo(page, route, record)) continue;
+      return {
+        records: page.items,
+        next: record.parkedFile.replace("parked", String(record.entry)),
+      };
+    }
+    return { records: page.items, next: null };
+  });
+}
+
+export async function lookUpKey(
+  seams: Seams,
+  spool: string,
+  key: string,
+  options: LookUpOptions,
+): Promise<KeyReport> {
+  const { scope } = options;
+  const route = routeFor(seams, spool, options);
+  if (scope !== undefined && !key.startsWith(`${scope}:`)) {
+    return { key, state: "not_found", record: null };
+  }
+  const keys = membersOf(key) ?? [key];
+  const nothing: Fates = { byKey: new Map(keys.map((key) => [key, null])), parked: null };
+  const look = (): Promise<Fates> => underLock(route, nothing, () => fatesOf(route, key, scope));
+  // The place comes first, so a record that is taken in meanwhile is still found in the spool.
+  const place = await underLock(route, { cursor: START, reading: {} }, () => (
+    { cursor: route.readProgress().cursor, reading: route.readSettings().reading }
+  ));
+  let fates = await look();
+  const open = [...fates.byKey].filter(([, fate]) => (fate ?? "freed") === "freed");
+  const wanted = new Set(open.map(([key]) => key));
+  const unread = wanted.size > 0 ? await unreadKeys(route, place, wanted) : wanted;
+  // A drain may have sent it meanwhile, and deleted its file.
+  if (wanted.size > 0) fates = await look();
+
+  const counts: NonNullable<KeyReport["counts"]> = {};
+  for (const [key, fate] of fates.byKey) {
+    const isQueued = unread.has(key) && (fate ?? "freed") === "freed";
+    const state = isQueued ? "waiting" : fate === "freed" ? "discarded" : fate ?? "not_found";
+    counts[state] = (counts[state] ?? 0) + 1;
+  }
+  const state = STATES.find((state) => counts[state])!;
+  const report: KeyReport = { key, state, record: null, ...fates.byKey.has(key) ? {} : { counts } };
+  if (!fates.parked) return report;
+  const page = new PageList<ParkedRecord>(roomIn(options, report));
+  addTo(page, route, fates.parked);
+  return { ...report, record: page.items[0]! };
+}
+
+function routeFor(seams: Seams, spool: string, options: LookUpOptions): Route {
+  const route = findRoute(seams, spool, options);
+  if (options.scope !== undefined) checkScope(route.state, options.scope);
+  return route;
+}
+
+async function underLock<T>(route: Route, nothing: T, find: () => T): Promise<T> {
+  if (!route.exists()) return nothing;
+  route.checkLayout();
+  return await route.locked(find);
+}
+
+function addTo(page: PageList<ParkedRecord>, route: Route, record: Located): boolean {
+  const { key, reason, detail, base64, file, offset, scope, request, lineOffset } = record;
+  const mayHaveArrived = doubtsOf(record) > 0 || undefined;
+  const body = record.body ?? (base64 === undefined ? null : decode(keptBytes(record)));
+  const parkedAt = new Date(record.parkedAt * 1000).toISOString();
+  const listed = {
+    key,
+    reason,
+    request,
+    mayHaveArrived,
+    detail,
+    body,
+    base64,
+    file,
+    offset,
+    scope,
+    parkedAt,
+  };
+  return page.add(listed, (room) =>
+    withTextCut(body ?? "", room, (cut): ParkedRecord => ({
+      ...listed,
+      detail: clip(detail, Math.floor(room / 32)),
+      body: cut,
+      base64: undefined,
+      truncated: true,
+      size: keptBytes(record).length,
+      readAt: lineOffset === undefined
+        ? undefined
+        : { file: parkedPath(route, record.parkedFile), offset: lineOffset },
+    })));
+}

@@ -1,0 +1,130 @@
+/** The batch that takes parked records out of parking. */
+import { LinesBuffer } from "../../base/lines_buffer.ts";
+import type { Hash } from "../../base/seams.ts";
+import { commitBatch, newBatchId } from "../../protocol/commit.ts";
+import { CONFLICT, seenBefore } from "../../protocol/duplicates.ts";
+import { settleWith } from "../../protocol/settle.ts";
+import type { Tally } from "../../protocol/tally.ts";
+import { doubtsOf, keptBytes, type SetAside } from "../../records/record.ts";
+import { logDecision } from "../../store/audit.ts";
+import { type Batch, type BatchFacts, jointKey, type Resolved } from "../../store/batches/batch.ts";
+import type { Span } from "../../store/batches/ledger.ts";
+import type { Mark, MarkOf } from "../../store/batches/marks.ts";
+import { contentOf, readOpenBatches } from "../../store/batches/open_batches.ts";
+import type { Parked } from "../../store/parked.ts";
+import { Receipts } from "../../store/receipts/receipts.ts";
+import type { Route } from "../../store/route/route.ts";
+import type { ResolveOptions } from "./resolve.ts";
+
+/** Some records of one parked file. */
+export interface Chosen {
+  file: string;
+  records: Parked[];
+}
+
+/** Call under the route's lock, after recovery. */
+export function commitResolution(tally: Tally, chosen: Chosen[], options: ResolveOptions): void {
+  const { route } = tally;
+  const { as, newKey = false, reason } = options;
+  const records = chosen.flatMap((file) => file.records);
+  const keepsKeys = as === "retry" && !newKey;
+  const { retried, conflicts } = keepsKeys
+    ? withoutTakenIds(route, records)
+    : { retried: as === "retry" ? records : [], conflicts: [] };
+  const facts: Omit<BatchFacts, "notes"> = {
+    setAside: conflicts,
+    replaces: chosen.map(({ file, records }) => ({ file, entries: records.map((r) => r.entry) })),
+    resolved: keepsKeys ? [] : endsOf(route.seams.hash, records, as),
+  };
+  logDecision(route, "resolve", { as, newKey, reason, keys: records.map(({ key }) => key) });
+  const batch = { ...facts, ...asQueued(retried, newKey), id: newBatchId(route) };
+  const origin = { sources: [], writtenAt: route.seams.clock.nowMs() / 1000 };
+  const marks = keepsKeys ? sameRequests(retried) : [];
+  settleWith(tally, commitBatch(route, route.readProgress(), batch, origin, marks), []);
+}
+
+/** The time of queueing is left behind, or `--max-age` would park them again at once. */
+function asQueued(records: readonly Parked[], newKey: boolean): Pick<Batch, "notes" | "lines"> {
+  const lines = new LinesBuffer();
+  for (const record of records) lines.add(keptBytes(record));
+  const notes = records.map(({ key, isId, scope, bundle, attach }) => (
+    { scope, bundle, attach, ...newKey ? {} : { key, isId } }
+  ));
+  return { notes, lines: lines.lines() };
+}
+
+/** A record parked as `schema` has not taken its id, so its mended form may have gone since. */
+function withoutTakenIds(
+  route: Route,
+  records: Parked[],
+): { retried: Parked[]; conflicts: SetAside[] } {
+  const open = records.filter(({ isIdOpen }) => isIdOpen);
+  if (open.length === 0) return { retried: records, conflicts: [] };
+  const batches = readOpenBatches(route).map((batch) => contentOf(route, batch));
+  const seen = seenBefore(route.seams.hash, asQueued(open, false), new Receipts(route), batches);
+  const taken = new Set<Parked>();
+  const conflicts: SetAside[] = [];
+  for (const [index, as] of seen) {
+    if (as === "return") continue;
+    const { key, scope, bundle, attach, body, base64 } = open[index]!;
+    taken.add(open[index]!);
+    if (as === "conflict") {
+      conflicts.push({ key, scope, bundle, attach, body, base64, ...CONFLICT });
+    }
+  }
+  return { retried: records.filter((record) => !taken.has(record)), conflicts };
+}
+
+/** The keys that end here. Under `retry` their records live on with new ones, and keep their ids. */
+function endsOf(hash: Hash, records: readonly Parked[], as: ResolveOptions["as"]): Resolved[] {
+  const ends: Resolved[] = [];
+  for (const { from, to } of requestsAmong(records)) {
+    const members = records.slice(from, to);
+    const joint = to > from + 1 && jointKey(hash, members.map(({ key }) => key), members[0]!.scope);
+    for (const record of members) {
+      const { key, scope, isId, isIdOpen, reason, request } = record;
+      // A conflict shares its key with a record whose own fate must stay on record.
+      if (reason === "conflict" && as !== "delivered") continue;
+      const freesId = as === "discarded" && isId && !isIdOpen;
+      ends.push({
+        key,
+        scope,
+        as: as === "retry" ? "discarded" : as,
+        id: !freesId ? undefined : doubtsOf(record) > 0 ? "doubt" : "free",
+        isIdOpen,
+        request: record === members[0] && request === joint ? request : undefined,
+      });
+    }
+  }
+  return ends;
+}
+
+function* requestsAmong(records: readonly Parked[]): Generator<Span> {
+  for (let from = 0, to = 1; from < records.length; from = to++) {
+    const { request } = records[from]!;
+    while (request && records[to]?.request === request) to++;
+    yield { from, to };
+  }
+}
+
+/**
+ * Reserves, with nothing sent, the requests that these records were in, so that they recur. Each
+ * attempt that may have arrived still counts.
+ */
+function sameRequests(records: readonly Parked[]): Mark[] {
+  const reserves: MarkOf<"reserve">[] = [];
+  const permits: Mark[] = [];
+  for (const { from, to } of requestsAmong(records)) {
+    const doubts = doubtsOf(records[from]!);
+    if (doubts === 0 && to === from + 1) continue;
+    if (reserves.at(-1)?.to !== from) {
+      const facts = { boot: null, idempotent: false, requests: [] };
+      reserves.push({ kind: "reserve", from, to, facts });
+    }
+    const reserve = reserves.at(-1)!;
+    reserve.to = to;
+    if (to > from + 1) reserve.facts.requests.push([from, to]);
+    for (let i = 0; i < doubts; i++) permits.push({ kind: "permitted", from, to });
+  }
+  return [...reserves, ...permits];
+}

@@ -1,0 +1,59 @@
+/** Takes waiting records out of their batches, so that `resolve` can discard them. */
+import { SpoolboxError } from "../../base/errors.ts";
+import { parkMark } from "../../delivery/outcomes.ts";
+import type { Recovered } from "../../protocol/recover.ts";
+import type { Mark } from "../../store/batches/marks.ts";
+import { contentOf } from "../../store/batches/open_batches.ts";
+import type { Match, NamedKeys } from "../../store/batches/requests.ts";
+import type { Route } from "../../store/route/route.ts";
+
+const DETAIL = "It was taken out of the queue to be discarded";
+
+/** The named records that wait in one batch. */
+export interface TakeOut {
+  open: Recovered;
+  /** The named keys that they answer to. */
+  names: Set<string>;
+  /** These park them, so a crash before the discard loses nothing. */
+  marks: Mark[];
+}
+
+/**
+ * Changes nothing, and throws if any of them cannot be taken.
+ *
+ * @param parked Keys that mean a parked record. A conflict's original may wait under the same one.
+ */
+export function planTakeOut(
+  route: Route,
+  open: Recovered,
+  named: NamedKeys,
+  parked: ReadonlySet<string>,
+): TakeOut {
+  const { ledger } = open.marks;
+  const found = [...named.matchesIn(route.seams.hash, contentOf(route, open), ledger)]
+    .filter(({ index, key }) => !ledger.isFinal(index) && !parked.has(key));
+  if (found[0] && open.isHeld) {
+    throw refusal(found[0], "a drain or an agent holds its batch. Try again when that has ended.");
+  }
+  const indexes = new Set(found.map(({ index }) => index));
+  const marks: Mark[] = [];
+  for (const match of found) {
+    const { index, request } = match;
+    if (index < (marks.at(-1)?.to ?? 0)) continue;
+    let end = request.from;
+    while (end < request.to && indexes.has(end)) end++;
+    const isDoubted = ledger.doubtsAbout(request.from) > 0;
+    // What was left of the request would go under another key, and so could arrive twice.
+    if (isDoubted && end < request.to) {
+      throw refusal(match, `its request may have arrived. Name all of it: --key ${request.key}`);
+    }
+    const span = end === request.to ? request : { from: index, to: index + 1 };
+    marks.push(parkMark(span, isDoubted ? "unknown" : "rejected", DETAIL));
+  }
+  const names = found.flatMap(({ key, request }) => named.namesFor({ key, request: request.key }));
+  return { open, names: new Set(names), marks };
+}
+
+function refusal({ key }: Match, why: string): SpoolboxError {
+  return new SpoolboxError("not_parked", `${key} is not parked, and ${why}`);
+}

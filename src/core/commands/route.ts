@@ -1,0 +1,100 @@
+/** `route`: lists a spool's routes, and removes one that is no longer wanted. */
+import { SpoolboxError } from "../base/errors.ts";
+import { removeTree } from "../base/io.ts";
+import type { Seams } from "../base/seams.ts";
+import { readOpenBatches } from "../store/batches/open_batches.ts";
+import { findRoute } from "../store/open.ts";
+import { parkedFileNames } from "../store/parked.ts";
+import { StateDirectory } from "../store/route/directory.ts";
+import type { Route } from "../store/route/route.ts";
+import { inspect } from "./inspect/inspect.ts";
+
+/** Options of the commands that list routes and scopes. */
+export interface ListOptions {
+  /** The state directory. */
+  state?: string | undefined;
+}
+
+/** Options of the commands that remove a route or a scope. */
+export interface RemoveOptions extends ListOptions {
+  /** Even if it holds the only copy of some records, which are then lost. */
+  force?: boolean | undefined;
+}
+
+/** One route, in short. */
+export interface RouteSummary {
+  /** Its name. */
+  name: string;
+  /** Records so far. */
+  delivered: number;
+  /** Records taken in and not yet sent. */
+  pending: number;
+  /** Records that wait for a person. */
+  parked: number;
+  /** Of the spool, not yet taken in. */
+  backlogBytes: number;
+  /** Since a pass last took anything in. */
+  idleSeconds: number;
+}
+
+export async function listRoutes(
+  seams: Seams,
+  spool: string,
+  { state }: ListOptions,
+): Promise<RouteSummary[]> {
+  const routes: RouteSummary[] = [];
+  for (const name of new StateDirectory(seams, spool, state).routeNames()) {
+    const options = { state, route: name };
+    const { delivered, pending, parked, backlogBytes } = await inspect(seams, spool, options);
+    const writtenMs = seams.files.stat(findRoute(seams, spool, options).cursorPath)?.mtimeMs ?? 0;
+    const idleSeconds = Math.max(0, Math.floor((seams.clock.nowMs() - writtenMs) / 1000));
+    routes.push({ name, delivered, pending, parked, backlogBytes, idleSeconds });
+  }
+  return routes;
+}
+
+export async function removeRoute(
+  seams: Seams,
+  spool: string,
+  name: string,
+  options: RemoveOptions,
+): Promise<void> {
+  const route = findRoute(seams, spool, { state: options.state, route: name });
+  const { state } = route;
+  if (!route.exists()) throw new SpoolboxError("no_route", `There is no route ${name} to remove.`);
+  const aside = `${state.path}/routes/.removed`;
+  await route.locked(async () => {
+    if (route.anotherDrainRuns()) {
+      throw new SpoolboxError("busy", `Route ${name} is being drained. Let that end first.`, 1);
+    }
+    const held = options.force ? null : whatOnlyItHolds(route);
+    if (held) {
+      throw new SpoolboxError(
+        "not_empty",
+        `Route ${name} has ${held}, or pass --force to lose them.`,
+        1,
+      );
+    }
+    await state.change(() => {
+      removeTree(seams.files, aside);
+      seams.files.rename(route.path, aside);
+      route.syncName();
+      removeTree(seams.files, aside);
+    });
+  });
+}
+
+/** Waiting records that are still in the spool's files are not its alone. */
+function whatOnlyItHolds(route: Route): string | null {
+  const { seams: { files }, state: { spool } } = route;
+  if (parkedFileNames(route).length > 0) return "parked records. Resolve them";
+  if (route.numbersOf("claim").length > 0) return "claimed records. Run `spoolbox recover`";
+  const areInSpool = readOpenBatches(route).every(({ marks: { ledger: { header } } }) =>
+    header.sources.length > 0 &&
+    header.sources.every(({ file, id, to }) => {
+      const stat = files.stat(`${spool.directory}/${file}`);
+      return stat?.id === id && stat.size >= to;
+    })
+  );
+  return areInSpool ? null : "waiting records whose files are gone. Drain it";
+}

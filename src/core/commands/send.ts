@@ -1,0 +1,182 @@
+/** `send`: appends records to the spool, durably, from any number of processes at once. */
+import { preserve, type Reservation } from "../attach/bundle_store.ts";
+import { ScopedReader } from "../attach/scope_reader.ts";
+import { checkScope, directoriesOf, ROOT_SCOPE } from "../attach/scopes.ts";
+import { AttachError, type FileAccess, listSources, ownAccess } from "../attach/sources.ts";
+import { SpoolboxError, usageError } from "../base/errors.ts";
+import { Field } from "../base/json/field.ts";
+import { JsonScanner } from "../base/json/scanner.ts";
+import { DEFAULT_READ_LIMITS, MAX_ID_BYTES } from "../base/limits.ts";
+import { indexLines, lineAt, type Lines } from "../base/lines_buffer.ts";
+import { asSpoolboxError } from "../base/problems.ts";
+import type { Seams } from "../base/seams.ts";
+import { encode, escapeControls, MAX_DIGITS, NEWLINE, plural, putDigits } from "../base/text.ts";
+import { attachedPaths, notPaths } from "../records/admission.ts";
+import { Envelopes } from "../records/envelope.ts";
+import { scopedKey, seriesKey } from "../records/record.ts";
+import { splitRecords } from "../records/split_records.ts";
+import { StateDirectory } from "../store/route/directory.ts";
+import { appendToSendFile, checkMaySend } from "../store/send_file.ts";
+
+/** Options of `send`. */
+export interface SendOptions {
+  /** The state directory, which holds bundles and scopes. */
+  state?: string | undefined;
+  /** The key of the one record. Sending it again is then harmless for 7 days. */
+  id?: string | undefined;
+  /** A registered scope. Files are then read as that scope, from its `files` directory. */
+  scope?: string | undefined;
+  /** Files and directories to go with every record. They are copied now. */
+  attach?: readonly string[] | undefined;
+  /** A field, written `a.b.c`, that holds more such paths. */
+  attachField?: string | undefined;
+  /** The most that all attached files may take in the state directory; 1 GiB by default. */
+  maxStoreBytes?: number | undefined;
+}
+
+/** Appends the records of one call, a piece at a time. */
+export class Sender {
+  readonly #state: StateDirectory;
+  readonly #options: SendOptions;
+  readonly #access: FileAccess;
+  readonly #series: string;
+  readonly #scanner = new JsonScanner(DEFAULT_READ_LIMITS);
+  readonly #envelopes = new Envelopes();
+  #sent = 0;
+
+  constructor(seams: Seams, spool: string, options: SendOptions) {
+    const { id, scope } = options;
+    if (
+      id !== undefined && (!id || /[\0\p{Surrogate}]/u.test(id) || encode(id).length > MAX_ID_BYTES)
+    ) {
+      throw usageError(`--id must be text of 1 to ${MAX_ID_BYTES} bytes.`);
+    }
+    this.#state = StateDirectory.forWriting(seams, spool, options.state);
+    checkMaySend(this.#state);
+    if (scope !== undefined) checkScope(this.#state, scope);
+    this.#options = options;
+    this.#access = scope === undefined
+      ? ownAccess(seams.files)
+      : ScopedReader.for(this.#state, { scope });
+    this.#series = seams.random.hex(12);
+  }
+
+  /** How many records are durable so far. */
+  get sent(): number {
+    return this.#sent;
+  }
+
+  /** The key of a record that has been sent, by its place in the call. */
+  keyOf(index: number): string {
+    return scopedKey(this.#options.scope, this.#options.id ?? seriesKey(this.#series, index));
+  }
+
+  /** The same keys, one a line and safe to print. A million of them make no strings. */
+  keyLines(from: number, to: number): Uint8Array {
+    const { id, scope } = this.#options;
+    if (id !== undefined) return encode(from < to ? `${escapeControls(this.keyOf(0))}\n` : "");
+    const start = encode(scopedKey(scope, `${this.#series}-`));
+    const lines = new Uint8Array((to - from) * (start.length + MAX_DIGITS + 1));
+    let at = 0;
+    for (let index = from; index < to; index++) {
+      lines.set(start, at);
+      lines[at = putDigits(lines, at + start.length, index)] = NEWLINE;
+      at++;
+    }
+    return lines.subarray(0, at);
+  }
+
+  keys(): string[] {
+    return Array.from({ length: this.#sent }, (_, index) => this.keyOf(index));
+  }
+
+  /** Takes lines that are sound records. They are durable when it returns. */
+  async append(lines: Lines): Promise<void> {
+    const { id, attach = [], attachField } = this.#options;
+    const count = lines.starts.length - 1;
+    if (id !== undefined && this.#sent + count > 1) {
+      throw usageError("--id names one record, and there are more. Send them one at a time.");
+    }
+    if (attachField === undefined) return await this.#appendWith(lines, 0, count, attach);
+
+    const field = new Field(attachField);
+    let plainFrom = 0;
+    for (let index = 0; index < count; index++) {
+      const value = field.find(this.#scanner, lineAt(lines, index));
+      const paths = value ? attachedPaths(value) : [];
+      if (paths?.length === 0) continue;
+      await this.#appendWith(lines, plainFrom, index, attach);
+      if (!paths) throw new AttachError("unattachable", notPaths(attachField));
+      await this.#appendWith(lines, index, plainFrom = index + 1, [...attach, ...paths]);
+    }
+    await this.#appendWith(lines, plainFrom, count, attach);
+  }
+
+  /** The bundle is published and pinned before the record that names it is appended. */
+  async #appendWith(
+    lines: Lines,
+    from: number,
+    to: number,
+    paths: readonly string[],
+  ): Promise<void> {
+    if (from === to) return;
+    const state = this.#state;
+    const { id, scope = ROOT_SCOPE } = this.#options;
+    let pin: Reservation | null = null;
+    try {
+      if (paths.length > 0) {
+        const sources = listSources(state, this.#access, paths);
+        pin = await preserve(state, this.#access, sources, this.#options.maxStoreBytes);
+      }
+      const key = id === undefined ? { series: this.#series, first: this.#sent } : { id };
+      const queuedAt = Math.ceil(state.seams.clock.nowMs() / 1000);
+      const bytes = this.#envelopes.wrap(lines, from, to, key, { bundle: pin?.bundle, queuedAt });
+      await appendToSendFile(
+        state,
+        directoriesOf(state, scope).records,
+        bytes,
+        (written) => {
+          this.#sent += written.length === bytes.length
+            ? to - from
+            : indexLines(written).starts.length - 1;
+        },
+      );
+    } finally {
+      pin?.release();
+    }
+  }
+}
+
+/** Sends a stream of lines, and tells `queued` each time more of them are durable. */
+export async function sendLines(
+  sender: Sender,
+  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  queued: (from: number, to: number) => void,
+): Promise<void> {
+  const whatNext = (): string =>
+    sender.sent === 0
+      ? "Nothing was queued."
+      : `The first ${plural(sender.sent, "record")} will be delivered: send only the rest again.`;
+  for await (const { lines, fault } of splitRecords(chunks)) {
+    const from = sender.sent;
+    try {
+      await sender.append(lines);
+    } catch (error) {
+      const failure = asSpoolboxError(error);
+      // A line whose sync has failed is there to be read, and may or may not last.
+      const doubt = failure.code === "io_error"
+        ? " Later ones may be too; --id makes a repeat safe."
+        : "";
+      throw new SpoolboxError(
+        failure.code,
+        `${failure.message} ${whatNext()}${doubt}`,
+        failure.exitStatus,
+      );
+    } finally {
+      queued(from, sender.sent);
+    }
+    if (fault) {
+      throw new SpoolboxError("invalid", `Line ${fault.line}: ${fault.detail} ${whatNext()}`);
+    }
+  }
+}

@@ -1,0 +1,127 @@
+/** What a route remembers of its destination between passes: which it is, and when to try it. */
+import { SpoolboxError } from "../base/errors.ts";
+import {
+  MAX_BACKOFF_SECONDS,
+  MAX_DETAIL_BYTES,
+  MAX_RETRY_AFTER_SECONDS,
+  MIN_BACKOFF_SECONDS,
+  NO_REUSE_SECONDS,
+} from "../base/limits.ts";
+import { type Problem, problem } from "../base/problems.ts";
+import { clip } from "../base/text.ts";
+import type { Route, Settings } from "../store/route/route.ts";
+import type { Backoff } from "../store/route/standing.ts";
+import type { Halt } from "./outcomes.ts";
+import type { Sending } from "./sending.ts";
+
+/** Until the back-off ends; 0 if it has, or if the clock has been set back past any limit. */
+export function secondsLeft(backoff: Backoff | null, nowSeconds: number): number {
+  return backoff && nowSeconds >= backoff.since ? Math.max(0, backoff.until - nowSeconds) : 0;
+}
+
+export function haltProblem(label: string, { reason, detail }: Halt): Problem {
+  return problem(label, reason === "unknown" ? "unavailable" : reason, clip(detail, 300));
+}
+
+/** Only a drain changes these, and it holds the drain lock throughout. */
+export class Binding {
+  readonly #route: Route;
+  readonly #sending: Sending;
+  readonly #hash: string;
+  readonly #wasUnbound: boolean;
+  /** Whether earlier passes sent to this same destination. */
+  readonly isSame: boolean;
+  #settings: Settings;
+
+  static async check(route: Route, sending: Sending, retarget: boolean): Promise<Binding> {
+    const settings = route.readSettings();
+    const { identity, label } = sending.destination;
+    const hash = await route.seams.hash.sha256Async(`${settings.salt}\n${identity}`);
+    if (settings.bound && settings.bound.hash !== hash && !retarget) {
+      const other = settings.bound.label === label
+        ? "the same with another path or other arguments (options go before --)"
+        : label;
+      throw new SpoolboxError(
+        "other_destination",
+        `Route ${route.name} is bound to ${settings.bound.label}, and this is ${other}. ` +
+          "Pass --retarget to move it, or --route NAME --from start|end to add a second route.",
+      );
+    }
+    return new Binding(route, sending, settings, hash);
+  }
+
+  private constructor(route: Route, sending: Sending, settings: Settings, hash: string) {
+    this.#route = route;
+    this.#sending = sending;
+    this.#settings = settings;
+    this.#hash = hash;
+    this.#wasUnbound = settings.bound === null;
+    this.isSame = settings.bound?.hash === hash;
+    const untrustedSeconds = settings.noReuseUntil - this.#now();
+    sending.mayReuse = untrustedSeconds <= 0 || untrustedSeconds > NO_REUSE_SECONDS;
+    sending.pace.resumeRate(settings.nextSendAt);
+    sending.policy.trial.resume(this.backoff ?? {});
+  }
+
+  /** The last failure of this destination, if nothing has succeeded since. */
+  get backoff(): Backoff | null {
+    const { backoff } = this.#settings;
+    return backoff?.destination === this.#hash ? backoff : null;
+  }
+
+  get backoffSeconds(): number {
+    return secondsLeft(this.backoff, this.#now());
+  }
+
+  /** Call under the route's lock. A route that has a destination moves at once. */
+  retarget(): void {
+    if (!this.#wasUnbound) this.bind();
+  }
+
+  /** Call under the route's lock, before the first send. */
+  bind(): void {
+    const bound = { label: this.#sending.destination.label, hash: this.#hash };
+    if (this.#settings.bound?.hash !== bound.hash) {
+      this.#settings = this.#route.updateSettings({ bound });
+    }
+  }
+
+  /** Call under the route's lock, at the end of a pass that tried to send. */
+  conclude(halt: Halt | null): void {
+    const { policy, pace, options } = this.#sending;
+    const last = this.#settings;
+    this.#settings = this.#route.updateSettings({
+      bound: this.#wasUnbound && !policy.mayHaveArrived ? null : last.bound,
+      backoff: halt ? this.#nextBackoff(halt) : policy.mayHaveArrived ? null : last.backoff,
+      noReuseUntil: policy.trustsReuse ? last.noReuseUntil : this.#now() + NO_REUSE_SECONDS,
+      nextSendAt: options.rate === undefined ? 0 : pace.nextSendAt,
+    });
+  }
+
+  #nextBackoff({ reason, detail, exitStatus, retryAfterSeconds }: Halt): Backoff {
+    const failures = (this.#sending.policy.hasSucceeded ? 0 : this.backoff?.failures ?? 0) + 1;
+    const jitter = parseInt(this.#route.seams.random.hex(2), 16) / 0x10000;
+    const least = Math.min(MIN_BACKOFF_SECONDS * 2 ** (failures - 1), MAX_BACKOFF_SECONDS / 1.5);
+    // A caller's own destination may give NaN, which JSON cannot hold.
+    const isAsked = typeof retryAfterSeconds === "number" && retryAfterSeconds >= 0;
+    const seconds = Math.min(
+      isAsked ? retryAfterSeconds : least * (1 + jitter / 2),
+      MAX_RETRY_AFTER_SECONDS,
+    );
+    const since = this.#now();
+    return {
+      destination: this.#hash,
+      failures,
+      since,
+      until: since + seconds,
+      exitStatus,
+      reason,
+      detail: clip(detail, MAX_DETAIL_BYTES),
+      ...this.#sending.policy.trial.wariness,
+    };
+  }
+
+  #now(): number {
+    return this.#route.seams.clock.nowMs() / 1000;
+  }
+}

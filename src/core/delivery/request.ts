@@ -1,0 +1,73 @@
+import { writeOut } from "../attach/write_out.ts";
+import type { Attachment, Request } from "../base/destination.ts";
+import { linesBetween, type LineTexts } from "../base/lines_buffer.ts";
+import { type Batch, keyOf, requestKey } from "../store/batches/batch.ts";
+import { describeCommand } from "../store/batches/claims.ts";
+import type { MarksWriter } from "../store/batches/marks_file.ts";
+import type { Route } from "../store/route/route.ts";
+
+/** A batch that this process has claimed. */
+export interface Claimed {
+  route: Route;
+  number: number;
+  batch: Batch;
+  texts: LineTexts;
+  marks: MarksWriter;
+}
+
+const NO_FILES: readonly Attachment[] = [];
+
+/** Where a record's files are written out. Recovery removes what a killed owner leaves. */
+export function filesDirectory(route: Route, batch: number, index: number): string {
+  return `${route.directory("files")}/${batch}/${index}`;
+}
+
+export class BatchRequest implements Request {
+  readonly key: string;
+  readonly body: Uint8Array;
+  readonly count: number;
+  readonly attempt: number;
+  readonly doubtedSinceMs: number | null;
+  readonly scope: string | null;
+  readonly lane: number;
+  readonly from: number;
+  readonly to: number;
+  files: readonly Attachment[] = NO_FILES;
+  readonly #claimed: Claimed;
+
+  constructor(claimed: Claimed, from: number, lane: number) {
+    const { route, batch, marks: { ledger } } = claimed;
+    this.#claimed = claimed;
+    this.from = from;
+    this.to = ledger.requestEnd(from);
+    this.key = requestKey(route.seams.hash, batch, from, this.to);
+    this.body = linesBetween(batch.lines, from, this.to);
+    this.count = this.to - from;
+    this.attempt = ledger.doubtsAbout(from) + 1;
+    this.doubtedSinceMs = ledger.doubtedSinceMs(from);
+    this.scope = from < batch.notes.length ? batch.notes[from]?.scope ?? null : null;
+    this.lane = lane;
+  }
+
+  keyOf(index: number): string {
+    return keyOf(this.#claimed.batch, this.from + index);
+  }
+
+  textOf(index: number): string {
+    return this.#claimed.texts.at(this.from + index);
+  }
+
+  writeFiles(): string {
+    const { route, number } = this.#claimed;
+    const directory = filesDirectory(route, number, this.from);
+    writeOut(route.seams.files, directory, this.files);
+    return directory;
+  }
+
+  startedCommand(group: number): void {
+    const { route, marks } = this.#claimed;
+    const facts = describeCommand(route.seams.processes, group);
+    marks.add({ kind: "command", from: this.from, to: this.to, facts });
+    marks.flush();
+  }
+}

@@ -1,0 +1,55 @@
+import type { Destination } from "../base/destination.ts";
+import { usageError } from "../base/errors.ts";
+import type { Seams } from "../base/seams.ts";
+import type { SendingOptions } from "./options.ts";
+import { OutcomePolicy } from "./outcomes.ts";
+import { Pace } from "./pace.ts";
+
+/** What a drain's sending carries from one batch to the next. */
+export class Sending {
+  readonly seams: Seams;
+  readonly destination: Destination;
+  readonly options: SendingOptions;
+  readonly pace: Pace;
+  readonly policy: OutcomePolicy;
+  readonly lanes: number;
+  /** How many requests the next reservation covers. */
+  windowRequests: number;
+  /** False while an earlier pass's distrust of reused connections lasts. */
+  mayReuse = true;
+  #hasProbed = false;
+
+  constructor(seams: Seams, destination: Destination, options: SendingOptions) {
+    this.seams = seams;
+    this.destination = destination;
+    this.options = options;
+    this.pace = new Pace(seams.clock, options);
+    // A reserved place in a file is good for one try.
+    this.policy = new OutcomePolicy(seams.clock, options, destination.position ? null : this.pace);
+    this.lanes = this.windowRequests = options.concurrency ?? 1;
+    if (destination.position && this.lanes > 1) {
+      throw usageError("A file is written one request at a time. Drop --concurrency.");
+    }
+  }
+
+  /** Whether nothing new may start, whatever is left of the budget of records. */
+  get isStopped(): boolean {
+    return this.policy.halt !== null || this.pace.isOver;
+  }
+
+  get wantsMore(): boolean {
+    return !this.isStopped && this.pace.recordsLeft > 0;
+  }
+
+  /** After an outage, halts the pass unless the destination seems to be back. */
+  async probe(): Promise<void> {
+    if (this.#hasProbed || !this.policy.trial.wantsProbe(this.seams.clock.nowMs() / 1000)) return;
+    this.#hasProbed = true;
+    const refusal = await this.destination.probe?.();
+    if (refusal) this.policy.refused(refusal);
+  }
+
+  prepare(lane: number): ReturnType<NonNullable<Destination["prepare"]>> {
+    return this.destination.prepare?.(lane, this.mayReuse && this.policy.trustsReuse) ?? null;
+  }
+}

@@ -1,0 +1,93 @@
+/**
+ * Requests that are unknown pass after pass. Each may be at fault, or the destination may be, and
+ * only what happens to their neighbours can tell which.
+ */
+import { UNKNOWNS_BEFORE_PASSING_OVER } from "../base/limits.ts";
+import type { Ledger, Span } from "../store/batches/ledger.ts";
+
+/** In a row, since a pool that takes turns would give every other try to its one broken server. */
+const TRIES_A_ROUND = 6;
+/** The success that starts the second round shows that the first was no outage. */
+export const ROUNDS_BEFORE_EXHAUSTED = 2;
+
+interface Suspect extends Span {
+  batch: number;
+  detail: string;
+  /** `due`: a neighbour has succeeded, so it is owed a round of tries. */
+  state: "resting" | "due" | "tried";
+  triesLeft: number;
+}
+
+export class Suspects {
+  /** The next to be given a round comes first. */
+  #all: Suspect[] = [];
+  #passedOverInARow = 0;
+  #mayPassOver = 0;
+
+  /** Why the first of them failed; null if there are none. */
+  get detail(): string | null {
+    return this.#all[0]?.detail ?? null;
+  }
+
+  get isEmpty(): boolean {
+    return this.#all.length === 0;
+  }
+
+  /** Whether the pass may go on without it. Each pass that fails may go one request further. */
+  passOver(batch: number, { from, to }: Span, failedPasses: number, detail: string): boolean {
+    this.#mayPassOver = Math.max(this.#mayPassOver, failedPasses - UNKNOWNS_BEFORE_PASSING_OVER);
+    if (this.#passedOverInARow >= this.#mayPassOver) return false;
+    this.#passedOverInARow++;
+    this.#all.push({ batch, from, to, detail, state: "resting", triesLeft: 0 });
+    return true;
+  }
+
+  /**
+   * One success earns one round, so a destination that fails again is not flooded. Gives whether
+   * `batch` should make way for a round in another. One with suspects of its own does not, since
+   * coming back to it would try them out of turn.
+   */
+  neighbourSucceeded(batch: number, earnsRound: boolean): boolean {
+    this.#passedOverInARow = this.#mayPassOver = 0;
+    const next = earnsRound && this.#all.find(({ state }) => state === "resting");
+    if (!next) return false;
+    next.state = "due";
+    next.triesLeft = TRIES_A_ROUND;
+    return !this.hasAnyIn(batch);
+  }
+
+  hasAnyIn(batch: number): boolean {
+    return this.#all.some((suspect) => suspect.batch === batch);
+  }
+
+  hasDue(batch: number): boolean {
+    return !this.isEmpty && this.#all.some((s) => s.batch === batch && s.state === "due");
+  }
+
+  /** Starts their rounds. One that an agent has had since it was passed over is forgotten. */
+  takeDue(batch: number, ledger: Ledger): Span[] {
+    const spans: Span[] = [];
+    for (const suspect of this.#all.filter((s) => s.batch === batch && s.state === "due")) {
+      const { from, to } = suspect;
+      suspect.state = "tried";
+      const isAsLeft = ledger.stateOf(from) === "waiting" && ledger.requestEnd(from) === to;
+      if (isAsLeft) spans.push({ from, to });
+      else this.forget(batch, from);
+    }
+    return spans;
+  }
+
+  /** Counts one more unknown against its round, if it is in one. */
+  failed(batch: number, from: number): "no_round" | "round_goes_on" | "round_lost" {
+    const suspect = this.#all.find((s) => s.batch === batch && s.from === from);
+    if (!suspect) return "no_round";
+    if (--suspect.triesLeft > 0) return "round_goes_on";
+    this.forget(batch, from);
+    this.#all.push({ ...suspect, state: "resting" });
+    return "round_lost";
+  }
+
+  forget(batch: number, from: number): void {
+    if (!this.isEmpty) this.#all = this.#all.filter((s) => s.batch !== batch || s.from !== from);
+  }
+}

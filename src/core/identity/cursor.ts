@@ -1,0 +1,188 @@
+import * as z from "zod/mini";
+import { Count } from "../base/sealed.ts";
+import type { Fingerprint } from "../files/content.ts";
+
+/** How far one file has been read, and how to know it again. */
+export interface CursorEntry {
+  /** Its path below the spool when last seen. */
+  name: string;
+  /** Its `Stat.id`; empty while the entry is looking for its file. */
+  id: string;
+  /** Its size and mtime when last checked. While they stay the same, it need not be opened. */
+  stamp: string;
+  /** The length of its content when last seen. */
+  size: number;
+  /** Everything before this has been taken in. */
+  offset: number;
+  /** Of the bytes before the offset; while that is 0, of the head. */
+  print: Fingerprint;
+  /** When it was last read, in seconds since the epoch. */
+  readAt: number;
+  /** The offset is inside a line that has been parked as too large. */
+  skipping?: true | undefined;
+  /** What follows the offset was refused for its form, so it is no loss if it is rewritten. */
+  refused?: true | undefined;
+  /** A line of it was parked without its bytes, so the file holds the only copy. */
+  referenced?: true | undefined;
+  /** Its mtime when last seen. */
+  writtenMs?: number | undefined;
+  /** Its owner when last seen. */
+  uid?: number | undefined;
+  /** It has been seen to grow, and its writer has not gone on to another file. */
+  hasGrown?: true | undefined;
+  /** For a file that was followed out of the patterns, the last name that it had in them. */
+  home?: string | undefined;
+  /** It was known there by its content alone. If it grows, it is somebody's output, and is left. */
+  isFrozen?: true | undefined;
+  /** The lines that were taken in. If it is missing, they are learnt from the file. */
+  lines?: Remembered | undefined;
+  /** Other logs' lines that the file has too, until it has been compared with them. */
+  borrowed?: Remembered[] | undefined;
+  /**
+   * What follows the offset has to be compared with the lines: it was `rewritten`; or it is
+   * `behind`, lacking the last of them; or those that it shares are `in_doubt`.
+   */
+  compare?: "rewritten" | "behind" | "in_doubt" | undefined;
+  /** The lines before this offset may have been sent already, so they are parked. */
+  doubtBefore?: number | undefined;
+  /** The name of a file whose start this one only repeats, so that it is not read. */
+  copyOf?: string | undefined;
+  /** When its file was found to be gone, in seconds since the epoch. */
+  retiredAt?: number | undefined;
+  /** Other content has been read under its name since. */
+  isSuperseded?: true | undefined;
+  /** In format 1, the copies seen beside it. */
+  copies?: Fingerprint[] | undefined;
+}
+
+/** The hashes of a log's lines, 8 bytes each. */
+export interface Remembered {
+  /** The file in the route's `lines` directory that has the first `count`, and their CRC-32. */
+  file?: { name: string; count: number; crc: number } | undefined;
+  /** The rest, in base64. */
+  recent: string;
+  /** Those of the last few lines that were parked as they were read, in base64. */
+  bad?: string | undefined;
+}
+
+/** A file that was refused before any of it was read. */
+export interface RefusedFile {
+  /** Its path below the spool. */
+  name: string;
+  /** Its `Stat.id`. */
+  id: string;
+  /** Its length. */
+  size: number;
+}
+
+/** How far a spool has been read. It is plain data, to be stored as JSON. */
+export interface Cursor {
+  /** Missing in a cursor of format 1. */
+  version?: 2 | undefined;
+  /** One entry for each file. */
+  files: CursorEntry[];
+  /** The entries of files that have gone, oldest first, to know them by if they come back. */
+  retired?: CursorEntry[] | undefined;
+  /** If one of these is removed, that is a gap. */
+  refused?: RefusedFile[] | undefined;
+  /** The series that a pass with a budget read last; the next pass starts after it. */
+  turn: string | null;
+  /** The `Stat.id` of the spool's directory. */
+  directory: string;
+}
+
+const FingerprintSchema = z.object({ bytes: Count, head: z.int(), hash: z.string() });
+const flag = z.optional(z.literal(true));
+const number = z.optional(z.number());
+/** Whole hashes in base64: 3 of them take 32 characters. */
+const Hashes = z.string().check(
+  z.refine((text) => /^[\w+/]*={0,2}$/.test(text) && [0, 12, 24].includes(text.length % 32)),
+);
+const RememberedSchema = z.object({
+  file: z.optional(
+    z.object({ name: z.string().check(z.regex(/^\w+$/)), count: Count, crc: Count }),
+  ),
+  recent: Hashes,
+  bad: z.optional(Hashes),
+});
+const EntrySchema = z.object({
+  name: z.string(),
+  id: z.string(),
+  stamp: z.string(),
+  size: Count,
+  offset: Count,
+  print: FingerprintSchema,
+  readAt: z.number(),
+  skipping: flag,
+  refused: flag,
+  referenced: flag,
+  writtenMs: number,
+  uid: number,
+  hasGrown: flag,
+  home: z.optional(z.string()),
+  lines: z.optional(RememberedSchema),
+  borrowed: z.optional(z.array(RememberedSchema)),
+  compare: z.optional(z.enum(["rewritten", "behind", "in_doubt"])),
+  doubtBefore: number,
+  copyOf: z.optional(z.string()),
+  isFrozen: flag,
+  retiredAt: number,
+  isSuperseded: flag,
+  copies: z.optional(z.array(FingerprintSchema)),
+});
+
+export const CursorSchema: z.ZodMiniType<Cursor> = z.object({
+  version: z.optional(z.literal(2)),
+  files: z.array(EntrySchema),
+  retired: z.optional(z.array(EntrySchema)),
+  refused: z.optional(z.array(z.object({ name: z.string(), id: z.string(), size: Count }))),
+  turn: z.nullable(z.string()),
+  directory: z.string(),
+});
+
+export const START: Cursor = { version: 2, files: [], turn: null, directory: "" };
+
+/** In format 1 a copy was a note in its original's entry. Now it has an entry of its own. */
+export function upgraded(cursor: Cursor): Cursor {
+  if (cursor.version !== undefined) return cursor;
+  const files = cursor.files.flatMap(({ copies = [], ...entry }): CursorEntry[] => [
+    ...copies.map((print): CursorEntry => {
+      const { name, readAt } = entry;
+      const size = print.bytes;
+      return { name, id: "", stamp: "", size, offset: size, print, readAt, copyOf: name };
+    }),
+    { ...entry, writtenMs: entry.stamp === "" ? undefined : Number(entry.stamp.split(":")[1]) },
+  ]);
+  return { ...cursor, files };
+}
+
+/** All the lines that the entry's file is to be compared with. */
+export function logsOf({ borrowed = [], lines }: CursorEntry): Remembered[] {
+  return lines ? [...borrowed, lines] : borrowed;
+}
+
+export function unreadBytes({ size, offset }: CursorEntry): number {
+  return Math.max(0, size - offset);
+}
+
+/** Whether `next` is worth a write. */
+export function hasMoved(last: Cursor, next: Cursor): boolean {
+  const rest = ({ version, files, retired = [], refused = [] }: Cursor): string =>
+    `${version} ${files.length} ${retired.length} ${refused.map(({ id }) => id)}`;
+  if (rest(last) !== rest(next)) return true;
+  const unchanged = new Set(last.files);
+  const others = next.files.filter((entry) => !unchanged.has(entry));
+  if (others.length === 0) return false;
+  // A touched file would be read through by every pass, to see whether it was edited.
+  const key = (entry: CursorEntry): string =>
+    JSON.stringify([
+      [entry.name, entry.id, entry.size, entry.offset, entry.print.hash, entry.refused],
+      [entry.lines === undefined, entry.compare, entry.copyOf, entry.hasGrown, entry.home],
+      entry.writtenMs,
+    ]);
+  const stamps = new Map(last.files.map((entry) => [key(entry), entry.stamp]));
+  return others.some((entry) => {
+    const stamp = stamps.get(key(entry));
+    return stamp === undefined || stamp !== "" && entry.stamp === "";
+  });
+}

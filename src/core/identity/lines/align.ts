@@ -1,0 +1,133 @@
+/** Lines up a file's lines with those that were read from a log. Nothing here does any I/O. */
+import { PROOF_LINES } from "../../base/limits.ts";
+import type { Likeness } from "../facts.ts";
+import { isBlock } from "./blocks.ts";
+import type { LineHashes } from "./line_hashes.ts";
+import type { OldLines } from "./memory.ts";
+import { NONE, Twins } from "./twins.ts";
+
+/** What a line of the file is, if the file is that log. They are numbers, to fit a byte each. */
+export const Fate = { NEW: 0, OLD: 1, IN_DOUBT: 2 } as const;
+export type Fate = typeof Fate[keyof typeof Fate];
+
+export interface Alignment extends Pick<Likeness, "proof" | "reachesEnd"> {
+  /** For each line of the file, the old line that it stands for, or `NONE`. */
+  counterparts: Int32Array;
+  fates: Uint8Array;
+  /** The lines before this one end in one that occurs once in the log, so they are placed surely. */
+  anchored: number;
+  /** The lines from this one on were appended since. */
+  boundary: number;
+}
+
+export function align(old: OldLines, fresh: LineHashes): Alignment {
+  const twins = new Twins(old.hashes);
+  const counterparts = new Int32Array(fresh.count).fill(NONE);
+  const fates = new Uint8Array(fresh.count);
+
+  // Lines that occur once in the log can be nowhere else. The latest of them is the anchor.
+  let [latest, anchored] = [NONE, 0];
+  for (let line = 0; line < fresh.count; line++) {
+    const twin = counterparts[line] = twins.takeUnique(fresh, line);
+    if (twin > latest) [latest, anchored] = [twin, line + 1];
+  }
+  const hasUniqueProof = hasRunInOrder(counterparts);
+  const isHeadProven = hasRunInOrder(counterparts.subarray(0, anchored));
+  const isTailProven = hasRunInOrder(counterparts.subarray(anchored));
+
+  // Repeated lines after the anchor are old only as far as they follow it as they did.
+  const { boundary, reachesEnd } = walk(old, fresh, twins, latest + 1, anchored, (twin, line) => {
+    counterparts[line] = twins.take(twin);
+  });
+
+  // A producer only appends, so before the boundary any line with a twin to spare is old.
+  let firstKept = old.hashes.count;
+  for (let line = boundary - 1, next = NONE; line >= 0; line--) {
+    if (counterparts[line] === NONE) counterparts[line] = twins.takeLike(fresh, line, next - 1);
+    if (counterparts[line] === NONE) continue;
+    next = counterparts[line]!;
+    firstKept = Math.min(firstKept, next);
+    fates[line] = Fate.OLD;
+  }
+
+  // After it, such a line was either moved there or written again. If the log's start was trimmed
+  // off and its twin with it, as a heartbeat's would be, it was written again.
+  const isTrim = isHeadProven && !isTailProven;
+  for (let line = boundary; line < fresh.count; line++) {
+    if (counterparts[line] === NONE) counterparts[line] = twins.takeLike(fresh, line, NONE);
+    if (isTrim && counterparts[line]! < firstKept) counterparts[line] = NONE;
+    if (counterparts[line] !== NONE) fates[line] = Fate.IN_DOUBT;
+  }
+  doubtBesideBlocks(old.hashes, counterparts, fates, twins);
+
+  const proof = hasUniqueProof
+    ? "unique_lines"
+    : differsOnlyInParked(old, fresh, twins)
+    ? "parked_lines"
+    : null;
+  return { counterparts, fates, anchored, boundary, reachesEnd, proof };
+}
+
+/** Whether enough of the counterparts rise, next to each other or not. */
+function hasRunInOrder(counterparts: Int32Array): boolean {
+  // For each length, the lowest number that a rising run of that length ends in.
+  const ends: number[] = [];
+  for (const twin of counterparts) {
+    if (twin === NONE) continue;
+    const length = ends.findIndex((end) => end > twin);
+    ends[length < 0 ? ends.length : length] = twin;
+    if (ends.length === PROOF_LINES) return true;
+  }
+  return false;
+}
+
+/** Goes down both sides while they agree, stepping over parked lines and what has replaced them. */
+function walk(
+  old: OldLines,
+  fresh: LineHashes,
+  twins: Twins,
+  twin: number,
+  line: number,
+  agree: (twin: number, line: number) => void,
+): { boundary: number; reachesEnd: boolean } {
+  let boundary = line;
+  for (let isInMend = false; twin < old.hashes.count;) {
+    if (line < fresh.count && old.hashes.same(twin, fresh, line)) {
+      agree(twin++, line++);
+      boundary = line;
+      isInMend = false;
+    } else if (old.wasParked(twin)) {
+      twin++;
+      isInMend = true;
+    } else if (isInMend && line < fresh.count && !twins.has(fresh, line)) {
+      line++;
+    } else {
+      break;
+    }
+  }
+  return { boundary, reachesEnd: twin === old.hashes.count };
+}
+
+function differsOnlyInParked(old: OldLines, fresh: LineHashes, twins: Twins): boolean {
+  let agreed = 0;
+  const { reachesEnd } = walk(old, fresh, twins, 0, 0, () => agreed++);
+  return reachesEnd && agreed > 0 && agreed < old.hashes.count;
+}
+
+/** Where a block has gone missing, the lines in its place may be its own, changed or not. */
+function doubtBesideBlocks(
+  old: LineHashes,
+  counterparts: Int32Array,
+  fates: Uint8Array,
+  twins: Twins,
+): void {
+  const followsMissingBlock = (twin: number): boolean => {
+    while (--twin >= 0 && !twins.isTaken(twin)) if (isBlock(old, twin)) return true;
+    return false;
+  };
+  let isInDoubt = followsMissingBlock(old.count);
+  for (let line = counterparts.length - 1; line >= 0; line--) {
+    if (counterparts[line] !== NONE) isInDoubt = followsMissingBlock(counterparts[line]!);
+    else if (isInDoubt) fates[line] = Fate.IN_DOUBT;
+  }
+}

@@ -1,0 +1,110 @@
+/** Hashes the lines of a file as it is now, cut and trimmed just as the reader would. */
+import { lineEnd, skipBlanks, trimEnd } from "../../base/blanks.ts";
+import { JsonScanner } from "../../base/json/scanner.ts";
+import { FINGERPRINT_BYTES, KiB, MAX_APPENDED_LINES, type MemoryBound } from "../../base/limits.ts";
+import { NEWLINE } from "../../base/text.ts";
+import type { Content } from "../../files/content.ts";
+import type { Spool } from "../../files/spool.ts";
+import { fold, foldingLike } from "./blocks.ts";
+import { LineHashes } from "./line_hashes.ts";
+
+/** A file's lines, for comparing with old ones. */
+export interface FreshLines {
+  hashes: LineHashes;
+  /** Where each ends in the file, with its newline. */
+  ends: Float64Array;
+  /** False if the file goes on, far past the number of old lines. */
+  isWhole: boolean;
+}
+
+/** The lines of the first `size` bytes, with the blocks that `old` has folded in the same way. */
+export async function scanLike(
+  spool: Spool,
+  content: Content,
+  size: number,
+  old: LineHashes,
+): Promise<FreshLines> {
+  const room = Math.min(old.count + MAX_APPENDED_LINES, size);
+  const hashes = new LineHashes(room);
+  const ends = new Float64Array(room);
+  const foldIfKnown = foldingLike(old, hashes);
+  const isWhole = await scan(spool, content, size, hashes, (end) => {
+    foldIfKnown();
+    ends[hashes.count - 1] = end;
+    return hashes.count < room;
+  });
+  return { hashes, ends, isWhole };
+}
+
+/** The lines of the first `size` bytes, within the bound. */
+export async function scanAll(
+  spool: Spool,
+  content: Content,
+  size: number,
+  bound: MemoryBound,
+): Promise<LineHashes> {
+  const hashes = new LineHashes(Math.min(bound.maxLines + 1, size));
+  await scan(spool, content, size, hashes, () => {
+    if (hashes.count <= bound.maxLines) return true;
+    const folded = fold(hashes, bound);
+    hashes.count = 0;
+    hashes.append(folded.bytes());
+    return true;
+  });
+  return hashes;
+}
+
+/**
+ * Adds a hash for each line. A last line that is neither ended nor a whole record is left out.
+ *
+ * @param added Told where each line ends. It says whether to go on.
+ */
+async function scan(
+  { limits }: Spool,
+  content: Content,
+  size: number,
+  hashes: LineHashes,
+  added: (end: number) => boolean,
+): Promise<boolean> {
+  let buffer = new Uint8Array(Math.min(size, 256 * KiB) + 1);
+  let isInLargeLine = false;
+  for (let position = 0; position < size;) {
+    const wanted = Math.min(buffer.length - 1, size - position);
+    const { length } = await content.read(buffer.subarray(0, wanted), position);
+    const isLast = position + wanted === size || length < wanted;
+    const bytes = buffer.subarray(0, length + 1);
+    bytes[length] = 0;
+    let at: number = isInLargeLine ? lineEnd(bytes, 0) : 0;
+    isInLargeLine &&= at === length;
+    for (let nul = -1, newline = -1; (at = skipBlanks(bytes, at, length)) < length;) {
+      if (nul < at) nul = bytes.indexOf(0, at);
+      if (newline < at && (newline = bytes.indexOf(NEWLINE, at)) < 0) newline = Infinity;
+      const end = Math.min(nul, newline);
+      const last = trimEnd(bytes, at, end);
+      const isLarge = last - at > limits.maxLineBytes;
+      if (end === length && !isLarge) {
+        if (!isLast || new JsonScanner(limits).scan(bytes, at) !== last) break;
+      }
+      hashes.add(bytes, at, isLarge ? at + FINGERPRINT_BYTES : last);
+      isInLargeLine = isLarge && end === length;
+      at = end === newline ? end + 1 : end;
+      if (!added(position + at)) return position + at === size;
+    }
+    if (isLast) break;
+    if (at === 0) buffer = new Uint8Array(Math.min(4 * buffer.length, size - position + 1));
+    position += at;
+  }
+  return true;
+}
+
+/** The first `count` lines. */
+export async function scanOpening(
+  spool: Spool,
+  content: Content,
+  size: number,
+  count: number,
+): Promise<LineHashes> {
+  const hashes = new LineHashes(count);
+  await scan(spool, content, size, hashes, () => hashes.count < count);
+  return hashes;
+}

@@ -1,0 +1,115 @@
+/** Follows the reader through one file: says what each line is, and remembers those taken in. */
+import { REMEMBERED_BAD_LINES } from "../../base/limits.ts";
+import { type CursorEntry, logsOf } from "../cursor.ts";
+import { Fate } from "./align.ts";
+import { type Comparison, startOf } from "./comparison.ts";
+import { LineHashes } from "./line_hashes.ts";
+import { badLinesOf, type LineMemory, withBadLines } from "./memory.ts";
+import { NONE } from "./twins.ts";
+
+export class Tracker {
+  readonly #added = new LineHashes();
+  readonly #doubtBefore: number;
+  #bad: Uint8Array[] = [];
+  #comparison: Comparison | null;
+  #mode: CursorEntry["compare"];
+  /** The lines from this one on, and the bytes from this offset on, are all new. */
+  #plainLine = 0;
+  #plainAt = 0;
+  #line = 0;
+
+  /** @param comparison Of the file with the entry's lines, if the entry asks for one. */
+  constructor(entry: CursorEntry, comparison: Comparison | null) {
+    this.#doubtBefore = entry.doubtBefore ?? 0;
+    this.#comparison = comparison;
+    this.#mode = entry.compare;
+    if (!comparison) return;
+    const lastNotNew = comparison.fates.findLastIndex((fate) => fate !== Fate.NEW);
+    this.#plainLine = Math.max(comparison.boundary, lastNotNew + 1);
+    this.#plainAt = startOf(comparison, this.#plainLine);
+  }
+
+  /** Call for each line in turn. `offset` is where it starts in the file. */
+  see(bytes: Uint8Array, start: number, end: number, offset: number): Fate {
+    let fate: Fate = Fate.NEW;
+    if (offset < this.#plainAt) {
+      while (this.#comparison!.fresh.ends[this.#line]! <= offset) this.#line++;
+      fate = this.#fateOf(this.#line);
+    } else {
+      this.#added.add(bytes, start, end);
+    }
+    return fate === Fate.NEW && offset < this.#doubtBefore ? Fate.IN_DOUBT : fate;
+  }
+
+  /** Notes a line that is parked for what it holds, which a user may then mend. */
+  noteBad(bytes: Uint8Array, start: number, end: number): void {
+    const hash = new LineHashes(1);
+    hash.add(bytes, start, end);
+    this.#bad = [...this.#bad.slice(1 - REMEMBERED_BAD_LINES), hash.bytes()];
+  }
+
+  /** For a read that will not be committed. */
+  forget(): void {
+    this.#added.count = 0;
+  }
+
+  /** Stores the lines seen since the last call, and gives the entry that knows them. */
+  remember(memory: LineMemory, entry: CursorEntry): CursorEntry {
+    let { lines, borrowed, compare } = entry;
+    const isAtEnd = entry.offset === entry.size;
+    if (this.#comparison) {
+      const isPast = entry.offset >= this.#plainAt;
+      // Until another line comes, the rest of the old log may, as during a `cp` in place.
+      const { reachesEnd } = this.#comparison;
+      const isBehind = isAtEnd
+        ? !reachesEnd && this.#added.count === 0
+        : !reachesEnd || this.#mode !== "rewritten";
+      const isSameLog = this.#mode !== "in_doubt";
+      const parts = this.#merge(this.#comparison, entry.offset);
+      lines = withBadLines(memory.store(parts), logsOf(entry).map(badLinesOf));
+      borrowed = undefined;
+      if (isPast) compare = !isBehind ? undefined : isSameLog ? "behind" : "in_doubt";
+      if (isPast) this.#comparison = null;
+    } else if (isAtEnd && this.#added.count > 0) {
+      compare = undefined;
+    }
+    lines &&= withBadLines(memory.add(lines, this.#added), this.#bad.splice(0));
+    this.forget();
+    const doubtBefore = entry.offset < this.#doubtBefore ? entry.doubtBefore : undefined;
+    return { ...entry, lines, borrowed, compare, doubtBefore };
+  }
+
+  #fateOf(line: number): Fate {
+    const { fates, anchored } = this.#comparison!;
+    // A heartbeat that follows the end of an older copy may be the old one, or a new one.
+    const isUnsure = this.#mode === "in_doubt" || this.#mode === "behind" && line >= anchored;
+    return fates[line] === Fate.OLD && isUnsure ? Fate.IN_DOUBT : fates[line] as Fate;
+  }
+
+  /**
+   * The old lines and those taken in before `offset`, in the file's order. A line that was removed
+   * stays, before the one that followed it, since an older copy may bring it back.
+   */
+  #merge(comparison: Comparison, offset: number): Uint8Array[] {
+    const { old: { hashes: old }, fresh, counterparts, fates, boundary } = comparison;
+    const counts = (line: number): boolean =>
+      fates[line] === Fate.OLD || fresh.ends[line]! <= offset;
+    const isPlaced = new Uint8Array(old.count);
+    for (let line = 0; line < this.#plainLine; line++) {
+      if (counterparts[line] !== NONE && counts(line)) isPlaced[counterparts[line]!] = 1;
+    }
+    const merged = new LineHashes(old.count + this.#plainLine);
+    const addRemovedBefore = (twin: number): void => {
+      let from = twin;
+      while (from > 0 && !isPlaced[from - 1]) from--;
+      if (from < twin) merged.append(old.bytes(from, twin));
+    };
+    for (let line = 0; line <= this.#plainLine; line++) {
+      if (line === boundary) addRemovedBefore(old.count);
+      if (line === this.#plainLine || !counts(line)) continue;
+      if (counterparts[line] !== NONE) addRemovedBefore(counterparts[line]!);
+      merged.push(fresh.hashes.low(line), fresh.hashes.high(line));
+    }
+    return [merged.bytes()];
+  }
+}

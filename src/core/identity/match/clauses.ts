@@ -1,0 +1,254 @@
+/** The conditions that the rules are made of. Each reads as "it is…". */
+import { basename } from "@std/path";
+import { MTIME_SLACK_MS } from "../../base/limits.ts";
+import { willPass } from "../../files/listing.ts";
+import { familiesOf, isCompressedName } from "../../files/names.ts";
+import { type Link, mayHaveFreedInode, type Seen } from "../facts.ts";
+import type { Board } from "./match.ts";
+import { isCopyOf, truncationSince } from "./truncation.ts";
+
+// Of a file.
+
+export function onHold({ file }: Seen): boolean {
+  return file.hold !== null;
+}
+
+export function empty({ size }: Seen): boolean {
+  return size === 0;
+}
+
+/** That file may be what the log has become, so nothing is decided without it. */
+export function inUnsettledFamily({ file }: Seen, { unsettled }: Board): boolean {
+  return unsettled.size > 0 && familiesOf(file).some((family) => unsettled.has(family));
+}
+
+export function copyOfAnOriginal(seen: Seen, board: Board): boolean {
+  return seen.originals.some((original) => isCopyOf(seen, original, board));
+}
+
+export function perhapsCopyOfUnreadable({ mayCopyUnreadable }: Seen): boolean {
+  return mayCopyUnreadable;
+}
+
+export function copyWithNoOriginal({ hasLostOriginal }: Seen): boolean {
+  return hasLostOriginal;
+}
+
+export function knownAsCopy({ wasCopy }: Seen): boolean {
+  return wasCopy !== null;
+}
+
+// Of a link: its entry, and its names.
+
+/** No other file has claimed the entry. One that is claimed lives on in that file. */
+export function free({ entry }: Link, { owners }: Board): boolean {
+  return !owners.has(entry);
+}
+
+export function named({ kin }: Link): boolean {
+  return kin === "name";
+}
+
+export function sameFamily({ kin }: Link): boolean {
+  return kin === "name" || kin === "family";
+}
+
+/** Nothing else has been read under the name since. A status file may go up, down, up. */
+export function lastUnderName(link: Link): boolean {
+  return named(link) && !link.entry.isSuperseded;
+}
+
+/** A name that a rotation can have given the entry's file. */
+export function rotatedName({ kin, mayBecome, seen }: Link): boolean {
+  return mayBecome && kin !== "none" && (kin !== "name" || seen.file.role !== "live");
+}
+
+/** The file stands where the log was last: on its inode, under its name, or one rotation on. */
+export function successor(link: Link, board: Board): boolean {
+  return free(link, board) && !link.entry.isSuperseded &&
+    (named(link) || surelySameInode(link) || rotatedName(link));
+}
+
+export function successorOrProven(link: Link, board: Board): boolean {
+  return successor(link, board) || sameFamily(link) && proofThatCounts(link);
+}
+
+// Its inode.
+
+export function surelySameInode(link: Link): boolean {
+  return link.isUntouched || link.isSameId && !mayHaveFreedInode(link);
+}
+
+export function linkOnHold({ seen }: Link): boolean {
+  return onHold(seen);
+}
+
+/** With no birth times, another log's half-written gzip may be on a freed inode. */
+export function likelySameInode(link: Link, board: Board): boolean {
+  const { seen: { file }, entry } = link;
+  const isSameKind = isCompressedName(file.name) === isCompressedName(entry.name);
+  return link.isSameId && free(link, board) &&
+    (file.stat.birthMs !== null || link.kin !== "none" && isSameKind);
+}
+
+// Its content.
+
+/** A fingerprint misses a title that was changed in the middle, so the lines have a say too. */
+export function startingWithAll({ hasPrint, lines, entry }: Link): boolean {
+  return hasPrint && (lines?.firstNewLineAt ?? Infinity) >= entry.offset;
+}
+
+/** A log that was short, and has since gone, may be the start of a later one. */
+export function notOutweighed({ seen, lines }: Link, board: Board): boolean {
+  return !seen.links.some((other) =>
+    free(other, board) && (other.lines?.shared ?? 0) > (lines?.shared ?? Infinity)
+  );
+}
+
+/** One that has shrunk was truncated, though it starts as it did. */
+export function holdingAllSeen({ seen, entry }: Link): boolean {
+  return seen.size >= entry.size;
+}
+
+export function movedAsItWas(link: Link, { hasMoved }: Board): boolean {
+  const { seen, entry } = link;
+  return startingWithAll(link) && seen.size === entry.size && !entry.isSuperseded &&
+    (hasMoved || seen.file.stat.mtimeMs === entry.writtenMs && !link.isSameId);
+}
+
+export function uniqueProof({ lines }: Link): boolean {
+  return lines?.proof === "unique_lines";
+}
+
+/** Each line that `send` writes has a key of its own, so there one shared line is proof. */
+export function proof({ lines, seen }: Link): boolean {
+  return lines !== null && (lines.proof !== null || seen.file.role === "send" && lines.shared > 0);
+}
+
+/** A new log of heartbeats differs from the last only in that one's bad line. */
+function proofThatCounts(link: Link): boolean {
+  return uniqueProof(link) || proof(link) && !link.seen.hasRepeats;
+}
+
+/** Every log of a family may open with the same ten lines. */
+export function proofBeyondOpening(link: Link): boolean {
+  if (!proofThatCounts(link)) return false;
+  const { shared, opening, read, isOnlyStart } = link.lines!;
+  return shared > opening || opening === read || isOnlyStart;
+}
+
+export function onlyStart({ lines }: Link): boolean {
+  return lines?.isOnlyStart ?? false;
+}
+
+/** A rotated file is finished once its rotator has closed it. */
+export function stillBeingWritten({ seen }: Link): boolean {
+  return seen.file.role === "live" ? !seen.isQuiet : seen.isOpen;
+}
+
+/** It shares more than an opening that is under a quarter of the lines read. */
+export function sharingMoreThanOpening({ lines }: Link): boolean {
+  return lines !== null && lines.shared > 0 &&
+    (lines.shared > lines.opening || 4 * lines.opening >= lines.read);
+}
+
+/** State of format 1 has no lines until a pass has seen the file, and a memory can be damaged. */
+export function unremembered(link: Link): boolean {
+  return lastUnderName(link) && link.lines === null && link.hasHead && link.entry.offset > 0;
+}
+
+// Copies and truncations.
+
+export function shortCopy({ seen, entry, kin }: Link, board: Board): boolean {
+  const wasTruncated = board.linksTo(entry).some(({ isSameId }) => isSameId);
+  return copyWithNoOriginal(seen) && kin !== "none" && wasTruncated && seen.size < entry.size;
+}
+
+export function notTruncatedSince(link: Link, board: Board): boolean {
+  const { seen, entry } = link;
+  // After copytruncate the log may open with the one line that was read. Its copy then differs.
+  const hasOtherCopy = (): boolean =>
+    board.linksTo(entry).some((other) =>
+      other.seen.file.role !== "live" && rotatedName(other) && other.hasPrint &&
+      !other.seen.originals.includes(seen) && !other.seen.wasCopy && !uniqueProof(other) &&
+      other.seen.file.stat.mtimeMs >= (entry.writtenMs ?? Infinity) - MTIME_SLACK_MS &&
+      !other.seen.links.some(surelySameInode) && holdingAllSeen(other)
+    );
+  return seen.copies.every((copy) => truncationSince(copy, seen) === "no") &&
+    (link.isUntouched || seen.file.role !== "live" || !hasOtherCopy());
+}
+
+/** `cp a.log a.log.1; sed -i … a.log`. A rotator would have left one of them the log's inode. */
+export function copiedAside(link: Link, { owners, verdicts }: Board): boolean {
+  const owner = owners.get(link.entry);
+  const isByCopy = owner !== undefined && !isCompressedName(owner.file.name) &&
+    !surelySameInode(verdicts.get(owner)!.link!);
+  return isByCopy && link.entry.name === link.seen.file.name && !surelySameInode(link) &&
+    link.seen.file.stat.birthMs !== null;
+}
+
+export function perhapsTruncated({ seen }: Link): boolean {
+  return seen.copies.some((copy) => truncationSince(copy, seen) === "perhaps");
+}
+
+/** `mv a.log a.log.1; cp a.log.1 a.log`: once a.log.1 is read, its lines will be known. */
+export function repeatingUnread(link: Link, { owners }: Board): boolean {
+  const owner = owners.get(link.entry);
+  if (!owner || owner.file.role === "live" || owner.size <= link.entry.offset) return false;
+  return sameFamily(link) && proofBeyondOpening(link) ||
+    link.seen.copies.includes(owner) && owner.isDistinct;
+}
+
+/** A file that cannot be read now, as a half-written gzip, may be what the log has become. */
+export function perhapsHidden(link: Link, board: Board): boolean {
+  const isShared = link.hasPrint || (link.lines?.shared ?? 0) > 0;
+  return isShared && lastUnderName(link) && board.linksTo(link.entry).some(mayHideLog);
+}
+
+export function mayHideLog({ seen: { file }, entry, kin, isSameId }: Link): boolean {
+  const isRecent = file.stat.mtimeMs >= (entry.writtenMs ?? 0) - MTIME_SLACK_MS;
+  const isRelated = kin !== "none" || isSameId || file.role === "outside";
+  return file.hold !== null && isRelated && (isRecent || willPass(file.hold));
+}
+
+// Rewrites, and moves to other names.
+
+export function exportedAgain(link: Link, { rewritesAreNew, hasMoved }: Board): boolean {
+  return rewritesAreNew && named(link) && link.seen.file.role === "live" &&
+    !(hasMoved && startingWithAll(link));
+}
+
+export function notExportedAgain(link: Link, board: Board): boolean {
+  return !(link.isWrittenOver && exportedAgain(link, board));
+}
+
+/** `sed -i.bak` and editors leave the old file beside the new. The new one is the log. */
+export function notSetAside({ seen: { file }, entry }: Link, board: Board): boolean {
+  if (file.role !== "outside" || file.name === entry.name) return true;
+  const isBackupName = /^\D+$/.test(basename(file.name).replace(basename(entry.name), ""));
+  return board.rewritesAreNew ||
+    !board.linksTo(entry).some((other) =>
+      named(other) && (proofBeyondOpening(other) || isBackupName && sharingMoreThanOpening(other))
+    );
+}
+
+/**
+ * Many files start with the same line, so one line makes no live file a vanished log. And a job
+ * may write the same few lines each day, so a retired entry takes proof.
+ */
+export function movedHere(link: Link): boolean {
+  const isEnough = link.entry.retiredAt !== undefined
+    ? uniqueProof(link)
+    : !link.isOneLine || link.seen.file.role !== "live" ||
+      link.isSameId && link.entry.offset === 0;
+  return link.kin === "none" && startingWithAll(link) && isEnough;
+}
+
+export function tied(link: Link, board: Board): boolean {
+  const isUndecided = ({ seen }: Link): boolean =>
+    (board.verdicts.get(seen)?.kind ?? "tied") === "tied";
+  return !link.isOneLine && link.entry.offset > 0 &&
+    board.linksTo(link.entry).some((other) =>
+      other !== link && movedHere(other) && isUndecided(other)
+    );
+}

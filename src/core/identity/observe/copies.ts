@@ -1,0 +1,114 @@
+/** Observes which files only repeat the start of another, as logrotate's copy does at first. */
+import { dirname } from "@std/path";
+import { groupBy } from "../../base/group_by.ts";
+import type { Fingerprint } from "../../files/content.ts";
+import type { SpoolFile } from "../../files/listing.ts";
+import { familiesOf, mayBeCopy, possibleOriginals, withoutCompression } from "../../files/names.ts";
+import type { Entries } from "../entries.ts";
+import { isOutside, type Seen } from "../facts.ts";
+import type { Examiner } from "./examiner.ts";
+
+/** Fills in `whole`, `wasCopy`, `originals`, `copies` and `mayCopyUnreadable`. */
+export async function findCopies(
+  entries: Entries,
+  examiner: Examiner,
+  all: readonly Seen[],
+  strangers: readonly Seen[],
+): Promise<void> {
+  const hasChanged = ({ links }: Seen): boolean => !links.some((link) => link.isUntouched);
+  const isStranger = new Set(strangers);
+  const suspects = all.filter((seen) =>
+    (isStranger.has(seen) || seen.wasCopy || isUnreadHistory(seen)) && !isOutside(seen)
+  );
+  if (!suspects.some(({ file }) => mayBeCopy(file) || file.role === "live")) return;
+
+  const byName = groupBy(all.flatMap(namesOf), ([name]) => withoutCompression(name));
+  const byFamily = groupBy(all, ({ file }) => file.family);
+  for (const seen of suspects) {
+    const { file } = seen;
+    const named = [file.name, ...possibleOriginals(file.name, file)]
+      .filter((name) => mayStillCopy(file, name, byName))
+      .flatMap((name) => byName.get(withoutCompression(name)) ?? []).map(([, other]) => other);
+    if (seen.size === 0 || named.length < 2 && !mayBeCopy(file)) continue;
+
+    seen.whole = seen.wasCopy?.print ?? await examiner.print(file, seen.size);
+    seen.wasCopy ??= entries.copies.find((entry) =>
+      entry.print.hash === seen.whole?.hash && entry.size === seen.size &&
+      mayStillCopy(file, entry.copyOf!, byName) &&
+      familiesOf(entries.placeOf(entry) ?? file).some((name) =>
+        familiesOf(file).includes(name)
+      )
+    ) ?? null;
+    // The original may have any name by now.
+    const wasOriginal = ({ file: other, links }: Seen): boolean =>
+      other.rank > file.rank &&
+      links.some(({ entry, hasPrint }) => hasPrint && entry.name === seen.wasCopy?.copyOf);
+    const kin = (byFamily.get(file.family) ?? []).filter((other) =>
+      file.role !== "live" && (wasOriginal(other) || other.file.hold || isOutside(other))
+    );
+    const others = [...new Set([...named, ...kin])].filter((other) =>
+      other !== seen && (!isOutside(other) || other.links.length > 0)
+    );
+    // While neither has changed, a copy stays one.
+    const isAsItWas = (other: Seen): boolean => !isStranger.has(seen) && !hasChanged(other);
+    const compared = others.filter((other) => !isAsItWas(other));
+    for (const original of compared) {
+      if (!seen.whole || !await startsWith(examiner, original, seen.whole)) continue;
+      seen.originals.push(original);
+      original.copies.push(seen);
+    }
+    if (seen.originals.length > 0) continue;
+    for (const original of compared) await holdIfChanged(examiner, original);
+    for (const original of others) noteHold(seen, original);
+    seen.hasLostOriginal = seen.wasCopy !== null &&
+      !others.some((other) => other.file.hold || isAsItWas(other));
+  }
+}
+
+/** A log in its own directory rules out one of that name above it. */
+export function mayStillCopy(
+  file: SpoolFile,
+  original: string,
+  names: { has(name: string): boolean },
+): boolean {
+  return dirname(original) === dirname(file.name) || !names.has(file.family);
+}
+
+/** The name that it has, and the live name if it had that at the last pass. */
+function namesOf(seen: Seen): [string, Seen][] {
+  const { name, family } = seen.file;
+  const wasLive = seen.links.some((l) => l.isSameId && l.hasPrint && l.entry.name === family);
+  return wasLive && name !== family ? [[name, seen], [family, seen]] : [[name, seen]];
+}
+
+/** A rotated file with lines still to be read, which may have been copied back to the live name. */
+function isUnreadHistory({ file, size, links }: Seen): boolean {
+  return file.role !== "live" &&
+    links.some(({ isSameId, entry }) => isSameId && entry.offset < size);
+}
+
+async function startsWith(examiner: Examiner, seen: Seen, print: Fingerprint): Promise<boolean> {
+  // This saves unpacking a.log.1.gz on every pass while its unpacked form is beside it.
+  const known = seen.links.find(({ isUntouched }) => isUntouched)?.entry.print;
+  if (known?.bytes === print.bytes && seen.file.role !== "live") return known.hash === print.hash;
+  return await examiner.hasPrint(seen.file, print);
+}
+
+/** If the original was truncated just now, it proves nothing that it does not start like a copy. */
+async function holdIfChanged(examiner: Examiner, original: Seen): Promise<void> {
+  const { file, links, size } = original;
+  const untouched = links.find(({ isUntouched }) => isUntouched)?.entry.print;
+  const print = untouched ??
+    (size > 0 && await examiner.measure(file) && examiner.sight(file).print);
+  const isAsSeen = !print ||
+    await examiner.hasPrint(file, print) &&
+      (file.role !== "live" || await examiner.print(file, size));
+  if (!isAsSeen) file.hold ??= "changed";
+}
+
+function noteHold(seen: Seen, { file, links }: Seen): void {
+  if (file.hold) {
+    const entries = links.filter(({ isSameId }) => isSameId).map(({ entry }) => entry);
+    seen.mayCopyUnreadable ||= seen.links.some((l) => l.hasPrint && entries.includes(l.entry));
+  }
+}

@@ -1,0 +1,123 @@
+/** The entry that a verdict gives a file. */
+import { isCompressedName } from "../../files/names.ts";
+import { type CursorEntry, logsOf } from "../cursor.ts";
+import { isOutside, type Link, type Seen } from "../facts.ts";
+import { NO_LINES } from "../lines/memory.ts";
+import { named, sameFamily, uniqueProof } from "../match/clauses.ts";
+import type { Verdict } from "../match/match.ts";
+import { truncationSince } from "../match/truncation.ts";
+import { type Examiner, stampOf } from "../observe/examiner.ts";
+
+/** Null if it gets none. An entry that has not changed stays the same object. */
+export function nextEntry(
+  examiner: Examiner,
+  seen: Seen,
+  { kind, link }: Verdict,
+): CursorEntry | null {
+  const { file, size } = seen;
+  const fresh = (): CursorEntry => ({
+    name: file.name,
+    ...examiner.sight(file),
+    offset: 0,
+    readAt: Math.min(file.stat.birthMs ?? Infinity, file.stat.mtimeMs) / 1000,
+    uid: file.stat.uid,
+    lines: NO_LINES,
+  });
+  switch (kind) {
+    case "held":
+    case "continued":
+      if (file.hold) return held(link!);
+      return link!.isUntouched ? renamed(link!) : continued(examiner, link!);
+    case "remnant": {
+      const entry = continued(examiner, link!);
+      return entry.offset < size ? entry : { ...entry, offset: size, print: seen.whole! };
+    }
+    case "rewritten": {
+      const entry = continued(examiner, link!);
+      const { print } = examiner.sight(file);
+      const borrowed = [...alsoProven(link!), ...entry.borrowed ?? []];
+      const doubtBefore = entry.offset < (entry.doubtBefore ?? 0) ? size : undefined;
+      const reset = { offset: 0, print, skipping: undefined, refused: undefined, doubtBefore };
+      return { ...entry, ...reset, borrowed, compare: "rewritten" };
+    }
+    case "forked": {
+      const borrowed = [...alsoProven(link!), ...logsOf(link!.entry)];
+      return { ...fresh(), borrowed, compare: "rewritten" };
+    }
+    case "in_doubt":
+      return link!.lines
+        ? { ...fresh(), borrowed: allShared(seen), compare: "in_doubt" }
+        : { ...fresh(), doubtBefore: size };
+    case "regrown": {
+      const copies = seen.copies.filter((copy) => truncationSince(copy, seen) === "perhaps");
+      return { ...fresh(), doubtBefore: Math.max(...copies.map((copy) => copy.size)) };
+    }
+    case "copy":
+      return seen.wasCopy ? asNoted(seen, seen.wasCopy) : {
+        ...fresh(),
+        offset: size,
+        print: seen.whole!,
+        copyOf: seen.originals[0]!.file.name,
+      };
+    case "spent":
+      return { ...asNoted(seen, seen.wasCopy!), copyOf: undefined, lines: undefined };
+    case "new":
+      return fresh();
+    case "waiting":
+    case "tied":
+    case "ignored":
+      return null;
+  }
+}
+
+/** A copy's entry, for the file that has its content now. */
+function asNoted({ file: { name, stat } }: Seen, entry: CursorEntry): CursorEntry {
+  const stamp = stampOf(stat);
+  if (entry.name === name && entry.id === stat.id && entry.stamp === stamp) return entry;
+  return { ...entry, name, id: stat.id, stamp, writtenMs: stat.mtimeMs };
+}
+
+/** Its size and mtime may be as they were, and the next pass must look at it all the same. */
+function held(link: Link): CursorEntry {
+  // With no birth times the inode may be another file's by now, so the name stays.
+  const entry = link.seen.file.stat.birthMs === null ? link.entry : renamed(link);
+  return entry.stamp === "" ? entry : { ...entry, stamp: "" };
+}
+
+function renamed({ seen, entry }: Link): CursorEntry {
+  const { name } = seen.file;
+  const home = isOutside(seen) ? entry.home ?? entry.name : undefined;
+  if (entry.name === name && entry.home === home && entry.retiredAt === undefined) return entry;
+  return { ...entry, name, home, retiredAt: undefined, isSuperseded: undefined };
+}
+
+function continued(examiner: Examiner, link: Link): CursorEntry {
+  const { seen, entry } = link;
+  const sight = examiner.sight(seen.file);
+  return {
+    ...renamed(link),
+    ...sight,
+    print: entry.offset > 0 ? entry.print : sight.print,
+    uid: seen.file.stat.uid,
+    isFrozen: isOutside(seen) && !isCompressedName(seen.file.name) &&
+        (!link.isSameId || entry.isFrozen) || undefined,
+    hasGrown: entry.hasGrown || link.isSameId && seen.size > entry.size || undefined,
+  };
+}
+
+/**
+ * The other logs that the file has lines of: `cat a.log.1 a.log > t; mv t a.log` joins two, and an
+ * older copy may go back past one that was taken for new.
+ */
+function alsoProven(chosen: Link): ReturnType<typeof logsOf> {
+  const isInFile = (link: Link): boolean =>
+    named(link) ? Boolean(link.lines?.shared) : sameFamily(link) && uniqueProof(link);
+  const hasOthers = chosen.lines!.firstNewLineAt < chosen.seen.size;
+  return chosen.seen.links.filter((link) => hasOthers && link !== chosen && isInFile(link))
+    .filter(({ lines }) => lines!.firstNewLineAt !== chosen.lines!.firstNewLineAt)
+    .flatMap(({ entry }) => logsOf(entry));
+}
+
+function allShared({ links }: Seen): ReturnType<typeof logsOf> {
+  return links.filter(({ lines }) => lines?.shared).flatMap(({ entry }) => logsOf(entry));
+}

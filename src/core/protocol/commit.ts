@@ -1,0 +1,48 @@
+/** Making a batch. The replacement of the cursor is the commit; before it, the batch is debris. */
+import { syncPath, writeSynced } from "../base/io.ts";
+import { payloadCrc, sealWithPayload } from "../base/sealed.ts";
+import { type Batch, batchPayload, countOf } from "../store/batches/batch.ts";
+import { CLOSE, type Facts, type Mark } from "../store/batches/marks.ts";
+import { marksFileParts, readMarks } from "../store/batches/marks_file.ts";
+import type { OpenBatch } from "../store/batches/open_batches.ts";
+import type { Progress, Route } from "../store/route/route.ts";
+
+export function newBatchId(route: Route): string {
+  return route.seams.random.hex(12);
+}
+
+export function sealBatch(route: Route, batch: Batch): { parts: Uint8Array[]; crc: number } {
+  const payload = batchPayload(batch);
+  const crc = payloadCrc(route.seams.hash, payload);
+  return { parts: sealWithPayload(route.seams.hash, { id: batch.id }, payload, crc), crc };
+}
+
+/**
+ * Call under the route's lock, after recovery.
+ *
+ * @param next The progress that the batch brings, less its number.
+ * @param marks What is known of its records already.
+ */
+export function commitBatch(
+  route: Route,
+  next: Omit<Progress, "places">,
+  batch: Batch,
+  origin: Pick<Facts<"batch">, "sources" | "writtenAt">,
+  marks: readonly Mark[] = [],
+): OpenBatch {
+  const { files } = route.seams;
+  const number = next.batch + 1;
+  const { parts, crc } = sealBatch(route, batch);
+  // A batch that starts closed has its export done before anything else, by whoever comes next.
+  const owesExport = countOf(batch) === 0 || batch.setAside.length + batch.replaces.length > 0;
+  const facts = { id: batch.id, crc, ...origin, exports: 0 };
+  const header: Mark = { kind: "batch", from: 0, to: countOf(batch), facts };
+  const first = [header, ...marks, ...owesExport ? [CLOSE] : []];
+  const hasSpare = files.stat(route.sparePath) !== null;
+  if (hasSpare) files.rename(route.sparePath, route.pathOf(number, "batch"));
+  writeSynced(files, route.pathOf(number, "batch"), parts, hasSpare ? "update" : "create");
+  writeSynced(files, route.pathOf(number, "marks"), marksFileParts(new Uint8Array(), first));
+  syncPath(files, route.directory("batches"));
+  route.writeProgress({ ...next, batch: number });
+  return { number, marks: readMarks(files, route.pathOf(number, "marks")), batch };
+}

@@ -1,0 +1,115 @@
+/** Drops the records of a read whose ids have been seen, and parks those that came back changed. */
+import { concat } from "@std/bytes";
+import { lineAt, LinesBuffer } from "../base/lines_buffer.ts";
+import type { Hash } from "../base/seams.ts";
+import type { Read } from "../records/intake.ts";
+import { keepBytes, type SetAside } from "../records/record.ts";
+import type { Batch, NumberedBatch } from "../store/batches/batch.ts";
+import { bodyHash, idsOf, parseDiscard } from "../store/receipts/batch_receipts.ts";
+import { firstOfEach, sortedPlaces } from "../store/receipts/receipt_lines.ts";
+import type { Receipts } from "../store/receipts/receipts.ts";
+
+export function hasIds(read: Read): boolean {
+  return read.notes.some((note) => note?.isId);
+}
+
+/**
+ * What a record is if its id came before: a `repeat` of the same bytes, a `conflict` with others,
+ * or the `return` of one that was discarded when it may have arrived.
+ */
+export type Seen = "repeat" | "conflict" | "return";
+
+export const CONFLICT = {
+  isId: undefined,
+  reason: "conflict",
+  detail: "Its id came before with other bytes",
+} as const;
+const RETURN = {
+  reason: "unknown",
+  detail: "Its id was discarded after an attempt that may have arrived",
+} as const;
+
+/** @param open The batches that have no receipts yet. */
+export function withoutDuplicates(
+  hash: Hash,
+  read: Read,
+  receipts: Receipts | null,
+  open: Iterable<NumberedBatch>,
+): { read: Read; duplicates: number } {
+  const seen = seenBefore(hash, read, receipts, open);
+  if (seen.size === 0) return { read, duplicates: 0 };
+  const parked: SetAside[] = [];
+  for (const [index, as] of seen) {
+    if (as === "repeat") continue;
+    const bytes = keepBytes(lineAt(read.lines, index));
+    parked.push({ ...read.notes[index], ...as === "conflict" ? CONFLICT : RETURN, ...bytes });
+  }
+  return {
+    read: { ...without(read, seen), badLines: [...read.badLines, ...parked] },
+    duplicates: seen.size - parked.length,
+  };
+}
+
+/** The records whose ids came before, by index. */
+export function seenBefore(
+  hash: Hash,
+  records: Pick<Batch, "notes" | "lines">,
+  receipts: Receipts | null,
+  open: Iterable<NumberedBatch>,
+): Map<number, Seen> {
+  // The ids of the open batches and then the new ones are numbered as one list.
+  const parts = [...open, { ...records, number: Infinity }]
+    .map(({ notes, lines, number }) => ({ lines, number, ...idsOf(hash, notes) }));
+  const names = concat(parts.map((part) => part.names));
+  const places = sortedPlaces(names);
+  const firsts = firstOfEach(names, places);
+  const remembered = receipts?.find(names, places);
+  const locate = (id: number): [typeof parts[number], number] => {
+    let [part, rest] = [0, id];
+    while (rest >= parts[part]!.indexes.length) rest -= parts[part++]!.indexes.length;
+    return [parts[part]!, parts[part]!.indexes[rest]!];
+  };
+  const hashOf = (id: number): string => {
+    const [{ lines }, index] = locate(id);
+    return bodyHash(hash, lineAt(lines, index));
+  };
+
+  // A discarded record's batch may still be open, so its id goes to the first record after that.
+  const heirs = new Map<number, number>();
+  for (const [id, receipt] of remembered ?? []) {
+    const discard = parseDiscard(receipt);
+    if (!discard || locate(id)[0].number <= discard.batch) continue;
+    heirs.set(firsts[id]!, Math.min(id, heirs.get(firsts[id]!) ?? id));
+  }
+
+  const { indexes } = parts.at(-1)!;
+  const seen = new Map<number, Seen>();
+  indexes.forEach((index, i) => {
+    const id = places.length - indexes.length + i;
+    const discard = parseDiscard(remembered?.get(id));
+    const first = discard ? heirs.get(firsts[id]!)! : firsts[id]!;
+    const before = (discard ? null : remembered?.get(id)) ?? (first === id ? null : hashOf(first));
+    if (before !== null) seen.set(index, before === hashOf(id) ? "repeat" : "conflict");
+    else if (discard?.mayHaveArrived) seen.set(index, "return");
+  });
+  return seen;
+}
+
+function without(read: Read, dropped: ReadonlyMap<number, Seen>): Read {
+  const kept = [...Array(read.count).keys()].filter((index) => !dropped.has(index));
+  const buffer = new LinesBuffer();
+  for (const index of kept) {
+    buffer.add(read.lines.body, read.lines.starts[index], read.lines.starts[index + 1]! - 1);
+  }
+  let first = 0;
+  return {
+    ...read,
+    lines: buffer.lines(),
+    count: kept.length,
+    notes: kept.map((index) => read.notes[index] ?? null),
+    sources: read.sources.map((source) => {
+      while (first < kept.length && kept[first]! < source.first) first++;
+      return { ...source, first };
+    }),
+  };
+}

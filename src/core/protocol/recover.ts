@@ -1,0 +1,157 @@
+/** Step 1: take stock of what earlier processes left, and settle what no live one holds. */
+import type { Destination } from "../base/destination.ts";
+import { errnoOf } from "../base/errors.ts";
+import { removeIfThere, removeTree, syncPath, TEMPORARY } from "../base/io.ts";
+import { linesBetween } from "../base/lines_buffer.ts";
+import { unknownMark } from "../delivery/outcomes.ts";
+import { reconcileAppend } from "../store/batches/append_file.ts";
+import { requestKey } from "../store/batches/batch.ts";
+import {
+  anyCommandRuns,
+  type JudgedClaim,
+  readClaim,
+  stuckProblems,
+} from "../store/batches/claims.ts";
+import type { Span } from "../store/batches/ledger.ts";
+import { CLOSE, type Mark } from "../store/batches/marks.ts";
+import { readMarks, type StoredMarks } from "../store/batches/marks_file.ts";
+import {
+  contentOf,
+  listBatches,
+  type OpenBatch,
+  readOpenMarks,
+} from "../store/batches/open_batches.ts";
+import type { Route } from "../store/route/route.ts";
+import { type DropOptions, keysToDrop, settleDropped, withoutKeys } from "./drop_again.ts";
+import { settleWith } from "./settle.ts";
+import type { Tally } from "./tally.ts";
+
+export interface Recovered extends OpenBatch {
+  /** Someone who may be alive is working on it. */
+  isHeld: boolean;
+}
+
+export interface RecoveryOptions extends DropOptions {
+  /** What may have arrived goes on waiting, whatever its sender was told. */
+  atLeastOnce?: boolean | undefined;
+  ttlSeconds?: number | undefined;
+  /** The destination that the route is bound to, if it can be asked for receipts. */
+  reconcile?: Destination["reconcile"] | undefined;
+  /** A destination file that cannot be examined makes its records unknown, and is not retried. */
+  givesUp?: boolean | undefined;
+}
+
+/** Call under the route's lock. Gives the batches that still have records to send, in order. */
+export async function recoverRoute(tally: Tally, options: RecoveryOptions): Promise<Recovered[]> {
+  const { route } = tally;
+  const { files, processes } = route.seams;
+  route.upgradeFormat();
+  const numbers = committedNumbers(route);
+  if (numbers.all.length === 0) return [];
+
+  // A killed process may have left these renamed but not synced.
+  syncPath(files, route.path);
+  syncPath(files, route.directory("batches"));
+
+  const at = { anotherDrainRuns: route.anotherDrainRuns(), ttlSeconds: options.ttlSeconds };
+  const remaining: Recovered[] = [];
+  const held: JudgedClaim[] = [];
+  const dropKeys = keysToDrop(route, options);
+  for (const number of numbers.all) {
+    let marks = numbers.stored.has(number) ? readOpenMarks(route, number) : null;
+    const claim = readClaim(route, number, marks?.ledger ?? null, at);
+    // A claim can be lost. What else speaks for its owner still counts.
+    const isHeld = claim ? !claim.reclaimable : marks?.ledger.phase === "open" &&
+      (at.anotherDrainRuns || anyCommandRuns(processes, marks.ledger));
+
+    if (marks && (!isHeld || marks.ledger.phase !== "open" && owesWork(marks))) {
+      const open = { number, marks };
+      const isOpen = marks.ledger.phase === "open";
+      const first = isOpen ? [...await decideDoubts(tally, open, options), CLOSE] : [];
+      const dropped = withoutKeys(route, open, dropKeys);
+      if (dropped || isOpen || owesWork(marks)) {
+        if (dropped) settleDropped(tally, open, first, dropped);
+        else settleWith(tally, open, first);
+        marks = marks.ledger.isFinished ? null : readMarks(files, marks.path);
+      }
+    }
+    if (marks) remaining.push({ number, marks, isHeld });
+    if (!isHeld) retireClaim(tally, number, claim);
+    else if (claim) held.push(claim);
+  }
+  tally.report(stuckProblems(held));
+  return remaining;
+}
+
+/** Its last owner stopped part of the way through settling. */
+function owesWork({ ledger, isSynced }: StoredMarks): boolean {
+  return ledger.phase === "closed" || ledger.isFinished || !isSynced;
+}
+
+/** Lists the batches, and removes what a crash left half made. */
+function committedNumbers(route: Route): ReturnType<typeof listBatches> {
+  const { files } = route.seams;
+  const last = route.readProgress().batch;
+  const numbers = listBatches(route, last);
+  if (numbers.stored.has(last + 1)) {
+    for (const part of ["batch", "marks"] as const) {
+      removeIfThere(files, route.pathOf(last + 1, part));
+    }
+  }
+  if (numbers.all.length === 0) return numbers;
+  for (const directory of [route.directory("batches"), route.directory("claims")]) {
+    for (const name of files.names(directory)) {
+      if (name.endsWith(TEMPORARY)) removeIfThere(files, `${directory}/${name}`);
+    }
+  }
+  return numbers;
+}
+
+export function retireClaim(tally: Tally, number: number, claim: { path: string } | null): void {
+  const { route } = tally;
+  removeTree(route.seams.files, `${route.directory("files")}/${number}`);
+  if (!claim) return;
+  removeIfThere(route.seams.files, claim.path);
+  tally.worked = true;
+}
+
+/**
+ * The outcomes of the requests that an owner who is gone may have sent.
+ *
+ * @param told What a person says of those that nothing else decides.
+ */
+export async function decideDoubts(
+  tally: Tally,
+  open: OpenBatch,
+  { reconcile, givesUp, atLeastOnce = false }: RecoveryOptions,
+  told?: (span: Span) => Mark,
+): Promise<Mark[]> {
+  const { seams } = tally.route;
+  const { ledger, isWhole } = open.marks;
+  const boot = seams.processes.bootId();
+  const doubts = ledger.inDoubt((reserve) => !isWhole || boot === null || reserve.boot !== boot);
+  const giveUp = (error: unknown): "unknown" => {
+    if (givesUp && errnoOf(error) !== null) return "unknown";
+    throw error;
+  };
+  const marks: Mark[] = [];
+  for (const { from, to, reservation } of doubts) {
+    const batch = open.batch = contentOf(tally.route, open);
+    const kind = reservation.position
+      ? await reconcileAppend(seams, reservation.position, linesBetween(batch.lines, from, to))
+        .catch(giveUp)
+      : await reconcile?.(requestKey(seams.hash, batch, from, to))
+      ? "delivered"
+      : "unknown";
+    const detail = reservation.boot === boot
+      ? "Its sender died before the answer came"
+      : "The machine stopped while it was reserved for sending";
+    const mayRepeat = reservation.idempotent || atLeastOnce;
+    const mark = kind !== "unknown"
+      ? { kind, from, to }
+      : told?.({ from, to }) ?? unknownMark({ from, to }, mayRepeat, detail);
+    if (mark.kind === "delivered") tally.delivered += to - from;
+    marks.push(mark);
+  }
+  return marks;
+}

@@ -1,0 +1,169 @@
+/** Step 4: send a claimed batch, with no lock but the drain's own. */
+import { openAttachments } from "../attach/attachments.ts";
+import type { Outcome } from "../base/destination.ts";
+import { removeTree } from "../base/io.ts";
+import { expired } from "../delivery/expiry.ts";
+import { parkMark } from "../delivery/outcomes.ts";
+import { hasFiles, Planner } from "../delivery/planner.ts";
+import { BatchRequest, type Claimed, filesDirectory } from "../delivery/request.ts";
+import type { Sending } from "../delivery/sending.ts";
+import type { Mark } from "../store/batches/marks.ts";
+import type { Tally } from "./tally.ts";
+
+/**
+ * Gives whether it stopped early, for the pass to retry a request of another batch and come back.
+ *
+ * @param isReturn The pass has been through this batch, and is back for what it passed over.
+ */
+export async function sendBatch(
+  tally: Tally,
+  sending: Sending,
+  claimed: Claimed,
+  isReturn: boolean,
+): Promise<boolean> {
+  for (const mark of unsendable(sending, claimed)) claimed.marks.add(mark);
+  const sender = new Sender(tally, sending, claimed, isReturn);
+  if (sending.policy.trial.isOn) await sender.runTrial();
+  const lanes = Array.from({ length: sending.lanes }, (_, lane) => sender.run(lane));
+  // Even after a failure, what is in flight is awaited before anything is closed.
+  for (const result of await Promise.allSettled(lanes)) {
+    if (result.status === "rejected") throw result.reason;
+  }
+  return sender.makesWay && !isReturn;
+}
+
+class Sender {
+  makesWay = false;
+  readonly #tally: Tally;
+  readonly #sending: Sending;
+  readonly #claimed: Claimed;
+  readonly #planner: Planner;
+  #hasFailed = false;
+
+  constructor(tally: Tally, sending: Sending, claimed: Claimed, isReturn: boolean) {
+    this.#tally = tally;
+    this.#sending = sending;
+    this.#claimed = claimed;
+    this.#planner = new Planner(sending, claimed.batch, claimed.marks);
+    if (isReturn) this.#planner.skipAll();
+    this.#goBackToSuspects();
+  }
+
+  /** One request at a time, until the destination has taken one. */
+  async runTrial(): Promise<void> {
+    this.#claimed.marks.flush();
+    if (this.#planner.hasNext) await this.#sending.probe();
+    await this.run(0, true);
+  }
+
+  /** An outcome and the next `sending` go out in one write, and nothing is awaited in between. */
+  async run(lane: number, isTrial = false): Promise<void> {
+    const sending = this.#sending;
+    const { marks, batch: { notes } } = this.#claimed;
+    try {
+      while (!this.#hasFailed && !sending.isStopped && this.#planner.hasNext) {
+        if (this.makesWay || isTrial && !sending.policy.trial.isOn) break;
+        // Reading the clock costs, and a window is short enough for a signal to wait out.
+        const mayPause = sending.pace.mayDelay || this.#planner.isAtWindowEnd;
+        const wait = (mayPause ? sending.pace.pause() : null) ?? sending.prepare(lane);
+        if (wait) {
+          try {
+            marks.flush();
+          } finally {
+            const refusal = await wait;
+            if (refusal) sending.policy.refused(refusal);
+          }
+          continue;
+        }
+        const request = new BatchRequest(this.#claimed, this.#planner.take(), lane);
+        sending.pace.charge(request.count);
+        if (notes.length > 0 && hasFiles(notes[request.from])) {
+          await this.#sendWithFiles(request);
+          continue;
+        }
+        const outcome = this.#send(request);
+        this.#record(request, outcome instanceof Promise ? await outcome : outcome);
+      }
+      marks.flush();
+    } catch (error) {
+      this.#hasFailed = true;
+      throw error;
+    }
+  }
+
+  #send(request: BatchRequest): Outcome | Promise<Outcome> {
+    const { destination } = this.#sending;
+    const { marks } = this.#claimed;
+    marks.add({ kind: "sending", from: request.from, to: request.to });
+    marks.flush();
+    const outcome = destination.send(request);
+    if (!destination.reconcile) return outcome;
+    return Promise.resolve(outcome).then(async (first): Promise<Outcome> =>
+      first.kind === "unknown" && await destination.reconcile!(request.key)
+        ? { kind: "delivered" }
+        : first
+    );
+  }
+
+  async #sendWithFiles(request: BatchRequest): Promise<void> {
+    const { route, number, batch, marks } = this.#claimed;
+    marks.flush();
+    const opened = await openAttachments(route.state, batch.notes[request.from]!);
+    if ("reason" in opened) return marks.add(parkMark(request, opened.reason, opened.detail));
+    try {
+      request.files = opened.files;
+      // Checking the files takes time, and a connection may have been closed meanwhile.
+      for (let wait; (wait = this.#sending.prepare(request.lane));) {
+        const refusal = await wait;
+        if (!refusal) continue;
+        if (this.#sending.policy.refused(refusal)) this.#planner.again(request);
+        return;
+      }
+      this.#record(request, await this.#send(request));
+      marks.flush();
+    } finally {
+      opened.release();
+      removeTree(route.seams.files, filesDirectory(route, number, request.from));
+    }
+  }
+
+  #record(request: BatchRequest, outcome: Outcome): void {
+    const { number: batch, marks } = this.#claimed;
+    const { policy, pace } = this.#sending;
+    const { from, to, count, body } = request;
+    const sent = { batch, ledger: marks.ledger, from, to, bytes: body.length };
+    const { mark, next } = policy.judge(sent, outcome);
+    marks.add(mark);
+    if (mark.kind === "delivered") this.#tally.delivered += count;
+    if (next === "halve") this.#planner.halve(request);
+    else if (next === "again") this.#planner.again(request);
+    else if (next === "make_way") this.makesWay = true;
+    // Otherwise a request that always fails could use up every pass's budget.
+    else if (next === "pass_over") pace.recordsLeft += count;
+    // Another lane may have passed a request over since, and then the batch carries on.
+    if (this.makesWay && policy.suspects.hasAnyIn(batch)) this.makesWay = false;
+    this.#goBackToSuspects();
+  }
+
+  #goBackToSuspects(): void {
+    const { number, marks } = this.#claimed;
+    const { suspects } = this.#sending.policy;
+    if (!suspects.hasDue(number)) return;
+    for (const span of suspects.takeDue(number, marks.ledger)) this.#planner.goBackTo(span);
+  }
+}
+
+/** Marks for the waiting records that this pass will not send. Each is applied before the next. */
+function* unsendable(sending: Sending, { batch, marks }: Claimed): Generator<Mark> {
+  const { ledger } = marks;
+  const { destination, options, seams } = sending;
+  if (options.maxAgeSeconds !== undefined) {
+    yield* expired(batch, ledger, seams.clock.nowMs() / 1000 - options.maxAgeSeconds);
+  }
+  if (destination.carriesFiles) return;
+  for (const [from, note] of batch.notes.entries()) {
+    if (!hasFiles(note) || ledger.isFinal(from)) continue;
+    const detail = `It has files, which ${destination.label} cannot carry`;
+    yield parkMark({ from, to: from + 1 }, "files_unsupported", detail);
+  }
+}

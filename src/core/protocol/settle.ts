@@ -1,0 +1,109 @@
+/** Step 5: close the marks, export what they say, and remove the batch if nothing waits. */
+import { removeIfThere, syncPath } from "../base/io.ts";
+import { lineAt } from "../base/lines_buffer.ts";
+import { doubtsOf, keepBytes } from "../records/record.ts";
+import {
+  type Batch,
+  countOf,
+  keyOf,
+  type NumberedBatch,
+  requestKey,
+} from "../store/batches/batch.ts";
+import type { Ledger } from "../store/batches/ledger.ts";
+import { CLOSE, EXPORTED, type Mark } from "../store/batches/marks.ts";
+import { MarksWriter } from "../store/batches/marks_file.ts";
+import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
+import { type Parked, parkedFileName, removeParked, writeParked } from "../store/parked.ts";
+import { deliveredIn, receiptsFor } from "../store/receipts/batch_receipts.ts";
+import { Receipts } from "../store/receipts/receipts.ts";
+import type { Route } from "../store/route/route.ts";
+import type { Tally } from "./tally.ts";
+
+/**
+ * Call under the route's lock, with nothing in flight. Every step may be repeated.
+ *
+ * @param keepsSpare Whether another batch is coming, which can be written over this one's file.
+ */
+export function settle(
+  tally: Tally,
+  open: OpenBatch,
+  marks: MarksWriter,
+  keepsSpare = false,
+): void {
+  const { route } = tally;
+  const { files } = route.seams;
+  const { ledger } = marks;
+  if (ledger.phase === "open") {
+    marks.add(CLOSE);
+    marks.sync();
+  }
+  if (ledger.phase === "closed") {
+    exportOutcomes(tally, contentOf(route, open), ledger);
+    marks.add(EXPORTED);
+    marks.sync();
+    tally.worked = true;
+  }
+  if (ledger.isFinished) {
+    const path = route.pathOf(open.number, "batch");
+    if (keepsSpare) files.rename(path, route.sparePath);
+    else removeIfThere(files, path);
+    syncPath(files, route.directory("batches"));
+    removeIfThere(files, route.pathOf(open.number, "marks"));
+  }
+}
+
+/** Settles a batch that this process is not sending, once `first` is durable. */
+export function settleWith(tally: Tally, open: OpenBatch, first: readonly Mark[]): void {
+  const marks = MarksWriter.open(tally.route.seams.files, open.marks, first);
+  try {
+    settle(tally, open, marks);
+  } finally {
+    marks.close();
+  }
+}
+
+function exportOutcomes(tally: Tally, batch: NumberedBatch, ledger: Ledger): void {
+  const { route } = tally;
+  const { number } = batch;
+  if (ledger.exports === 0) removeParked(route, batch.replaces);
+  const parked = toBeParked(route, batch, ledger);
+  if (parked.length > 0) writeParked(route, parkedFileName(number, ledger.exports), parked);
+  tally.countParked(parked);
+  if (ledger.isFinished) {
+    const receipts = new Receipts(route);
+    const found = receiptsFor(route.seams.hash, receipts, batch, ledger);
+    receipts.add(number, deliveredIn(batch, ledger), found);
+  }
+}
+
+/** The records that the batch's next export will park. */
+export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[] {
+  const { hash, clock } = route.seams;
+  const parkedAt = Math.floor(clock.nowMs() / 1000);
+  const parked: Parked[] = (ledger.exports === 0 ? batch.setAside : []).map((line, entry) => (
+    {
+      entry,
+      ...line,
+      key: keyOf(batch, countOf(batch) + entry),
+      isIdOpen: line.isId,
+      doubts: doubtsOf(line),
+      parkedAt,
+    }
+  ));
+  for (const { from, to, facts } of ledger.unexported) {
+    const doubts = ledger.doubtsAbout(from) + Number(facts.reason === "unknown");
+    const wasOneRequest = to > from + 1 && ledger.requestEnd(from) === to;
+    const request = wasOneRequest ? requestKey(hash, batch, from, to) : undefined;
+    for (let index = from; index < to; index++) {
+      const line = lineAt(batch.lines, index);
+      // Only the repair of a damaged batch leaves a line empty.
+      const kept = line.length > 0
+        ? { ...facts, ...keepBytes(line) }
+        : { reason: "lost" as const, detail: "Its batch was damaged", partial: true as const };
+      const key = keyOf(batch, index);
+      const entry = parked.length;
+      parked.push({ entry, ...batch.notes[index], key, request, doubts, parkedAt, ...kept });
+    }
+  }
+  return parked;
+}

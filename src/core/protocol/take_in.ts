@@ -1,0 +1,244 @@
+/** Step 2: read past the cursor, and commit what was read as a batch. */
+import { BREATH_MS, GiB, MAX_PARKED_BYTES } from "../base/limits.ts";
+import { type Problem, problem } from "../base/problems.ts";
+import type { FileOptions } from "../files/spool.ts";
+import { type Cursor, hasMoved, unreadBytes } from "../identity/cursor.ts";
+import type { KnownSpool } from "../identity/lines/memory.ts";
+import { type Gap, gapProblems } from "../identity/survey/gaps.ts";
+import { type Survey, surveySpool, type TrackedFile } from "../identity/survey/survey.ts";
+import type { RecordOptions } from "../records/admission.ts";
+import type { Read } from "../records/intake.ts";
+import { type Purpose, SpoolReader } from "../records/reader.ts";
+import { NO_FACTS } from "../store/batches/batch.ts";
+import { readMarks } from "../store/batches/marks_file.ts";
+import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
+import { checkMayCreate, createRoute, type From, startingProgress } from "../store/open.ts";
+import { parkedBytes } from "../store/parked.ts";
+import { Receipts } from "../store/receipts/receipts.ts";
+import { checkNotRestored } from "../store/route/restored.ts";
+import type { Progress, Route } from "../store/route/route.ts";
+import { spoolOf } from "../store/route_spool.ts";
+import { commitBatch, newBatchId } from "./commit.ts";
+import { hasIds, withoutDuplicates } from "./duplicates.ts";
+import { keepReading, noFieldProblems } from "./reading.ts";
+import { settleWith } from "./settle.ts";
+import type { Tally } from "./tally.ts";
+
+/** How records are read from the spool. */
+export interface ReadingOptions extends FileOptions, RecordOptions {
+  /** Where a new route starts. A second route must say; a route that exists ignores it. */
+  from?: From | undefined;
+  /** Allow another destination or id field, or fewer dropped keys, than before. The cursor is kept. */
+  retarget?: boolean | undefined;
+}
+
+/** The spool, as one pass sees it. */
+export class Feed {
+  readonly spool: KnownSpool;
+  /** Bytes taken in by this pass. */
+  bytesRead = 0;
+
+  readonly #tally: Tally;
+  readonly #route: Route;
+  readonly #options: ReadingOptions;
+  readonly #yields: boolean;
+  #view: { progress: Progress; survey: Survey; reader: SpoolReader } | null = null;
+  /** Where each file ended when the pass began. */
+  #ends: Map<string, number> | null = null;
+  #parkedAtLastCheck = -1;
+  #isParkedFull = false;
+  #idFields = { with: 0, without: 0 };
+
+  /** @param yields Whether the pass has a budget, and so may leave other files unread. */
+  constructor(tally: Tally, options: ReadingOptions, yields: boolean) {
+    this.#tally = tally;
+    this.#route = tally.route;
+    this.#options = options;
+    this.#yields = yields;
+    this.spool = spoolOf(tally.route, options);
+  }
+
+  get hasMore(): boolean {
+    return !this.#isParkedFull && (this.#view?.reader.hasMore ?? false);
+  }
+
+  get tracked(): readonly TrackedFile[] {
+    return this.#view?.survey.tracked ?? [];
+  }
+
+  get bytesLeft(): number {
+    return this.tracked.reduce((sum, { entry }) => sum + unreadBytes(entry), 0);
+  }
+
+  get problems(): Problem[] {
+    if (!this.#view) return [];
+    const { progress, survey, reader } = this.#view;
+    const lacksIds = this.#idFields.with === 0 && this.#idFields.without > 0;
+    return [
+      ...reader.problems,
+      ...noMatchProblems(this.spool, survey, progress.batch),
+      ...lacksIds && this.#route.exists() ? noFieldProblems(this.#route) : [],
+    ];
+  }
+
+  /** The route's progress or, if it does not exist, what it would start with. */
+  async progress(): Promise<Progress> {
+    const route = this.#route;
+    if (route.exists()) {
+      route.checkLayout();
+      checkNotRestored(route);
+      const onRewrite = this.#options.onRewrite ?? route.readSettings().reading.onRewrite;
+      this.spool.rewritesAreNew = onRewrite === "new";
+      return route.readProgress();
+    }
+    if (route.state.exists()) route.state.checkFormat();
+    checkMayCreate(route, this.#options.from);
+    const start = await startingProgress(this.spool, this.#options.from);
+    return { ...start, places: route.places() };
+  }
+
+  /** Makes the route if there is a reason to. With none, an idle pass writes nothing at all. */
+  async open(): Promise<"opened" | "created" | "absent"> {
+    const existed = this.#route.exists();
+    const progress = await this.progress();
+    await this.look(progress);
+    if (existed) return "opened";
+    const { tracked, refused } = this.#view!.survey;
+    if (!this.#options.from && tracked.length + refused.length === 0) return "absent";
+    return await createRoute(this.#route, this.#options, progress) ? "created" : "opened";
+  }
+
+  /** Surveys the spool, unless the cursor is still the one that the last survey started from. */
+  async look(progress: Progress): Promise<void> {
+    if (this.#view?.progress === progress) return;
+    await this.close();
+    const survey = await surveySpool(this.spool, progress.cursor);
+    const reader = new SpoolReader(this.spool, survey, progress.cursor.turn, this.#options);
+    if (this.#ends) reader.endAt(this.#ends);
+    else this.#ends = reader.ends();
+    this.#view = { progress, survey, reader };
+  }
+
+  /** One read, with repeats removed. Nothing is committed. */
+  async read(maxRecords: number, open: readonly OpenBatch[], durable: boolean): Promise<Read> {
+    const route = this.#route;
+    const purpose: Purpose = durable ? "commit" : "look";
+    const read = await this.#view!.reader.read(maxRecords, purpose);
+    this.#idFields.with += read.withIdField;
+    this.#idFields.without += read.withoutIdField;
+    for (const { from, to } of read.sources) this.bytesRead += to - from;
+    if (!hasIds(read)) return read;
+    const receipts = route.exists() ? new Receipts(route) : null;
+    const batches = open.map((batch) => contentOf(route, batch));
+    const sifted = withoutDuplicates(route.seams.hash, read, receipts, batches);
+    this.#tally.duplicates += sifted.duplicates;
+    return sifted.read;
+  }
+
+  /**
+   * Call under the route's lock, after recovery. Gives a batch with records to send, or null: then
+   * `hasMore` says whether to call again.
+   */
+  async takeIn(maxRecords: number, open: readonly OpenBatch[]): Promise<OpenBatch | null> {
+    const route = this.#route;
+    const { clock, files } = route.seams;
+    await this.look(route.readProgress());
+    const until = clock.monotonicMs() + BREATH_MS;
+    while (this.hasMore && this.#hasRoomToPark() && clock.monotonicMs() < until) {
+      const { lines, count, notes, badLines, sources } = await this.read(maxRecords, open, true);
+      this.#tally.worked ||= sources.length > 0;
+      if (count + badLines.length === 0) continue;
+
+      const batch = { ...NO_FACTS, id: newBatchId(route), lines, notes, setAside: badLines };
+      const writtenAt = sources.reduce((min, source) => Math.min(min, source.writtenAt), Infinity);
+      const taken = commitBatch(route, this.#next(await this.#cursor()), batch, {
+        sources,
+        writtenAt,
+      });
+      this.#committed();
+      if (badLines.length === 0) return taken;
+      settleWith(this.#tally, taken, []);
+      return count === 0 ? null : { ...taken, marks: readMarks(files, taken.marks.path) };
+    }
+    await this.save();
+    return null;
+  }
+
+  /** Call under the route's lock. Keeps what the survey learnt, even if nothing is taken in. */
+  async save(): Promise<void> {
+    await this.look(this.#route.readProgress());
+    const { progress, survey } = this.#view!;
+    const cursor = await this.#cursor();
+    const isNews = survey.gaps.length + survey.rewrites.length > 0 || this.#isCursorCopy(progress);
+    if (!isNews && !hasMoved(progress.cursor, cursor)) return;
+    this.#route.writeProgress(this.#next(cursor));
+    this.#committed();
+  }
+
+  async close(): Promise<void> {
+    await this.#view?.reader.close();
+  }
+
+  /** It was moved with its spool. Were it left so, a later copy of it alone would pass unnoticed. */
+  #isCursorCopy({ file }: Progress): boolean {
+    return file !== this.#route.seams.files.stat(this.#route.cursorPath)?.id;
+  }
+
+  async #cursor(): Promise<Cursor> {
+    const { progress, reader } = this.#view!;
+    const cursor = await reader.cursor(this.#yields);
+    return this.bytesRead > 0 ? cursor : { ...cursor, turn: progress.cursor.turn };
+  }
+
+  #next(cursor: Cursor): Omit<Progress, "places"> {
+    const { progress, survey, reader } = this.#view!;
+    reader.syncRotations();
+    keepReading(this.#route, this.#options, this.#idFields);
+    return { batch: progress.batch, cursor, gaps: withGaps(progress.gaps, survey.gaps) };
+  }
+
+  /** A gap or a rewrite is told by the pass that records it, and never again. */
+  #committed(): void {
+    const view = this.#view!;
+    const { cursor: last } = view.progress;
+    view.progress = this.#route.readProgress();
+    const { gaps, rewrites } = view.survey;
+    this.#tally.report([...rewrites.splice(0), ...gapProblems(this.spool, gaps.splice(0))]);
+    this.spool.memory.sweep(last, view.progress.cursor);
+  }
+
+  #hasRoomToPark(): boolean {
+    if (this.#parkedAtLastCheck !== this.#tally.parked) {
+      this.#parkedAtLastCheck = this.#tally.parked;
+      const problems = parkedFullProblems(this.#route);
+      this.#isParkedFull = problems.length > 0;
+      this.#tally.report(problems);
+    }
+    return !this.#isParkedFull;
+  }
+}
+
+export function withGaps(counted: Progress["gaps"], gaps: readonly Gap[]): Progress["gaps"] {
+  const bytes = gaps.reduce((sum, gap) => sum + gap.bytes, counted.bytes);
+  return { count: counted.count + gaps.length, bytes };
+}
+
+export function parkedFullProblems(route: Route): Problem[] {
+  const cause = `Over ${MAX_PARKED_BYTES / GiB} GiB is parked, so nothing more is taken in`;
+  return parkedBytes(route) > MAX_PARKED_BYTES
+    ? [problem(route.directory("parked"), "parked_full", cause)]
+    : [];
+}
+
+/** Once a route has had records, other files beside them are no sign of a mistake. */
+export function noMatchProblems(spool: KnownSpool, survey: Survey, batches: number): Problem[] {
+  return survey.unmatched !== null && batches === 0
+    ? [
+      problem(
+        spool.directory,
+        "no_match",
+        `It has files, such as ${survey.unmatched}, but none match`,
+      ),
+    ]
+    : [];
+}

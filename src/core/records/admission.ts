@@ -1,0 +1,130 @@
+/** What happens to a sound line before it becomes a record: envelope, schema, dropped keys, id. */
+import * as z from "zod/mini";
+import { usageError } from "../base/errors.ts";
+import { dropsField, MemberDropper } from "../base/json/dropper.ts";
+import { Field } from "../base/json/field.ts";
+import { keyText } from "../base/json/members.ts";
+import { JsonScanner } from "../base/json/scanner.ts";
+import { type Check, checkWith, type Schema } from "../base/json/schema.ts";
+import { MAX_ID_BYTES, type ReadLimits } from "../base/limits.ts";
+import { parseLine } from "../base/sealed.ts";
+import type { Hash } from "../base/seams.ts";
+import { decode } from "../base/text.ts";
+import { openEnvelope } from "./envelope.ts";
+import { type Note, scopedKey } from "./record.ts";
+
+/** What is done with each record as it is read. */
+export interface RecordOptions {
+  /** A field, such as `meta.id`, whose value is the record's key. Repeats of it are dropped. */
+  idField?: string | undefined;
+  /** A field that holds the path, or the paths, of files to attach. */
+  attachField?: string | undefined;
+  /**
+   * Fields to remove, at any depth and in any letter case. Their values reach no destination and no
+   * state file.
+   */
+  dropKeys?: readonly string[] | undefined;
+  /** Records that do not fit it, as they were written, are parked. */
+  schema?: Schema | undefined;
+  /** In place of a schema: says what is wrong with a record as it was written, or gives null. */
+  check?: Check | undefined;
+}
+
+export type Admitted =
+  /** `hasIdField` is null if the field was not looked for. */
+  | { line: Uint8Array; note: Note | null; hasIdField: boolean | null }
+  | { line: Uint8Array; note: Note | null; reason: "invalid" | "schema"; detail: string };
+
+const Paths = z.union([z.null(), z.string(), z.array(z.string())]);
+
+export class Admission {
+  /** True if a line of an ordinary file is a record just as it is. */
+  readonly isPlain: boolean;
+  /** True if a line that cannot be parsed may hold a secret. */
+  readonly hidesBadLines: boolean;
+
+  readonly #hash: Hash;
+  readonly #scanner: JsonScanner;
+  readonly #id: Field | null;
+  readonly #attach: Field | null;
+  readonly #dropper: MemberDropper;
+  readonly #check: Check | undefined;
+
+  constructor(hash: Hash, limits: ReadLimits, options: RecordOptions) {
+    const { idField, attachField, dropKeys = [], check = checkWith(options.schema) } = options;
+    refuseToKeep("--id-field", idField, dropKeys);
+    refuseToKeep("--attach-field", attachField, dropKeys);
+    this.#hash = hash;
+    this.#scanner = new JsonScanner(limits);
+    this.#id = idField === undefined ? null : new Field(idField);
+    this.#attach = attachField === undefined ? null : new Field(attachField);
+    this.#dropper = new MemberDropper(this.#scanner, dropKeys);
+    this.#check = check;
+    this.hidesBadLines = dropKeys.length > 0;
+    this.isPlain = !this.#id && !this.#attach && !this.hidesBadLines && !check;
+  }
+
+  /** The line that it gives is good until the next call. */
+  admit(written: Uint8Array, from: { isSendFile: boolean; scope: string | null }): Admitted {
+    const opened = from.isSendFile ? openEnvelope(this.#scanner, written) : { body: written };
+    const body = opened?.body ?? written;
+    const line = this.hidesBadLines ? this.#dropper.drop(body) : body;
+    if (!opened) {
+      return { line, note: null, reason: "invalid", detail: "It was not written by spoolbox send" };
+    }
+
+    let note: Note | null = "note" in opened ? opened.note : null;
+    const idField = note?.isId ? null : this.#id;
+    const id = idField && this.#idOf(line, idField);
+    if (id !== null) note = { ...note, key: id, isId: true };
+    if (from.scope !== null) {
+      note = { ...note, scope: from.scope, key: note?.key && scopedKey(from.scope, note.key) };
+    }
+    const paths = !note?.bundle && this.#attach?.find(this.#scanner, body);
+    const attach = paths ? attachedPaths(paths) : [];
+    if (!attach) {
+      // It can never be sent, so it does not use up its id.
+      const detail = notPaths(this.#attach!.text);
+      return { line, note: { ...note, isId: undefined }, reason: "invalid", detail };
+    }
+    if (attach.length > 0) note = { ...note, attach };
+
+    const mistake = this.#check?.(parse(body), line === body ? undefined : () => parse(line));
+    if (mistake) return { line, note, reason: "schema", detail: mistake };
+    return { line, note, hasIdField: idField && id !== null };
+  }
+
+  /** Anything but a plain string is taken as written, so that 2^53 and 2^53+1 stay apart. */
+  #idOf(line: Uint8Array, field: Field): string | null {
+    const value = field.find(this.#scanner, line);
+    if (value === null) return null;
+    if (value.length > MAX_ID_BYTES) return `sha256-${this.#hash.sha256(value)}`;
+    const id = (value[0] === 0x22 ? keyText(value) : null) ?? decode(value);
+    return id === "" || id === "null" && value[0] !== 0x22 ? null : id;
+  }
+}
+
+function parse(json: Uint8Array): unknown {
+  return JSON.parse(decode(json));
+}
+
+/** An id, and the path of an attached file, are kept in the state. */
+function refuseToKeep(
+  option: string,
+  field: string | undefined,
+  dropKeys: readonly string[],
+): void {
+  const name = dropKeys.find((name) => field !== undefined && dropsField(name, field));
+  if (name === undefined) return;
+  throw usageError(`${option} would keep the value of ${field}. Take ${name} out of --drop-key.`);
+}
+
+/** The paths in the value of an attachment field; null if it holds something else. */
+export function attachedPaths(value: Uint8Array): string[] | null {
+  const [paths] = parseLine(`[${decode(value)}]`, z.tuple([Paths])) ?? [];
+  return paths === undefined ? null : [paths ?? []].flat();
+}
+
+export function notPaths(field: string): string {
+  return `Its ${field} field is not a path or a list of paths`;
+}

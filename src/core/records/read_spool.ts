@@ -1,0 +1,78 @@
+import * as z from "zod/mini";
+import { usageError } from "../base/errors.ts";
+import { lineAt } from "../base/lines_buffer.ts";
+import type { ParkReason, Problem } from "../base/problems.ts";
+import type { Seams } from "../base/seams.ts";
+import { decode } from "../base/text.ts";
+import { defineSpool, type FileOptions, locateSpool } from "../files/spool.ts";
+import { type Cursor, CursorSchema, START } from "../identity/cursor.ts";
+import { withMemory } from "../identity/lines/memory.ts";
+import { gapProblems } from "../identity/survey/gaps.ts";
+import { surveySpool, type Waiting } from "../identity/survey/survey.ts";
+import type { RecordOptions } from "./admission.ts";
+import { SpoolReader } from "./reader.ts";
+import type { SetAside } from "./record.ts";
+
+/** Options of {@linkcode readSpool}. */
+export interface ReadSpoolOptions extends FileOptions, Omit<RecordOptions, "attachField"> {
+  /** Take fewer lines than the read's own cap. */
+  maxRecords?: number | undefined;
+  /** Take no more of the files than this many bytes, unless one line is longer. */
+  maxBytes?: number | undefined;
+}
+
+/** What one capped read found. */
+export interface SpoolRead {
+  /** In order, each with its id if it has one. */
+  records: { body: string; id: string | null }[];
+  /** The lines that are not records. */
+  badLines: SetAside[];
+  /** Pass this to the next read. */
+  cursor: Cursor;
+  /** Whether the read stopped at a cap. */
+  more: boolean;
+  /** Bad lines by reason, and the NUL bytes skipped. */
+  counts: Partial<Record<ParkReason | "nul_bytes", number>>;
+  /** Files that were refused or rewritten, and gaps. */
+  problems: Problem[];
+  /** Bytes that a later read will take. */
+  waiting: Waiting[];
+}
+
+/**
+ * One capped read of a spool. It is pure: a cursor goes in; records, the next cursor and counts
+ * come out; nothing is written. Start with a cursor of null.
+ */
+export async function readSpool(
+  seams: Seams,
+  path: string,
+  cursor: Cursor | null,
+  options: ReadSpoolOptions = {},
+): Promise<SpoolRead> {
+  const from = cursor === null ? START : z.safeParse(CursorSchema, cursor).data;
+  if (!from) throw usageError("That is not a cursor. Pass the one from the last read, or null.");
+  const spool = withMemory(defineSpool(seams, locateSpool(seams.files, path), options));
+  const survey = await surveySpool(spool, from);
+  const reader = new SpoolReader(spool, survey, from.turn, options);
+  try {
+    const { maxRecords, maxBytes } = options;
+    const read = await reader.read(maxRecords ?? Infinity, "keep", maxBytes);
+    const counts: SpoolRead["counts"] = read.nulBytes > 0 ? { nul_bytes: read.nulBytes } : {};
+    for (const { reason } of read.badLines) counts[reason] = (counts[reason] ?? 0) + 1;
+    return {
+      records: Array.from({ length: read.count }, (_, index) => ({
+        body: decode(lineAt(read.lines, index)),
+        id: read.notes[index]?.isId ? read.notes[index].key ?? null : null,
+      })),
+      badLines: read.badLines,
+      // As in a drain, files take turns only under a budget, and not at a read's own caps.
+      cursor: await reader.cursor((maxRecords ?? maxBytes) !== undefined),
+      more: reader.hasMore,
+      counts,
+      problems: [...reader.problems, ...survey.rewrites, ...gapProblems(spool, survey.gaps)],
+      waiting: reader.waiting,
+    };
+  } finally {
+    await reader.close();
+  }
+}

@@ -1,0 +1,104 @@
+/** What is known about a record besides its bytes. */
+import { decodeBase64, encodeBase64 } from "@std/encoding/base64";
+import * as z from "zod/mini";
+import { PARK_REMEDIES, type ParkReason } from "../base/problems.ts";
+import { Count } from "../base/sealed.ts";
+import { decode, encode } from "../base/text.ts";
+
+/** Most records have no note: their key comes from their place in the batch. */
+export interface Note {
+  /** Its key, if not that one. */
+  key?: string | undefined;
+  /** The key is an id that someone chose, so it deduplicates. */
+  isId?: true | undefined;
+  /** The scope that it was read from. */
+  scope?: string | undefined;
+  /** The SHA-256 of its attached files' manifest. */
+  bundle?: string | undefined;
+  /** Paths that it names, which are not in a bundle yet. */
+  attach?: string[] | undefined;
+  /** When `send` queued it, in seconds since the epoch, rounded up. */
+  queuedAt?: number | undefined;
+}
+
+/** A line that is set aside. */
+export interface SetAside extends Note {
+  /** Why. */
+  reason: ParkReason;
+  /** The cause, or the destination's answer. */
+  detail: string;
+  /** The file that a bad line came from, below the spool. */
+  file?: string | undefined;
+  /** Where in that file. */
+  offset?: number | undefined;
+  /** Its text, if it is UTF-8. */
+  body?: string | undefined;
+  /** Its bytes, if it is not. */
+  base64?: string | undefined;
+  /** Only a part of its bytes, or none, is kept here; the file has the rest. */
+  partial?: true | undefined;
+  /** The key of the request that it shared with others. */
+  request?: string | undefined;
+  /** How many attempts may have arrived. Read it with {@linkcode doubtsOf}. */
+  doubts?: number | undefined;
+  /** It was set aside as it was read, so its id is not taken: another record may have it. */
+  isIdOpen?: true | undefined;
+}
+
+const text = z.optional(z.string());
+const flag = z.optional(z.literal(true));
+const noteShape = {
+  key: text,
+  isId: flag,
+  scope: text,
+  bundle: text,
+  attach: z.optional(z.array(z.string())),
+  queuedAt: z.optional(Count),
+};
+
+export const PARK_REASONS = Object.keys(PARK_REMEDIES) as ParkReason[];
+export const ParkReasonSchema: z.ZodMiniType<ParkReason> = z.enum(PARK_REASONS);
+export const NoteSchema: z.ZodMiniType<Note> = z.object(noteShape);
+export const setAsideShape = {
+  ...noteShape,
+  reason: ParkReasonSchema,
+  detail: z.string(),
+  file: text,
+  offset: z.optional(Count),
+  body: text,
+  base64: text,
+  partial: flag,
+  request: text,
+  doubts: z.optional(Count),
+  isIdOpen: flag,
+};
+export const SetAsideSchema: z.ZodMiniType<SetAside> = z.object(setAsideShape);
+
+/** Format 1 has no count, and names a request only if that may have arrived. */
+export function doubtsOf({ doubts, request, reason }: SetAside): number {
+  return doubts ?? Number(request !== undefined || reason === "unknown" || reason === "exhausted");
+}
+
+/** Keeps bytes exactly, in a form that JSON can hold. */
+export function keepBytes(bytes: Uint8Array): Pick<SetAside, "body" | "base64"> {
+  const body = decode(bytes);
+  return body.includes("\ufffd") ? { base64: encodeBase64(bytes) } : { body };
+}
+
+export function keptBytes({ body, base64 }: SetAside): Uint8Array {
+  return base64 === undefined ? encode(body ?? "") : decodeBase64(base64);
+}
+
+const LAST_DIGITS = Array.from({ length: 100 }, (_, n) => String(n).padStart(2, "0"));
+
+/** A key that we make: a random part, and a place. */
+export function seriesKey(series: string, place: number): string {
+  // V8 caches each number's text. Whole places would miss that cache, and fill the heap with it.
+  const hundreds = Math.floor(place / 100);
+  return `${series}-${hundreds === 0 ? place : hundreds + LAST_DIGITS[place % 100]!}`;
+}
+
+/** In a scope, a key starts with the scope's name. */
+export function scopedKey(scope: string | null | undefined, key: string): string {
+  return scope ? `${scope}:${key}` : key;
+}

@@ -1,0 +1,32 @@
+/** The log of what people decided: every `resolve`, `release`, acknowledgement and accepted damage. */
+import * as z from "zod/mini";
+import { writeDurably } from "../base/io.ts";
+import { AUDIT_FILE_BYTES } from "../base/limits.ts";
+import { readWithPayload, sealWithPayload } from "../base/sealed.ts";
+import { encode } from "../base/text.ts";
+import type { Route } from "./route/route.ts";
+
+/** Oldest first. */
+export function auditPaths(route: Route): string[] {
+  const directory = route.directory("audit");
+  return route.seams.files.names(directory).filter((name) => /^\d+\.log$/.test(name)).sort()
+    .map((name) => `${directory}/${name}`);
+}
+
+export function readAudit(route: Route, path: string): Uint8Array {
+  return readWithPayload(route.seams, path, z.object({})).payload;
+}
+
+/** Call under the route's lock, before the deed: no deed goes unlogged, whatever dies. */
+export function logDecision(route: Route, action: string, what: object): void {
+  const { files, hash, users, processes, clock } = route.seams;
+  const at = new Date(clock.nowMs()).toISOString();
+  const line = JSON.stringify({ at, user: users.describe(), pid: processes.pid, action, ...what });
+  const last = auditPaths(route).at(-1);
+  const before = last ? readAudit(route, last) : null;
+  const goesOn = before !== null && before.length < AUDIT_FILE_BYTES;
+  const number = (last ? parseInt(last.slice(last.lastIndexOf("/") + 1)) : 0) + (goesOn ? 0 : 1);
+  const path = `${route.directory("audit")}/${String(number).padStart(6, "0")}.log`;
+  const payload = [...goesOn ? [before] : [], encode(line + "\n")];
+  writeDurably(files, path, sealWithPayload(hash, {}, payload));
+}

@@ -1,0 +1,131 @@
+/** A batch: the records of one read, copied into the state directory and written once. */
+import * as z from "zod/mini";
+import { indexLines, type Lines } from "../../base/lines_buffer.ts";
+import { Count, damaged, parseLine, readWithPayload, splitLine } from "../../base/sealed.ts";
+import type { Hash } from "../../base/seams.ts";
+import { decode, encode } from "../../base/text.ts";
+import {
+  type Note,
+  NoteSchema,
+  scopedKey,
+  seriesKey,
+  type SetAside,
+  SetAsideSchema,
+} from "../../records/record.ts";
+import type { Route } from "../route/route.ts";
+import type { Ledger } from "./ledger.ts";
+
+/** All that a batch holds besides its records. */
+export interface BatchFacts {
+  /** By record; the last ones may be left out. */
+  notes: (Note | null)[];
+  /** Lines that were read with it and are parked, unsent. */
+  setAside: SetAside[];
+  /** The parked entries that it takes the place of. */
+  replaces: { file: string; entries: number[] }[];
+  /** Keys that a person settled without a send. */
+  resolved: Resolved[];
+}
+
+export interface Resolved {
+  key: string;
+  as: "delivered" | "discarded";
+  scope?: string | undefined;
+  /** Its id may be used again: `free` if the record never arrived, `doubt` if it may have. */
+  id?: "free" | "doubt" | undefined;
+  /** Its key is an id that another record may have, whose fate comes first. */
+  isIdOpen?: true | undefined;
+  /** The key of its request, if all of that was settled with it. */
+  request?: string | undefined;
+}
+
+export interface Batch extends BatchFacts {
+  /** Random, so that no two batches ever make the same key. */
+  id: string;
+  lines: Lines;
+}
+
+/** A batch that has been committed. */
+export interface NumberedBatch extends Batch {
+  number: number;
+}
+
+export const NO_FACTS: BatchFacts = { notes: [], setAside: [], replaces: [], resolved: [] };
+
+export const BatchFactsSchema: z.ZodMiniType<BatchFacts> = z.object({
+  notes: z.array(z.nullable(NoteSchema)),
+  setAside: z.array(SetAsideSchema),
+  replaces: z.array(
+    z.object({ file: z.string().check(z.regex(/^\d+\.\d+\.parked$/)), entries: z.array(Count) }),
+  ),
+  resolved: z.array(
+    z.object({
+      key: z.string(),
+      as: z.enum(["delivered", "discarded"]),
+      scope: z.optional(z.string()),
+      id: z.optional(z.enum(["free", "doubt"])),
+      isIdOpen: z.optional(z.literal(true)),
+      request: z.optional(z.string()),
+    }),
+  ),
+});
+
+/** One line of facts, then the records. */
+export function batchPayload({ notes, setAside, replaces, resolved, lines }: Batch): Uint8Array[] {
+  return [encode(JSON.stringify({ notes, setAside, replaces, resolved }) + "\n"), lines.body];
+}
+
+export function readBatchFile(route: Route, number: number): Batch {
+  const path = route.pathOf(number, "batch");
+  const { header, payload } = readWithPayload(route.seams, path, z.object({ id: z.string() }));
+  const [line, body] = splitLine(payload);
+  const facts = parseLine(decode(line), BatchFactsSchema);
+  if (!facts) throw damaged(path, "It does not hold a batch");
+  return { ...facts, id: header.id, lines: indexLines(body) };
+}
+
+export function readBatch(route: Route, number: number, ledger: Ledger): Batch {
+  const batch = readBatchFile(route, number);
+  if (batch.id !== ledger.header.id || countOf(batch) !== ledger.count) {
+    throw damaged(route.pathOf(number, "marks"), "They are the marks of another batch");
+  }
+  return batch;
+}
+
+export function countOf({ lines }: Pick<Batch, "lines">): number {
+  return lines.starts.length - 1;
+}
+
+/** The key of a record or, counting on from the last record, of a line that was set aside. */
+export function keyOf(batch: Batch, index: number): string {
+  const count = countOf(batch);
+  const note = index < batch.notes.length
+    ? batch.notes[index]
+    : index < count
+    ? null
+    : batch.setAside[index - count];
+  return note?.key ?? scopedKey(note?.scope, seriesKey(batch.id, index));
+}
+
+/** Splits a key that we made into its random part and its place. */
+export function splitKey(key: string): { series: string; place: number } | null {
+  const dash = key.search(/-(?<=[0-9a-f]{24}-)(?:0|[1-9]\d*)$/);
+  return dash < 0 ? null : { series: key.slice(0, dash), place: Number(key.slice(dash + 1)) };
+}
+
+/** Depends on the members' keys alone, so it is the same in whichever batch they are. */
+export function requestKey(hash: Hash, batch: Batch, from: number, to: number): string {
+  if (to === from + 1) return keyOf(batch, from);
+  if (batch.notes.length <= from) return `${batch.id}-${from}+${to - from}`;
+  const keys = Array.from({ length: to - from }, (_, i) => keyOf(batch, from + i));
+  return jointKey(hash, keys, batch.notes[from]?.scope);
+}
+
+/** The key of a request of several records that have these keys. */
+export function jointKey(hash: Hash, keys: readonly string[], scope: string | undefined): string {
+  const first = splitKey(keys[0]!);
+  if (first && keys.every((key, i) => key === seriesKey(first.series, first.place + i))) {
+    return `${keys[0]}+${keys.length}`;
+  }
+  return scopedKey(scope, hash.sha256(JSON.stringify(keys)).slice(0, 32));
+}

@@ -1,0 +1,133 @@
+/** A mark, and its line: `KIND FROM TO [JSON] CHECKSUM`. */
+import * as z from "zod/mini";
+import { checksum, sumText } from "../../base/checksum.ts";
+import { KiB } from "../../base/limits.ts";
+import { Count, parseLine } from "../../base/sealed.ts";
+import { decode, encode, NEWLINE, putAscii, putDigits } from "../../base/text.ts";
+import { ParkReasonSchema } from "../../records/record.ts";
+
+const maybeText = z.nullable(z.string());
+
+/** What each kind of mark says besides the range of records that it is about. */
+const FACTS = {
+  /** Always first. Its range is the whole batch. */
+  batch: z.object({
+    id: z.string(),
+    /** Of the batch file's payload, to know it again if it has to be read anew. */
+    crc: Count,
+    writtenAt: z.number(),
+    sources: z.array(z.object({
+      file: z.string(),
+      id: z.string(),
+      from: Count,
+      to: Count,
+      first: Count,
+      writtenAt: z.number(),
+    })),
+    /** The number of its first export. */
+    exports: Count,
+  }),
+  /** Synced before any record in its range is sent. */
+  reserve: z.object({
+    boot: maybeText,
+    /** When it was made. Format 1 does not say. */
+    atMs: z.optional(z.number()),
+    /** Repeats were declared safe, by either option. */
+    idempotent: z.boolean(),
+    /** The requests of several records. Any other record is a request by itself. */
+    requests: z.array(z.tuple([Count, Count])),
+    position: z.optional(z.object({
+      path: z.string(),
+      id: z.string(),
+      offset: Count,
+      mtimeMs: z.number(),
+      before: z.int(),
+    })),
+    /** Given to an agent. */
+    token: z.optional(z.string()),
+  }),
+  sending: z.undefined(),
+  /** A process group is sending this request. */
+  command: z.object({ group: Count, startUsec: maybeText, boot: maybeText, namespace: maybeText }),
+  delivered: z.undefined(),
+  /** It did not arrive, and waits; perhaps for the destination to finish an earlier attempt. */
+  unavailable: z.optional(z.object({ inProgressSinceMs: z.number() })),
+  /**
+   * It may have arrived, and may be sent again under the same key. `retried`: the same pass meant
+   * to. `lost_round`: it was the last of several tries that followed a neighbour's success.
+   */
+  unknown: z.optional(z.object({ role: z.enum(["retried", "lost_round"]) })),
+  /** It may have arrived, and a person has said to send it again. */
+  permitted: z.undefined(),
+  parked: z.object({ reason: ParkReasonSchema, detail: z.string() }),
+  /** Ends every reservation: what has no outcome by now was not sent. */
+  close: z.optional(z.object({ token: z.string(), as: z.string() })),
+  /** The parked records and receipts for everything above are on disk. */
+  exported: z.undefined(),
+};
+
+type Kind = keyof typeof FACTS;
+export type Facts<K extends Kind> = z.infer<typeof FACTS[K]>;
+
+/** About records `from` up to `to`. */
+export type MarkOf<K extends Kind> =
+  & { kind: K; from: number; to: number }
+  & (undefined extends Facts<K> ? { facts?: Facts<K> } : { facts: Facts<K> });
+export type Mark = { [K in Kind]: MarkOf<K> }[Kind];
+
+export const CLOSE: Mark = { kind: "close", from: 0, to: 0 };
+export const EXPORTED: Mark = { kind: "exported", from: 0, to: 0 };
+
+const SUM_LENGTH = 8;
+const HEX = encode("0123456789abcdef");
+
+/** The mark on the line `bytes[start, end)`, newline excluded; null if it is not a whole one. */
+export function parseMark(bytes: Uint8Array, start: number, end: number): Mark | null {
+  const [, kind = "", from, to, json, sum] =
+    /^([a-z]+) (\d+) (\d+) (?:(\{.*\}) )?(\w{8})$/s.exec(decode(bytes.subarray(start, end))) ?? [];
+  if (!Object.hasOwn(FACTS, kind) || sum !== sumText(checksum(bytes, start, end - SUM_LENGTH))) {
+    return null;
+  }
+  const schema: z.ZodMiniType = FACTS[kind as Kind];
+  const facts = json === undefined
+    ? z.safeParse(schema, undefined).success && undefined
+    : parseLine(json, schema);
+  return facts === null || facts === false
+    ? null
+    : { kind, from: Number(from), to: Number(to), facts } as Mark;
+}
+
+/** Lines waiting to be written. Two are made for every request, so it makes no strings. */
+export class MarkBuffer {
+  bytes = new Uint8Array(KiB);
+  length = 0;
+
+  add({ kind, from, to, facts }: Mark): void {
+    const json = facts === undefined ? null : encode(JSON.stringify(facts) + " ");
+    const needed = this.length + 64 + (json?.length ?? 0);
+    if (needed > this.bytes.length) {
+      const larger = new Uint8Array(needed * 2);
+      larger.set(this.bytes);
+      this.bytes = larger;
+    }
+    const { bytes, length: start } = this;
+    let at = putAscii(bytes, start, kind);
+    bytes[at++] = 0x20;
+    bytes[at = putDigits(bytes, at, from)] = 0x20;
+    bytes[at = putDigits(bytes, at + 1, to)] = 0x20;
+    at++;
+    if (json) {
+      bytes.set(json, at);
+      at += json.length;
+    }
+    const sum = checksum(bytes, start, at);
+    for (let shift = 28; shift >= 0; shift -= 4) bytes[at++] = HEX[(sum >>> shift) & 15]!;
+    bytes[at] = NEWLINE;
+    this.length = at + 1;
+  }
+
+  /** Up to 16 characters, for which `add` has left room. */
+  addAscii(text: string): void {
+    this.length = putAscii(this.bytes, this.length, text);
+  }
+}

@@ -1,0 +1,57 @@
+/** The batches that a route has on disk. Nothing here writes. */
+import { damaged } from "../../base/sealed.ts";
+import type { Route } from "../route/route.ts";
+import { type Batch, type NumberedBatch, readBatch } from "./batch.ts";
+import type { Ledger } from "./ledger.ts";
+import { readMarks, type StoredMarks } from "./marks_file.ts";
+
+/** A committed batch whose files are still there. */
+export interface OpenBatch {
+  number: number;
+  marks: StoredMarks;
+  /** Its content, if that is in memory already. */
+  batch?: Batch | undefined;
+}
+
+export interface BatchNumbers {
+  /** The committed batches that have any file, a claim included, in order. */
+  all: number[];
+  /** Those with a batch file or marks, debris included. */
+  stored: Set<number>;
+}
+
+/** @param last The last committed batch. */
+export function listBatches(route: Route, last: number): BatchNumbers {
+  const stored = new Set([...route.numbersOf("batch"), ...route.numbersOf("marks")]);
+  if ([...stored].some((number) => number > last + 1)) {
+    throw damaged(route.cursorPath, "It is older than the batches beside it");
+  }
+  const all = [...new Set([...stored, ...route.numbersOf("claim")])].sort((a, b) => a - b);
+  return { all: all.filter((number) => number <= last), stored };
+}
+
+/** Whether all that is left to do is to remove its files. */
+export function isDone(ledger: Ledger): boolean {
+  return ledger.isFinished && ledger.phase === "resting";
+}
+
+/** Marks outlive their batch only once it is done. */
+export function readOpenMarks(route: Route, number: number): StoredMarks {
+  const { files } = route.seams;
+  const marks = readMarks(files, route.pathOf(number, "marks"));
+  const path = route.pathOf(number, "batch");
+  if (!isDone(marks.ledger) && files.stat(path) === null) throw damaged(path, "It is missing");
+  return marks;
+}
+
+/** Those that are not done. */
+export function readOpenBatches(route: Route): OpenBatch[] {
+  const { all, stored } = listBatches(route, route.readProgress().batch);
+  return all.filter((number) => stored.has(number))
+    .map((number) => ({ number, marks: readOpenMarks(route, number) }))
+    .filter(({ marks }) => !isDone(marks.ledger));
+}
+
+export function contentOf(route: Route, { number, marks, batch }: OpenBatch): NumberedBatch {
+  return { ...batch ?? readBatch(route, number, marks.ledger), number };
+}

@@ -1,0 +1,170 @@
+/**
+ * What is remembered of finished batches. The newest receipts are in the index itself and older
+ * ones in runs, so a tick replaces one small file whatever the history.
+ */
+import { concat } from "@std/bytes";
+import * as z from "zod/mini";
+import { removeIfThere, syncPath, writeDurably } from "../../base/io.ts";
+import { RECEIPT_IDS, RECEIPT_SECONDS } from "../../base/limits.ts";
+import { Count, readSealed, seal } from "../../base/sealed.ts";
+import { decode, encode } from "../../base/text.ts";
+import type { Route } from "../route/route.ts";
+import {
+  countIds,
+  formatLines,
+  LINE_BYTES,
+  NAME_LENGTH,
+  type NewReceipts,
+  parseReceipt,
+  type ReceiptKind,
+  receiptNames,
+  sortedLines,
+  sortedPlaces,
+} from "./receipt_lines.ts";
+import {
+  readRun,
+  type Run,
+  runPath,
+  RunSchema,
+  search,
+  withBlocks,
+  writeRun,
+} from "./receipt_run.ts";
+
+export const RECEIPTS_INDEX = "index.json";
+const MAX_RECENT = 128;
+/** Bounds the cost of a merge, and lets whole runs expire. */
+const MAX_MERGED = 100_000;
+
+const IndexSchema = z.object({
+  delivered: Count,
+  /** Batches that are in the total although their files may still be there. */
+  counted: z.array(Count),
+  /** Oldest first, as are the runs. */
+  recent: z.array(z.string()),
+  runs: z.array(RunSchema),
+  nextRun: Count,
+});
+type Index = z.infer<typeof IndexSchema>;
+
+export const EMPTY_RECEIPTS: Index = {
+  delivered: 0,
+  counted: [],
+  recent: [],
+  runs: [],
+  nextRun: 1,
+};
+
+export class Receipts {
+  readonly index: Index;
+  readonly #route: Route;
+  readonly #directory: string;
+
+  static indexPath(route: Route): string {
+    return `${route.directory("receipts")}/${RECEIPTS_INDEX}`;
+  }
+
+  constructor(route: Route, index?: Index) {
+    this.#route = route;
+    this.#directory = route.directory("receipts");
+    this.index = index ?? readSealed(route.seams.files, Receipts.indexPath(route), IndexSchema);
+  }
+
+  /** The newest unexpired value for each text, or null. */
+  lookUp(kind: ReceiptKind, texts: readonly string[]): (string | null)[] {
+    const values = this.find(receiptNames(this.#route.seams.hash, kind, texts));
+    return texts.map((_, index) => values.get(index) ?? null);
+  }
+
+  /** The same for names that are hashed already, by the index of each that has one. */
+  find(names: Uint8Array, places: Uint32Array = sortedPlaces(names)): Map<number, string> {
+    const values = new Map<number, string>();
+    if (names.length === 0) return values;
+    const oldest = this.#now() - RECEIPT_SECONDS;
+    const found = (index: number, line: string): void => {
+      const { value, seconds } = parseReceipt(line);
+      if (seconds >= oldest) values.set(index, value);
+      else values.delete(index);
+    };
+    for (const run of this.index.runs) {
+      withBlocks(
+        this.#route.seams,
+        this.#directory,
+        run,
+        (blocks) => search(blocks, names, places, found),
+      );
+    }
+    const recent = sortedLines(this.#recentLines());
+    search({ firsts: recent.subarray(0, NAME_LENGTH), read: () => recent }, names, places, found);
+    return values;
+  }
+
+  /** Records a finished batch. It may be repeated, and is durable when it returns. */
+  add(batch: number, delivered: number, receipts: readonly NewReceipts[]): void {
+    const { index } = this;
+    if (!index.counted.includes(batch)) {
+      const added = receipts.map((some) => formatLines(some, this.#now()));
+      const recent = concat([this.#recentLines(), ...added]);
+      const isTooMany = recent.length > MAX_RECENT * LINE_BYTES;
+      if (isTooMany) this.#addRun(recent);
+      index.recent = isTooMany ? [] : decode(recent).split("\n").slice(0, -1);
+      const open = new Set(this.#route.numbersOf("marks"));
+      index.counted = [...index.counted.filter((number) => open.has(number)), batch];
+      index.delivered += delivered;
+      this.#expire();
+    }
+    this.save();
+  }
+
+  save(): void {
+    const { files } = this.#route.seams;
+    writeDurably(files, Receipts.indexPath(this.#route), [seal(this.index)]);
+    const wanted = new Set(this.index.runs.map((run) => runPath(this.#directory, run)));
+    for (const name of files.names(this.#directory)) {
+      const path = `${this.#directory}/${name}`;
+      if (name.endsWith(".run") && !wanted.has(path)) removeIfThere(files, path);
+    }
+  }
+
+  /** Throws if any block of the run is damaged. */
+  verify(run: Run): void {
+    readRun(this.#route.seams, this.#directory, run);
+  }
+
+  /** Merges with the newest runs while they are of a like size, which keeps the runs few. */
+  #addRun(newest: Uint8Array): void {
+    const { index } = this;
+    const { seams } = this.#route;
+    let lines = newest;
+    for (let last; (last = index.runs.at(-1)); index.runs.pop()) {
+      const count = lines.length / LINE_BYTES;
+      if (last.count > 2 * count || last.count + count > MAX_MERGED) break;
+      lines = concat([readRun(seams, this.#directory, last), lines]);
+    }
+    const sorted = sortedLines(lines);
+    const number = index.nextRun++;
+    const headerBytes = writeRun(seams, runPath(this.#directory, { number }), sorted);
+    syncPath(seams.files, this.#directory);
+    const count = sorted.length / LINE_BYTES;
+    index.runs.push({ number, count, ids: countIds(sorted), newestAt: this.#now(), headerBytes });
+  }
+
+  /** Drops the oldest runs once the rest hold a full window, or they are too old. */
+  #expire(): void {
+    const { runs } = this.index;
+    for (let oldest; (oldest = runs[0]); runs.shift()) {
+      const rest = runs.slice(1);
+      const isSpare = rest.reduce((sum, run) => sum + run.ids, 0) >= RECEIPT_IDS ||
+        rest.reduce((sum, run) => sum + run.count, 0) >= 4 * RECEIPT_IDS;
+      if (!isSpare && oldest.newestAt >= this.#now() - RECEIPT_SECONDS) break;
+    }
+  }
+
+  #recentLines(): Uint8Array {
+    return encode(this.index.recent.map((line) => `${line}\n`).join(""));
+  }
+
+  #now(): number {
+    return this.#route.seams.clock.nowMs() / 1000;
+  }
+}

@@ -1,0 +1,263 @@
+/** One route's directory: its paths, its locks, and its two small files. */
+import { equals } from "@std/bytes";
+import * as z from "zod/mini";
+import { SpoolboxError, usageError } from "../../base/errors.ts";
+import { syncPath, TEMPORARY, withFile, withLock, writeDurably } from "../../base/io.ts";
+import {
+  Count,
+  damaged,
+  readSealed,
+  readState,
+  seal,
+  sealChecked,
+  unseal,
+} from "../../base/sealed.ts";
+import type { Lock, Seams } from "../../base/seams.ts";
+import { type FileOptions, spoolPath } from "../../files/spool.ts";
+import { type Cursor, CursorSchema } from "../../identity/cursor.ts";
+import type { RecordOptions } from "../../records/admission.ts";
+import type { StateDirectory } from "./directory.ts";
+import { NO_STANDING, type Standing, standingShape } from "./standing.ts";
+
+export const DEFAULT_ROUTE = "default";
+export const ROUTE_DIRECTORIES = ["batches", "claims", "parked", "receipts", "audit"] as const;
+export const ROUTE_LOCKS: readonly string[] = ["lock", "drain.lock"];
+
+/** `cursor.json`. Replacing it is the one commit. */
+export interface Progress {
+  /** The last committed batch. */
+  batch: number;
+  cursor: Cursor;
+  gaps: { count: number; bytes: number };
+  /** Where the spool and its state were, to notice one state used for two spools. */
+  places: { spool: string; state: string };
+  /** The `Stat.id` of the file that this was written to. Any copy of that has another. */
+  file?: string | undefined;
+}
+
+interface StoredProgress {
+  bytes: Uint8Array;
+  value: Progress;
+}
+
+const ProgressSchema: z.ZodMiniType<Progress> = z.object({
+  batch: Count,
+  cursor: CursorSchema,
+  gaps: z.object({ count: Count, bytes: Count }),
+  places: z.object({ spool: z.string(), state: z.string() }),
+  file: z.optional(z.string()),
+});
+
+/** How the last pass read the spool, so that `inspect` and a repair see it in the same way. */
+export type Reading = FileOptions & Omit<RecordOptions, "check" | "schema">;
+
+export function readingOf(options: Reading): Reading {
+  const { include, strict, trustGroups, trustUsers, onRewrite } = options;
+  const { idField, attachField, dropKeys } = options;
+  return { include, strict, trustGroups, trustUsers, onRewrite, idField, attachField, dropKeys };
+}
+
+/** The options that were given, and for the rest those that were used last. */
+export function readingAs(given: FileOptions, last: Reading): Reading {
+  const { include = last.include, strict = last.strict, onRewrite = last.onRewrite } = given;
+  const { trustGroups = last.trustGroups, trustUsers = last.trustUsers } = given;
+  return { ...last, include, strict, trustGroups, trustUsers, onRewrite };
+}
+
+/** `route.json`. */
+export interface Settings extends Standing {
+  salt: string;
+  reading: Reading;
+  /** Until a record has had the id field: whether any has been looked at for it. */
+  idFieldIs?: "untried" | "missing" | undefined;
+}
+
+const names = z.optional(z.array(z.string()));
+const SettingsSchema: z.ZodMiniType<Settings> = z.object({
+  salt: z.string(),
+  reading: z.object({
+    include: names,
+    strict: z.optional(z.boolean()),
+    trustGroups: names,
+    trustUsers: names,
+    onRewrite: z.optional(z.enum(["compare", "new"])),
+    idField: z.optional(z.string()),
+    attachField: z.optional(z.string()),
+    dropKeys: names,
+  }),
+  idFieldIs: z.optional(z.enum(["untried", "missing"])),
+  ...standingShape,
+});
+
+export function newSettings({ random }: Seams, reading: Reading): Settings {
+  const idFieldIs = reading.idField === undefined ? undefined : "untried";
+  return { salt: random.hex(16), reading: readingOf(reading), idFieldIs, ...NO_STANDING };
+}
+
+export function sealSettings(settings: Settings): Uint8Array {
+  return sealChecked(settings, SettingsSchema);
+}
+
+export class Route {
+  readonly seams: Seams;
+  readonly state: StateDirectory;
+  readonly name: string;
+  readonly path: string;
+  #drainLock: Lock | null = null;
+  #isOlderFormat = false;
+  #progress: StoredProgress | null = null;
+
+  constructor(state: StateDirectory, name: string) {
+    if (!/^\w[\w.-]{0,63}$/.test(name)) {
+      throw usageError(`${name} cannot name a route. Use up to 64 letters, digits, - _ and dots.`);
+    }
+    this.seams = state.seams;
+    this.state = state;
+    this.name = name;
+    this.path = `${state.path}/routes/${name}`;
+  }
+
+  get cursorPath(): string {
+    return `${this.path}/cursor.json`;
+  }
+
+  get settingsPath(): string {
+    return `${this.path}/route.json`;
+  }
+
+  /** A finished batch's file. Writing over it costs under half of what a new file does. */
+  get sparePath(): string {
+    return `${this.directory("batches")}/spare`;
+  }
+
+  directory(name: typeof ROUTE_DIRECTORIES[number] | "files" | "damaged" | "lines"): string {
+    return `${this.path}/${name}`;
+  }
+
+  pathOf(batch: number, part: "batch" | "marks" | "claim"): string {
+    return `${this.directory(part === "claim" ? "claims" : "batches")}/${batch}.${part}`;
+  }
+
+  /** The numbers of the batches that have this part, ascending. */
+  numbersOf(part: "batch" | "marks" | "claim"): number[] {
+    const pattern = new RegExp(`^[1-9]\\d{0,14}\\.${part}$`);
+    return this.seams.files.names(this.directory(part === "claim" ? "claims" : "batches"))
+      .filter((name) => pattern.test(name)).map((name) => parseInt(name)).sort((a, b) => a - b);
+  }
+
+  exists(): boolean {
+    return this.state.exists() && this.seams.files.stat(this.path) !== null;
+  }
+
+  /** The directories and lock files that are not there. */
+  missingParts(): string[] {
+    const names = new Set(this.seams.files.names(this.path));
+    return [...ROUTE_DIRECTORIES, ...ROUTE_LOCKS].filter((name) => !names.has(name));
+  }
+
+  /** Throws unless the state has our format and the route all its parts. */
+  checkLayout(): void {
+    this.#isOlderFormat = this.state.checkFormat().isOlder;
+    const [missing] = this.missingParts();
+    if (missing) throw damaged(`${this.path}/${missing}`, "It is missing");
+  }
+
+  /** Call under the route's lock, before a change, so that an older spoolbox keeps away. */
+  upgradeFormat(): void {
+    if (this.#isOlderFormat) this.state.writeFormat(this.path);
+    this.#isOlderFormat = false;
+  }
+
+  /** Held for each change of state, and never during a send. */
+  locked<T>(action: () => T | Promise<T>): Promise<T> {
+    return withLock(this.seams, `${this.path}/lock`, action);
+  }
+
+  /** Call under the route's lock, so that a probe is never mistaken for a drain. */
+  takeDrainLock(): boolean {
+    this.#drainLock = this.seams.files.tryLock(`${this.path}/drain.lock`);
+    return this.#drainLock !== null;
+  }
+
+  releaseDrainLock(): void {
+    this.#drainLock?.release();
+    this.#drainLock = null;
+  }
+
+  /** Call under the route's lock. */
+  anotherDrainRuns(): boolean {
+    if (this.#drainLock) return false;
+    const isFree = this.takeDrainLock();
+    this.releaseDrainLock();
+    return !isFree;
+  }
+
+  /** Gives the same object for as long as the file stays the same. */
+  readProgress(): Progress {
+    const bytes = readState(this.seams.files, this.cursorPath);
+    if (this.#progress && equals(this.#progress.bytes, bytes)) return this.#progress.value;
+    const value = unseal(this.cursorPath, bytes, ProgressSchema);
+    this.#checkSpool(value.places);
+    this.#progress = { bytes, value };
+    return value;
+  }
+
+  /** Makes the file that is to become the cursor, and gives what to write to it. */
+  draftProgress(path: string, progress: Omit<Progress, "places">): StoredProgress {
+    const file = withFile(this.seams.files, path, "create", (draft) => draft.stat().id);
+    const value = { ...progress, places: this.places(), file };
+    return { bytes: seal(value), value };
+  }
+
+  /** For a route just made with these bytes, so that reading them back gives this very object. */
+  expectProgress(stored: StoredProgress): void {
+    this.#progress = stored;
+  }
+
+  writeProgress(progress: Omit<Progress, "places">): Progress {
+    const { bytes, value } = this.draftProgress(this.cursorPath + TEMPORARY, progress);
+    // The route's maker may have been killed before it made the route itself durable.
+    if (value.batch === 1) this.syncName();
+    writeDurably(this.seams.files, this.cursorPath, [bytes]);
+    this.#progress = { bytes, value };
+    return value;
+  }
+
+  syncName(): void {
+    syncPath(this.seams.files, `${this.state.path}/routes`);
+  }
+
+  places(): Progress["places"] {
+    return { spool: spoolPath(this.state.spool), state: this.state.path };
+  }
+
+  readSettings(): Settings {
+    return readSealed(this.seams.files, this.settingsPath, SettingsSchema);
+  }
+
+  writeSettings(settings: Settings): void {
+    writeDurably(this.seams.files, this.settingsPath, [sealSettings(settings)]);
+  }
+
+  /** Call under the route's lock. It writes only if that changes something. */
+  updateSettings(changes: Partial<Settings>): Settings {
+    const last = this.readSettings();
+    const next = { ...last, ...changes };
+    if (JSON.stringify(next) !== JSON.stringify(last)) this.writeSettings(next);
+    return next;
+  }
+
+  /** Two spools on one cursor would each wipe out the other's place. A move is fine. */
+  #checkSpool(last: Progress["places"]): void {
+    const { spool, state } = this.places();
+    if (last.state !== state || last.spool === spool) return;
+    const other = this.seams.files.stat(last.spool);
+    if (other === null || other.kind === "symlink") return;
+    if (other.id === this.seams.files.stat(spool)?.id) return;
+    throw new SpoolboxError(
+      "other_spool",
+      `${state} is the state of ${last.spool}. Give each spool its own --state; ` +
+        "if this is that spool, moved, take the old one away first.",
+    );
+  }
+}

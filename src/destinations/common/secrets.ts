@@ -1,0 +1,82 @@
+/** Keeps users' text as text in headers, and secrets out of what is kept and shown. */
+import { encodeBase64 } from "@std/encoding/base64";
+import { encodeHex } from "@std/encoding/hex";
+import { decode, encode } from "../../core/base/text.ts";
+import { asWritten, percentDecoded, unescaped } from "./escapes.ts";
+
+export { percentDecoded };
+
+/** Shorter ones would be found by chance in any text. */
+const MIN_SECRET_LENGTH = 4;
+const MIN_WORD_LENGTH = 7;
+/** Enough for a URL inside a URL, quoted in JSON. */
+const MAX_ESCAPE_LAYERS = 3;
+
+/** Percent-encodes whatever a header cannot hold, and `%` itself. */
+export function headerSafe(text: string): string {
+  return /^[!-$&-~]*$/.test(text) ? text : text.replace(/[^!-$&-~]+/gu, encodeURIComponent);
+}
+
+/**
+ * Servers echo what they were sent, in 404 pages and in errors. This hides each of `secrets`, and
+ * each longer word of one, in such text, however it is escaped, and in base64 or hex.
+ */
+export function redactor(secrets: readonly string[]): (text: string) => string {
+  let forms: string[] | undefined;
+  return (text) => {
+    forms ??= formsOf(secrets);
+    if (forms.length === 0) return text;
+    const isHidden = new Uint8Array(text.length);
+    let layer = asWritten(text);
+    for (let depth = 0; depth <= MAX_ESCAPE_LAYERS; depth++, layer = unescaped(layer)) {
+      for (const form of forms) {
+        for (let at = -1; (at = layer.text.indexOf(form, at + 1)) >= 0;) {
+          isHidden.fill(1, layer.starts[at], layer.starts[at + form.length]);
+        }
+      }
+    }
+    let shown = "";
+    for (let at = 0; at < text.length; at++) {
+      if (!isHidden[at]) shown += text[at];
+      else if (!isHidden[at - 1]) shown += "[hidden]";
+    }
+    return shown;
+  };
+}
+
+function formsOf(secrets: readonly string[]): string[] {
+  const whole = [...secrets, ...secrets.flatMap(basicLogin)]
+    .flatMap((secret) => [secret, unescaped(asWritten(secret)).text]);
+  const words = whole.flatMap((secret) => secret.split(/[\s/?&;,:@"]|=(?=[^=])/));
+  const plain = [
+    ...whole.filter(({ length }) => length >= MIN_SECRET_LENGTH),
+    ...words.filter(({ length }) => length >= MIN_WORD_LENGTH),
+  ];
+  const encoded = plain.flatMap((secret) => {
+    const hex = encodeHex(secret);
+    return [hex, hex.toUpperCase(), ...inBase64(secret)];
+  }).filter(({ length }) => length >= MIN_WORD_LENGTH);
+  // A form writes a space as +, and whoever reads one takes a + for a space.
+  const inForms = plain.flatMap((s) => [s.replaceAll(" ", "+"), s.replaceAll("+", " ")]);
+  return [...new Set([...plain, ...inForms, ...encoded])];
+}
+
+/** The user and the password inside the value of an Authorization header. */
+function basicLogin(secret: string): string[] {
+  const encoded = /^Basic +((?:[A-Z\d+/]{4})*(?:[A-Z\d+/]{2}==|[A-Z\d+/]{3}=)?)$/i.exec(secret)
+    ?.[1];
+  if (!encoded) return [];
+  const login = decode(Uint8Array.from(atob(encoded), (byte) => byte.charCodeAt(0)));
+  return [login, login.slice(login.indexOf(":") + 1)];
+}
+
+/** Inside longer text it may start at any of three places in a group, in either alphabet. */
+function inBase64(secret: string): string[] {
+  return [0, 1, 2].flatMap((before) => {
+    const bytes = encode(" ".repeat(before) + secret);
+    // The characters at each end also hold bits of its neighbours.
+    const own = encodeBase64(bytes)
+      .slice(Math.ceil(before * 4 / 3), Math.floor(bytes.length * 4 / 3));
+    return [own, own.replaceAll("+", "-").replaceAll("/", "_")];
+  });
+}

@@ -1,0 +1,39 @@
+/** NATS JetStream: one message for each record, with its key as `Nats-Msg-Id`. */
+import type { Destination, Refusal } from "../../core/base/destination.ts";
+import type { DestinationOptions } from "../common/options.ts";
+import { redactor } from "../common/secrets.ts";
+import type { Publisher, PublisherOptions } from "./publisher.ts";
+import { readTarget } from "./target.ts";
+
+export function natsDestination(
+  url: string,
+  options: DestinationOptions & PublisherOptions,
+): Destination {
+  const target = readTarget(url, options);
+  const redact = redactor(target.secrets);
+  let publisher: Publisher | null = null;
+  let connecting: Promise<Refusal | null> | null = null;
+
+  const connect = async (): Promise<Refusal | null> => {
+    // The client is large, and a pass with nothing to send needs none of it.
+    const connected = await (await import("./publisher.ts")).Publisher.open(target, options);
+    connecting = null;
+    if ("kind" in connected) return { ...connected, detail: redact(connected.detail) };
+    publisher = connected;
+    return null;
+  };
+
+  return {
+    // The servers of a cluster may be listed in any order.
+    identity: `nats://${target.servers.toSorted()}/${target.subject}`,
+    label: `nats://${target.servers}/${target.subject}`,
+    prepare: () => publisher?.isOpen ? null : connecting ??= connect(),
+    async send(request) {
+      const outcome = await publisher!.publish(request);
+      return outcome.kind === "delivered"
+        ? outcome
+        : { ...outcome, detail: redact(outcome.detail) };
+    },
+    close: () => publisher?.close(),
+  };
+}

@@ -1,0 +1,108 @@
+/** The `Processes` seam: /proc on Linux, and elsewhere only what kill(0) can tell. */
+import { errnoOf } from "../../core/base/errors.ts";
+import type { Probe, Processes } from "../../core/base/seams.ts";
+import { toStat } from "./files.ts";
+
+/** /proc counts in hundredths of a second on every architecture. */
+const USEC_PER_TICK = 10_000n;
+
+/** Null if /proc will not say: it may be absent or hidden, or the process may just have gone. */
+function fromProc<T>(read: () => T): T | null {
+  try {
+    return read();
+  } catch (error) {
+    if (errnoOf(error) !== null || error instanceof Deno.errors.NotCapable) return null;
+    throw error;
+  }
+}
+
+function signal(pid: number): Probe["state"] {
+  try {
+    Deno.kill(pid, 0);
+    return "alive";
+  } catch (error) {
+    return error instanceof Deno.errors.NotFound ? "dead" : "unknown";
+  }
+}
+
+function once<T>(compute: () => T): () => T {
+  let known: { value: T } | undefined;
+  return () => (known ??= { value: compute() }).value;
+}
+
+/** A /proc that was mounted for another pid namespace has other processes under our numbers. */
+const procIsOurs = once(() => fromProc(() => Deno.readLinkSync("/proc/self")) === String(Deno.pid));
+
+function readStat(
+  pid: number | string,
+): { isZombie: boolean; group: number; ticks: bigint } | null {
+  const text = procIsOurs() && fromProc(() => Deno.readTextFileSync(`/proc/${pid}/stat`));
+  if (!text) return null;
+  // The name before the last parenthesis may hold anything. See proc_pid_stat(5) for the rest.
+  const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
+  const isZombie = /[ZX]/.test(fields[0]!) && Number(fields[17]) <= 1;
+  return { isZombie, group: Number(fields[2]), ticks: BigInt(fields[19]!) };
+}
+
+function entriesOf(directory: string): string[] | null {
+  return fromProc(() => Array.from(Deno.readDirSync(directory), ({ name }) => name))
+    ?.filter((name) => /^\d+$/.test(name)) ?? null;
+}
+
+let hiddenUsers = new Set<number>();
+
+export const processes: Processes = {
+  pid: Deno.pid,
+  bootId: once(() =>
+    fromProc(() => Deno.readTextFileSync("/proc/sys/kernel/random/boot_id").trim())
+  ),
+  namespace: once(() => fromProc(() => Deno.readLinkSync("/proc/self/ns/pid"))),
+
+  probe(pid) {
+    const state = signal(pid);
+    const stat = state === "dead" ? null : readStat(pid);
+    if (stat?.isZombie) return { state: "dead", startUsec: null };
+    return { state, startUsec: stat && (stat.ticks * USEC_PER_TICK || 1n) };
+  },
+
+  groupRuns(group) {
+    const state = signal(-group);
+    const pids = state === "alive" && procIsOurs() ? entriesOf("/proc") : null;
+    return pids?.map(readStat).some((stat) => stat?.group === group && !stat.isZombie) ??
+      state !== "dead";
+  },
+
+  openFiles() {
+    const pids = entriesOf("/proc");
+    if (!pids?.length) return null;
+    const open = new Map<string, "read" | "write">();
+    hiddenUsers = new Set();
+    for (const pid of pids) {
+      const fds = entriesOf(`/proc/${pid}/fd`);
+      const isHidden = fds === null ||
+        fds.length > 0 &&
+          fds.every((fd) => !fromProc(() => Deno.readLinkSync(`/proc/${pid}/fd/${fd}`)));
+      if (isHidden) {
+        // A process that has only ended has no status any more.
+        const status = fromProc(() => Deno.readTextFileSync(`/proc/${pid}/status`)) ?? "";
+        const uid = /^Uid:\s+\d+\s+(\d+)/m.exec(status)?.[1];
+        if (uid !== undefined) hiddenUsers.add(Number(uid));
+        continue;
+      }
+      for (const fd of fds) {
+        fromProc(() => {
+          const link = `/proc/${pid}/fd/${fd}`;
+          if (!Deno.readLinkSync(link).startsWith("/")) return;
+          const { id } = toStat(Deno.statSync(link));
+          // The link's own mode says how the file was opened.
+          if (open.get(id) !== "write") {
+            open.set(id, Deno.lstatSync(link).mode! & 0o200 ? "write" : "read");
+          }
+        });
+      }
+    }
+    return open;
+  },
+
+  hiddenUsers: () => hiddenUsers,
+};

@@ -1,0 +1,43 @@
+import { assert, assertEquals, assertRejects } from "@std/assert";
+import { POLICY_MUTANTS } from "../../simulator/mutants.ts";
+import { Broken } from "../../simulator/oracle.ts";
+import { simulate } from "../../simulator/simulate.ts";
+
+const options = { sanitizeOps: false, sanitizeResources: false };
+
+Deno.test(
+  "2,000 schedules of faults lose nothing, repeat nothing and never stick",
+  options,
+  async () => {
+    const totals = { kills: 0, powerCuts: 0, retriesInAPass: 0, exhausted: 0 };
+    for (let seed = 0; seed < 2000; seed++) {
+      const counts = await simulate(seed).catch((cause) => {
+        throw new Error(`Replay it with: deno task simulate 1 ${seed}`, { cause });
+      });
+      for (const name in totals) totals[name] += counts[name];
+    }
+    assert(totals.kills > 2000 && totals.powerCuts > 2000);
+    assert(totals.retriesInAPass > 200 && totals.exhausted > 0);
+  },
+);
+
+Deno.test("a seed replays a run", options, async () => {
+  const traceOf = async (seed) => {
+    const steps = [];
+    await simulate(seed, {
+      machine: (m) => m.trace = (process, ...words) => steps.push([process?.pid, ...words]),
+    });
+    return JSON.stringify(steps);
+  };
+  assertEquals(await traceOf(3), await traceOf(3));
+  assert(await traceOf(3) !== await traceOf(4));
+});
+
+const NO_SYNCS = { machine: (machine) => machine.skipsSync = () => true };
+for (const [name, mutant] of Object.entries({ ...POLICY_MUTANTS, "no syncs at all": NO_SYNCS })) {
+  Deno.test(`the control: the simulator catches ${name}`, options, async () => {
+    await assertRejects(async () => {
+      for (let seed = 0; seed < 5000; seed++) await simulate(seed, mutant);
+    }, Broken);
+  });
+}

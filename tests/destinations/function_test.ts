@@ -1,0 +1,58 @@
+/** A function as the destination. */
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { drain, inspect, inspectParked } from "../../mod.ts";
+import { lines, reasons, scenario } from "../support/sandbox.ts";
+import { never, reply, serve } from "../support/server.ts";
+
+scenario("only what the docs name is a success", async (box) => {
+  const json = (body) => Response.json(body);
+  const answers = {
+    delivered: [
+      undefined,
+      "delivered",
+      { kind: "delivered" },
+      new Response(""),
+      json({ ok: true }),
+    ],
+    rejected: [new Response("", { status: 400 }), json({ ok: false })],
+    unknown: [
+      ...[{ kind: "retry" }, { kind: "Rejected" }, { status: 500 }, [{ kind: "rejected" }], []],
+      ...["retry", "", false, true, null, 0, 7, { ok: false }, new Error("no")],
+      new Response("", { status: 500 }),
+    ],
+  };
+  for (const [fate, list] of Object.entries(answers)) {
+    for (const [i, answer] of list.entries()) {
+      const spool = `${box.path}/${fate}${i}`;
+      box.write(`${spool}/a.jsonl`, lines(0, 1));
+      const report = await drain(spool, { to: () => i % 2 ? answer : Promise.resolve(answer) });
+      assertEquals([answer, reasons(report)[0] ?? "delivered"], [answer, fate]);
+    }
+  }
+});
+
+scenario("a Response keeps its text, and takes the options of HTTP", async (box) => {
+  box.write("a.jsonl", lines(0, 1));
+  const to = () => new Response("no such column", { status: 500 });
+  await drain(box.spool, { to, rejectOn: [500] });
+  const [{ reason, detail }] = (await inspectParked(box.spool)).records;
+  assertEquals([reason, detail], ["rejected", "HTTP 500: no such column"]);
+});
+
+scenario("a Response that came after a redirect is unknown", async (box) => {
+  box.write("a.jsonl", lines(0, 1));
+  const { url } = serve(box, (_, nth) => nth === 1 ? reply(302, "", "Location: /login\r\n") : 200);
+  await drain(box.spool, { to: ({ body }) => fetch(url, { method: "POST", body }) });
+  assertStringIncludes((await inspectParked(box.spool)).records[0].detail, "after a redirect");
+});
+
+scenario("the signal is aborted by the time-out, and by nothing else", async (box) => {
+  box.write("a.jsonl", lines(0, 2));
+  const signals = [];
+  // A wrapper that spreads its argument must pass the signal on.
+  const inner = ({ signal }) => signals.push(signal) === 1 ? Promise.resolve() : never();
+  await drain(box.spool, { to: (delivery) => inner({ ...delivery }), timeoutSeconds: 0.1 });
+  assert(signals.every((signal) => signal instanceof AbortSignal));
+  assertEquals(signals.map(({ reason }) => reason?.name), [undefined, "TimeoutError"]);
+  assertEquals((await inspect(box.spool)).parkedByReason, { unknown: 1 });
+});
