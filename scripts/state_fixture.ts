@@ -4,7 +4,7 @@
  */
 import { walkSync } from "@std/fs";
 import { host, type Outcome, type Request, type Seams } from "../mod.ts";
-import { claim } from "../src/core/commands/agent.ts";
+import { claim } from "../src/core/commands/claim.ts";
 import { drain } from "../src/core/commands/drain/drain.ts";
 import { resolve } from "../src/core/commands/resolve/resolve.ts";
 import { Sender, sendLines } from "../src/core/commands/send.ts";

@@ -2,8 +2,13 @@
 import { registerScope, type ScopeOptions, type ScopeReport } from "../core/attach/scopes.ts";
 import { SpoolboxError, usageError } from "../core/base/errors.ts";
 import { encode, plural } from "../core/base/text.ts";
-import * as agent from "../core/commands/agent.ts";
+import { claim as claimOn, type ClaimSettings, type Lease } from "../core/commands/claim.ts";
 import { checkArgument, hasMethod } from "../core/commands/common/option_rules.ts";
+import {
+  complete as completeOn,
+  type CompleteOptions,
+  type CompleteReport,
+} from "../core/commands/complete.ts";
 import { inspect as inspectOn, type InspectOptions } from "../core/commands/inspect/inspect.ts";
 import type { InspectReport } from "../core/commands/inspect/inspect_report.ts";
 import * as lookUp from "../core/commands/inspect/look_up.ts";
@@ -35,7 +40,7 @@ import { checkOptions, type CommandName } from "./options.ts";
 import { isBytes, recordText, type Sendable } from "./record_text.ts";
 
 /** Options of {@linkcode claim}. */
-export type ClaimOptions = Omit<agent.ClaimSettings, "check">;
+export type ClaimOptions = Omit<ClaimSettings, "check">;
 
 /** A page of rows. */
 export interface RowsPage extends PagePlace {
@@ -144,19 +149,19 @@ export async function release(spool: string, options: ReleaseOptions): Promise<R
  * assertEquals((await inspect(spool)).delivered, 1);
  * ```
  */
-export async function claim(spool: string, options: ClaimOptions): Promise<agent.Lease> {
+export async function claim(spool: string, options: ClaimOptions): Promise<Lease> {
   checkOperands("claim", { spool });
-  return await agent.claim(host, spool, checkOptions("claim", options, ["ownerPid"]));
+  return await claimOn(host, spool, checkOptions("claim", options, ["ownerPid"]));
 }
 
 /** Says what became of claimed records. It is durable when it returns, and may be repeated. */
 export async function complete(
   spool: string,
   token: string,
-  options: agent.CompleteOptions,
-): Promise<agent.CompleteReport> {
+  options: CompleteOptions,
+): Promise<CompleteReport> {
   checkOperands("complete", { spool, token });
-  return await agent.complete(host, spool, token, checkOptions("complete", options, ["as"]));
+  return await completeOn(host, spool, token, checkOptions("complete", options, ["as"]));
 }
 
 /** Queues one record, given as JSON text, as its bytes or as a value, and gives its key once it is durable. */

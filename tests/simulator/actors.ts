@@ -1,6 +1,7 @@
 /** Those who run spoolbox: drains, agents and operators. */
 import { decode, encode } from "../../src/core/base/text.ts";
-import { claim, complete } from "../../src/core/commands/agent.ts";
+import { claim } from "../../src/core/commands/claim.ts";
+import { complete } from "../../src/core/commands/complete.ts";
 import { drain } from "../../src/core/commands/drain/drain.ts";
 import { inspect } from "../../src/core/commands/inspect/inspect.ts";
 import { listParked } from "../../src/core/commands/inspect/look_up.ts";
