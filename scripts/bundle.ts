@@ -7,8 +7,13 @@ import { ROOT, run } from "./run.ts";
 const EAGER = /import\s*\{\s*createRequire as (\w+)\s*\}\s*from\s*"node:module";/;
 const LAZY = "const $1=()=>(name)=>process.getBuiltinModule(name);";
 
-/** What is loaded only on demand stays in files of its own. */
 export async function bundle(entries: string[], directory: string): Promise<void> {
+  await bundleUnpatched(entries, directory);
+  deferRequire(directory);
+}
+
+/** What is loaded only on demand stays in files of its own. */
+export async function bundleUnpatched(entries: string[], directory: string): Promise<void> {
   if (existsSync(directory)) Deno.removeSync(directory, { recursive: true });
   await run([
     Deno.execPath(),
@@ -20,9 +25,18 @@ export async function bundle(entries: string[], directory: string): Promise<void
     directory,
     ...entries,
   ]);
-  for (const { path } of walkSync(directory, { exts: [".js"] })) {
-    Deno.writeTextFileSync(path, Deno.readTextFileSync(path).replace(EAGER, LAZY));
+}
+
+export function deferRequire(directory: string): void {
+  const eager = [...walkSync(directory, { exts: [".js"] })]
+    .map(({ path }) => ({ path, code: Deno.readTextFileSync(path) }))
+    .filter(({ code }) => EAGER.test(code));
+  if (eager.length === 0) {
+    throw new Error(
+      `Nothing in ${directory} matches EAGER. Fit it to what the bundler now writes.`,
+    );
   }
+  for (const { path, code } of eager) Deno.writeTextFileSync(path, code.replace(EAGER, LAZY));
 }
 
 if (import.meta.main) await bundle(["cli.ts"], `${ROOT}/dist/bundle`);

@@ -1,8 +1,8 @@
 /** The shape of the code. */
-import { assert, assertEquals } from "@std/assert";
+import { assert, assertEquals, assertThrows } from "@std/assert";
 import { walkSync } from "@std/fs";
 import { dirname, relative, resolve } from "@std/path";
-import { bundle } from "../scripts/bundle.ts";
+import { bundleUnpatched, deferRequire } from "../scripts/bundle.ts";
 import { jsrConfig } from "../scripts/release.ts";
 import { DENO_FLAGS } from "../scripts/run.ts";
 import { lines, ROOT, scenario } from "./support/sandbox.ts";
@@ -78,7 +78,7 @@ Deno.test("no folder has more than about a dozen files", () => {
 });
 
 scenario("./core runs on Node, with seams that the caller supplies", ["node"], async (box) => {
-  await bundle(["src/core/mod.ts"], `${box.path}/core`);
+  await bundleUnpatched(["src/core/mod.ts"], `${box.path}/core`);
   assert(!/WebAssembly|node:/.test(box.read("../core/mod.js")));
   box.write("../package.json", '{"type":"module"}');
   box.write("a.jsonl", lines(0, 2));
@@ -98,6 +98,13 @@ scenario("./core runs on Node, with seams that the caller supplies", ["node"], a
     ]));`,
   );
   assertEquals(JSON.parse(await box.must(["node", script])), [2, 0, lines(0, 2), true]);
+});
+
+scenario("the bundle's patch fails if it matches nothing", (box) => {
+  box.write("a.js", 'import{createRequire as r}from"node:module";');
+  deferRequire(box.spool);
+  assert(!box.read("a.js").includes("node:module"));
+  assertThrows(() => deferRequire(box.spool), Error, "matches EAGER");
 });
 
 Deno.test("the config for JSR is derived, and depends on JSR's own @std", () => {

@@ -5,7 +5,6 @@ import type { SendingOptions } from "../../core/delivery/options.ts";
 import { Deadlines, within } from "../common/deadlines.ts";
 import { readTlsFiles, timeoutMs, tooSlow } from "../common/options.ts";
 import { redactor } from "../common/secrets.ts";
-import { BusyWait } from "./busy_wait.ts";
 import { Connection, type Result } from "./connection.ts";
 import { dialer } from "./dial.ts";
 import { Messages } from "./message.ts";
@@ -22,7 +21,7 @@ const PROBATION_MS = 15;
 
 export function httpDestination(
   address: string,
-  options: JudgeOptions & Pick<SendingOptions, "batch" | "concurrency">,
+  options: JudgeOptions & Pick<SendingOptions, "batch">,
 ): Destination {
   const url = URL.parse(address);
   if (!url) throw usageError("--to is not a URL. Write it as https://HOST/PATH.");
@@ -47,7 +46,6 @@ export function httpDestination(
   const dial = dialer(url, proxy, tls, options);
   const deadlines = new Deadlines(timeoutMs(options));
   const lanes: (Connection | undefined)[] = [];
-  const busyWait = (options.concurrency ?? 1) === 1 ? new BusyWait() : null;
   let keepsConnections: boolean | undefined;
   let mayReuse = true;
 
@@ -89,9 +87,7 @@ export function httpDestination(
       const expire = (): void => connection.close(tooSlow(options, "answer"));
       let isBrief = false;
       deadlines.set(lane, timeoutMs(options), expire);
-      busyWait?.begin();
       connection.exchange(message, (result) => {
-        busyWait?.end();
         deadlines.clear(lane);
         resolve(judge(connection, result, request));
       }, (reply) => {
@@ -142,7 +138,6 @@ export function httpDestination(
     close() {
       deadlines.close();
       for (const connection of lanes) connection?.close();
-      return busyWait?.close();
     },
   };
 }
