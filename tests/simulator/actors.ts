@@ -13,7 +13,8 @@ import { attachmentOf, SPOOL } from "./producers.ts";
 
 export const TTL = 60;
 export const outputOf = (route) => `/out/${route}.jsonl`;
-const BAD_LINES = ["invalid", "too_complex"];
+/** An `ambiguous` line is a second sight of a record, which must also be accounted for without it. */
+const NOT_RECORDS = ["invalid", "too_complex", "ambiguous"];
 
 function checkFiles(body, texts) {
   const { n, files } = JSON.parse(body);
@@ -178,9 +179,12 @@ export function damageClaim(world, path) {
   disk.write(node, encode(text), 0);
 }
 
+export async function allParked(seams, route) {
+  return (await listParked(seams, SPOOL, { route, maxBytes: 1e7 })).records;
+}
+
 export async function parkedRecords(seams, route) {
-  const { records } = await listParked(seams, SPOOL, { route, maxBytes: 1e7 });
-  return records.filter(({ reason }) => !BAD_LINES.includes(reason));
+  return (await allParked(seams, route)).filter(({ reason }) => !NOT_RECORDS.includes(reason));
 }
 
 /** Says "delivered" only of what arrived, but may ask for a retry of anything. */

@@ -6,12 +6,15 @@ import { demand } from "./oracle.ts";
 
 export const SPOOL = "/srv/spool";
 const LIVE = `${SPOOL}/app.jsonl`;
+const PROOF_LINES = 8;
 
 export const attachmentOf = (n) => `file ${n % 7} `.repeat(40);
 
 export class Producers {
   /** Every record that must be accounted for. */
   records = new Set();
+  /** The only lines that may park as `ambiguous`. */
+  doubtful = new Set();
   #acknowledged = new Set();
   #next = 1;
   #rotations = 0;
@@ -103,12 +106,26 @@ export class Producers {
     const before = this.notice();
     cut();
     const after = this.notice();
+    this.#noticeUndoneTruncation();
     for (const n of before) {
       if (!after.has(n) && !this.#acknowledged.has(n)) this.records.delete(n);
     }
     const scopeIsThere = this.disk.find(`${SPOOL}/.spoolbox/scopes/task.json`) &&
       this.disk.find(`${SPOOL}/.scopes/task/files`);
     demand(!this.#hasScope || scopeIsThere, "Lost: a scope that was registered");
+  }
+
+  /**
+   * The log then starts with its copy's lines. If those are too few for proof, it looks like a log
+   * of heartbeats that was truncated and has the same lines again.
+   */
+  #noticeUndoneTruncation() {
+    const live = this.disk.find(LIVE);
+    if (!live || !this.#copy) return;
+    const copied = decode(this.#copy.data);
+    const distinct = new Set(copied.split(/[\n\0]/).filter(Boolean));
+    if (distinct.size >= PROOF_LINES || !decode(live.data).startsWith(copied)) return;
+    for (const line of distinct) this.doubtful.add(line);
   }
 
   /** Adds the whole records that are in the spool now, and gives them. */

@@ -10,6 +10,7 @@ import { lookUpKey } from "../../src/core/commands/inspect/look_up.ts";
 import { recover } from "../../src/core/commands/recover/recover.ts";
 import { seeded } from "../support/random.ts";
 import {
+  allParked,
   damageClaim,
   outputOf,
   parkedRecords,
@@ -20,6 +21,7 @@ import {
   TTL,
 } from "./actors.ts";
 import { KILLED, Machine } from "./machine.ts";
+import { checkMemory } from "./memory_oracle.ts";
 import { demand, Oracle } from "./oracle.ts";
 import { Producers, SPOOL } from "./producers.ts";
 
@@ -32,7 +34,7 @@ const PLAIN_UNKNOWN = /^(unknown$|Its sender died|The machine stopped)/;
 
 /** Throws if the promise is broken. `mutant` may spoil the machine, seams or a drain's options. */
 export async function simulate(seed, mutant = {}) {
-  const world = new World(seeded(seed), mutant);
+  const world = new World(seeded(seed), mutant, seed % 4 === 3);
   await world.machine.run(world.play());
   return world.statistics();
 }
@@ -42,11 +44,20 @@ class World {
   leases = new Set();
   agents = new Set();
   #failure = null;
-  counts = { kills: 0, powerCuts: 0, retriesInAPass: 0, exhausted: 0 };
+  counts = {
+    kills: 0,
+    powerCuts: 0,
+    retriesInAPass: 0,
+    exhausted: 0,
+    ambiguous: 0,
+    memoryChecks: 0,
+  };
   /** Set once someone has added `--drop-key`. */
   #dropKeys;
 
-  constructor(random, mutant) {
+  /** @param hasLongLogs Up to 16 lines are remembered in the cursor, and more in `lines/`. */
+  constructor(random, mutant, hasLongLogs) {
+    this.hasLongLogs = hasLongLogs;
     this.random = random;
     this.mutant = mutant;
     this.machine = new Machine(random);
@@ -102,12 +113,23 @@ class World {
       } catch (error) {
         this.#failure ??= error;
       }
+      this.#checkMemory();
     };
     mutant.machine?.(machine);
   }
 
   pathOf(route) {
     return `${SPOOL}/.spoolbox/routes/${route}`;
+  }
+
+  #checkMemory() {
+    try {
+      for (const route of this.routes) {
+        this.counts.memoryChecks += checkMemory(this.machine.disk, this.pathOf(route));
+      }
+    } catch (error) {
+      this.#failure ??= error;
+    }
   }
 
   reading(route) {
@@ -136,7 +158,7 @@ class World {
       const report = await run(process);
       this.machine.trace(process, "ends", report);
       const damage = report?.problems?.find(({ reason }) =>
-        reason === "damaged" || reason === "ambiguous"
+        reason === "damaged" || reason === "ambiguous" && this.producers.doubtful.size === 0
       );
       demand(!damage, `Stuck: ${damage?.path}: ${damage?.message}`);
       return process.isAlive ? report : undefined;
@@ -148,6 +170,7 @@ class World {
       else if (!isRefusal || !this.isFaulty) this.#failure ??= error;
     } finally {
       this.machine.end(process);
+      this.#checkMemory();
     }
   }
 
@@ -172,6 +195,7 @@ class World {
     const running = [];
     for (let rounds = 4 + random.int(10); rounds > 0 && !this.#failure; rounds--) {
       if (random.chance(0.6)) this.producers.append(1 + random.int(6));
+      if (this.hasLongLogs && random.chance(0.4)) this.producers.append(17);
       if (this.idField && random.chance(0.08)) this.producers.append(140);
       if (this.addsDropKey && random.chance(0.2)) this.#dropKeys = ["id"];
       running.push(this.#act(random.pick(this.weights), random.pick(this.routes)));
@@ -248,6 +272,11 @@ class World {
     demand(!staging?.entries.size, "Stuck: bytes of a dead request were not swept");
 
     await this.command(async ({ seams }) => {
+      for (const { reason, body } of await allParked(seams, route)) {
+        if (reason !== "ambiguous") continue;
+        demand(producers.doubtful.has(body), `Parked as ambiguous with no cause: ${body}`);
+        this.counts.ambiguous++;
+      }
       const parked = await parkedRecords(seams, route);
       const back = parked.find(({ key }) => oracle.resolved.has(key));
       demand(!back, `Repeated: ${back?.key} was resolved, and is parked again`);

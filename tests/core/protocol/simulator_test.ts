@@ -3,20 +3,20 @@ import { POLICY_MUTANTS } from "../../simulator/mutants.ts";
 import { Broken } from "../../simulator/oracle.ts";
 import { simulate } from "../../simulator/simulate.ts";
 
-const options = { sanitizeOps: false, sanitizeResources: false };
+const options = { sanitizeOps: true, sanitizeResources: true };
 
 Deno.test(
   "2,000 schedules of faults lose nothing, repeat nothing and never stick",
   options,
   async () => {
-    const totals = { kills: 0, powerCuts: 0, retriesInAPass: 0, exhausted: 0 };
+    const totals = { kills: 0, powerCuts: 0, retriesInAPass: 0, exhausted: 0, memoryChecks: 0 };
     for (let seed = 0; seed < 2000; seed++) {
       const counts = await simulate(seed).catch((cause) => {
         throw new Error(`Replay it with: deno task simulate 1 ${seed}`, { cause });
       });
       for (const name in totals) totals[name] += counts[name];
     }
-    assert(totals.kills > 2000 && totals.powerCuts > 2000);
+    assert(totals.kills > 2000 && totals.powerCuts > 2000 && totals.memoryChecks > 2000);
     assert(totals.retriesInAPass > 200 && totals.exhausted > 0);
   },
 );
