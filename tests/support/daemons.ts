@@ -1,4 +1,4 @@
-import { sleep, until } from "./sandbox.ts";
+import { until } from "./sandbox.ts";
 import { freePort } from "./server.ts";
 
 /** Starts a server, and waits until it listens on that loopback port. */
@@ -7,7 +7,11 @@ export async function daemon(box, argv, port, options) {
   let exit = null;
   started.done.then((result) => exit = result);
   // Servers that have workers end them only if asked politely.
-  box.defer(() => Promise.race([started.kill("SIGTERM"), sleep(3000)]));
+  box.defer(async () => {
+    const timer = setTimeout(started.kill, 3000);
+    await started.kill("SIGTERM");
+    clearTimeout(timer);
+  });
   await until(async () => {
     if (exit) throw new Error(`${argv[0]} exited: ${exit.stderr}`);
     return await Deno.connect({ hostname: "127.0.0.1", port }).then(

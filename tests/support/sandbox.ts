@@ -55,8 +55,8 @@ export function scenario(name, ...rest) {
   Deno.test({
     name: missing.length > 0 ? `${name} (skipped: needs ${missing.join(", ")})` : name,
     ignore: missing.length > 0,
-    sanitizeOps: false,
-    sanitizeResources: false,
+    sanitizeOps: true,
+    sanitizeResources: true,
     async fn() {
       const box = new Sandbox();
       try {

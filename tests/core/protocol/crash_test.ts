@@ -1,6 +1,7 @@
 /** Real processes, really killed. */
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { host, inspect, inspectParked } from "../../../mod.ts";
+import { untilAsleep } from "../../support/processes.ts";
 import { seeded } from "../../support/random.ts";
 import {
   lines,
@@ -8,11 +9,11 @@ import {
   reasons,
   record,
   records,
+  ROOT,
   scenario,
-  sleep,
   until,
 } from "../../support/sandbox.ts";
-import { never, serve } from "../../support/server.ts";
+import { never, reply, serve } from "../../support/server.ts";
 
 scenario("16 drains started at once deliver each record once and in order", async (box) => {
   const server = serve(box);
@@ -23,28 +24,36 @@ scenario("16 drains started at once deliver each record once and in order", asyn
   assertEquals(reports.filter(({ created }) => created).length, 1);
 });
 
-/** Kills 20 drains, each at a random point once it has made some progress. */
-async function killTwenty(box, progress, ...args) {
+/**
+ * Kills 20 drains, each at a request that the seed picks. Every other kill comes with that request
+ * unanswered, and the rest race its answer. No later one is answered, so no drain can finish first.
+ */
+async function killTwenty(box, server, flags) {
   const random = seeded(7);
-  for (const _ of range(0, 20)) {
-    const before = progress();
-    const drain = box.start("drain", ...args);
-    await until(() => progress() > before + 8);
-    await sleep(random.int(12));
-    assertEquals((await drain.kill()).signal, "SIGKILL", "The kill came too late to test anything");
+  for (const round of range(0, 20)) {
+    const last = server.requests.length + 8 + random.int(12);
+    const drain = box.start("drain", ...flags);
+    server.answer = async ({ socket }, nth) => {
+      if (nth < last) return 204;
+      if (nth > last) return;
+      if (round % 2 === 1) await socket.write(reply(204));
+      drain.kill();
+    };
+    assertEquals((await drain.done).signal, "SIGKILL");
   }
-  await box.run("drain", ...args);
+  server.answer = () => 204;
+  await box.run("drain", ...flags);
 }
 
 for (const [concurrency, batch] of [[1, 1], [4, 5]]) {
   scenario(
     `20 SIGKILLs lose and repeat nothing, ${concurrency} at once, ${batch} a request`,
     async (box) => {
-      const total = 1500 * concurrency * batch;
-      const server = serve(box, () => sleep(1).then(() => 204));
+      const total = 600 * concurrency * batch;
+      const server = serve(box);
       box.write("a.jsonl", lines(0, total));
       const flags = ["--to", server.url, "--concurrency", concurrency, "--batch", batch];
-      await killTwenty(box, () => server.requests.length, ...flags);
+      await killTwenty(box, server, flags);
 
       const arrived = server.records;
       const parked = (await inspectParked(box.spool, { maxBytes: 1e6 })).records.map(({ body }) =>
@@ -77,20 +86,27 @@ scenario(
 );
 
 scenario("file to file, the copy is byte-identical after 20 SIGKILLs", async (box) => {
-  const text = range(0, 150_000).map((n) => `{"n":${n},"pad":"${"é".repeat(n % 90)}"}\n`).join("");
+  const text = range(0, 20_000).map((n) => `{"n":${n},"pad":"${"é".repeat(n % 90)}"}\n`).join("");
   box.write("a.jsonl", text);
   const out = box.write(`${box.path}/out`, "");
-  await killTwenty(box, () => Deno.statSync(out).size, "--to", `file:${out}`, "--batch", 20);
+  const dying = [Deno.execPath(), "run", "-A", `${ROOT}/tests/support/dying_drain.ts`, box.spool];
+  const options = JSON.stringify({ to: `file:${out}`, batch: 20 });
+  for (const calls of range(40, 60)) {
+    const { signal, stderr } = await box.exec([...dying, options, String(calls)]).done;
+    assertEquals([signal, stderr], ["SIGKILL", ""]);
+  }
+  assert(box.read(out).length > 0);
+  await box.run("drain", "--to", `file:${out}`, "--batch", 20);
   assert(box.read(out) === text);
   const { delivered, parked } = await inspect(box.spool);
-  assertEquals([delivered, parked], [150_000, 0]);
+  assertEquals([delivered, parked], [20_000, 0]);
 });
 
 for (const signal of ["SIGTERM", "SIGINT"]) {
   scenario(`on ${signal}, the request in flight finishes and nothing new starts`, async (box) => {
     const server = serve(box, async () => {
       drain.kill(signal);
-      await sleep(300);
+      await untilAsleep(drain.pid);
       return 204;
     });
     box.write("a.jsonl", lines(0, 3));
@@ -189,10 +205,14 @@ scenario(
 scenario(
   "the host tells the living from the dead and from zombies, by birth since boot",
   async (box) => {
-    const parent = box.exec(["sh", "-c", "sleep 0.2 & echo $! > pid; exec sleep 60"]);
-    await until(() => /\) Z /.test(box.read(`/proc/${box.read("../pid").trim() || 0}/stat`)));
+    const parent = box.exec(["sh", "-c", "sleep 600 & echo $! > pid; exec sleep 600"]);
+    // The shell would reap its child, and `sleep` does not.
+    await until(() => box.read(`/proc/${parent.pid}/comm`) === "sleep\n");
+    const child = Number(box.read("../pid"));
+    Deno.kill(child, "SIGKILL");
+    await until(() => /\) Z /.test(box.read(`/proc/${child}/stat`)));
     const { probe } = host.processes;
-    assertEquals(probe(Number(box.read("../pid"))).state, "dead");
+    assertEquals(probe(child).state, "dead");
     const { state, startUsec } = probe(parent.pid);
     assertEquals(state, "alive");
     assert(
