@@ -23,12 +23,15 @@ const CORE_PACKAGES =
   /^(zod\/mini|@std\/(bytes|path|encoding\/base64|text\/levenshtein-distance))$/;
 const IMPURE =
   /\b(Deno|process|crypto|performance|WebAssembly|globalThis)\.|Date\.now|new Date\(\)|Math\.random|\b(fetch|setTimeout|setInterval)\(/;
+/** What a destination must ask the host for: sockets, children, the environment and the streams. */
+const OF_THE_HOST = /\b(Deno|process|globalThis|console|WebSocket)\b|\bfetch\(/;
 
 function faultsIn(path, source) {
   const code = source.replace(/\/\*[^]*?\*\/|^\s*\/\/.*/gm, "");
   const placeOf = (file) => FOLDERS.indexOf(relative(`${ROOT}/src`, dirname(file)));
   if (placeOf(path) < 0) return ["Its folder is not in the list"];
   const isCore = placeOf(path) <= FOLDERS.indexOf("core");
+  const isDestination = path.startsWith(`${ROOT}/src/destinations/`);
   const imports = [
     ...code.matchAll(
       /(?:^import |^export \*|^export (?:type )?\{)[^;]*?"([^"]+)"|\bimport\("([^"]+)"/gm,
@@ -37,17 +40,18 @@ function faultsIn(path, source) {
   const faults = imports.filter((name) =>
     name.startsWith(".")
       ? placeOf(resolve(dirname(path), name)) > placeOf(path)
-      : isCore && !CORE_PACKAGES.test(name)
+      : isCore && !CORE_PACKAGES.test(name) || isDestination && name.startsWith("node:")
   );
   const outsideStrings = code.replace(/"(?:[^"\\\n]|\\.)*"/g, "");
   return [
     ...faults,
     ...isCore && IMPURE.exec(outsideStrings)?.slice(0, 1) || [],
+    ...isDestination && OF_THE_HOST.exec(outsideStrings)?.slice(0, 1) || [],
     .../: any\b|as any\b/.exec(outsideStrings) ?? [],
   ];
 }
 
-Deno.test("the core is pure, imports point one way, and nothing is typed any", () => {
+Deno.test("the core is pure, destinations go through the host, imports point one way, and nothing is any", () => {
   const files = [...walkSync(`${ROOT}/src`, { exts: [".ts"] })].filter(({ name }) =>
     !name.endsWith(".d.ts")
   );
@@ -67,6 +71,18 @@ Deno.test("the core is pure, imports point one way, and nothing is typed any", (
     ]
   ) {
     assertEquals(faultsIn(`${ROOT}/src/core/base/a.ts`, code).length, 1, code);
+  }
+  for (
+    const code of [
+      'import "node:net";',
+      "let socket: Deno.Conn",
+      "const { env } = process",
+      "console.log(body)",
+      "fetch(url)",
+    ]
+  ) {
+    assertEquals(faultsIn(`${ROOT}/src/destinations/http/a.ts`, code).length, 1, code);
+    assertEquals(faultsIn(`${ROOT}/src/host/deno/a.ts`, code), [], code);
   }
 });
 

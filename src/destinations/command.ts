@@ -7,8 +7,10 @@ import {
 } from "../core/base/destination.ts";
 import { errnoOf, messageOf, usageError } from "../core/base/errors.ts";
 import { MAX_DETAIL_BYTES } from "../core/base/limits.ts";
+import type { Child } from "../core/base/seams.ts";
 import { files } from "../host/deno/files.ts";
-import { print } from "../host/deno/streams.ts";
+import { spawn } from "../host/deno/spawn.ts";
+import { printToStderr } from "../host/deno/streams.ts";
 import { listedCodes } from "./common/codes.ts";
 import { within } from "./common/deadlines.ts";
 import { type DestinationOptions, timeoutMs, tooSlow } from "./common/options.ts";
@@ -23,7 +25,7 @@ const KINDS: Record<number, Outcome["kind"]> = {
   126: "misconfigured",
   127: "misconfigured",
 };
-/** More than is kept, so that a secret across the edge of that is still whole when it is hidden. */
+/** More than is kept, since half a secret, cut at that length, could not be found and hidden. */
 const STDERR_LENGTH = 4 * MAX_DETAIL_BYTES;
 const GRACE_MS = 1000;
 /** A daemon that the command started may keep its pipes open for ever. */
@@ -38,8 +40,8 @@ export function commandDestination(
   const redact = redactor(args.filter((arg) => /^\S+:\/\/\S+$|^[\w-]+: /.test(arg)));
   const listed = listedCodes(options);
 
-  const start = (request: Request): Deno.ChildProcess =>
-    new Deno.Command(program, {
+  const start = (request: Request): Child =>
+    spawn.start(program, {
       args,
       env: {
         SPOOLBOX_KEY: request.key,
@@ -47,14 +49,11 @@ export function commandDestination(
         SPOOLBOX_SCOPE: request.scope ?? "",
         SPOOLBOX_FILES: request.files.length > 0 ? request.writeFiles() : "",
       },
-      stdin: "piped",
       stdout: options.commandOutputToStderr ? "piped" : "inherit",
-      stderr: "piped",
-      detached: true,
-    }).spawn();
+    });
 
   const send = async (request: Request): Promise<Outcome> => {
-    let child: Deno.ChildProcess;
+    let child: Child;
     try {
       child = start(request);
     } catch (error) {
@@ -69,12 +68,10 @@ export function commandDestination(
       follow(child.stderr, (chunk) => {
         stderr = (stderr + decoder.decode(chunk, { stream: true })).slice(-STDERR_LENGTH);
       }),
-      ...options.commandOutputToStderr
-        ? [follow(child.stdout, (out) => print(Deno.stderr, out))]
-        : [],
+      ...options.commandOutputToStderr ? [follow(child.stdout, printToStderr)] : [],
     ];
     const stdin = child.stdin.getWriter();
-    let status: Deno.CommandStatus | null = null;
+    let status: Awaited<Child["status"]> | null = null;
     try {
       request.startedCommand(child.pid);
       // A command need not read its input: its exit status is what counts.
@@ -87,21 +84,21 @@ export function commandDestination(
       stdin.abort().catch(() => {});
     }
 
-    if (status?.success) return DELIVERED;
+    const code = status && !status.signal ? status.code : null;
+    if (code === 0) return DELIVERED;
     const cause = !status ? tooSlow(options, "exit") : status.signal ?? `Exit ${status.code}`;
     const said = redact(stderr).trim().slice(-(MAX_DETAIL_BYTES - 64));
-    const code = status && !status.signal ? status.code : -1;
-    const kind = listed.get(code) ?? KINDS[code] ?? "unknown";
+    const kind = code === null ? "unknown" : listed.get(code) ?? KINDS[code] ?? "unknown";
     return { kind, detail: said ? `${cause}: ${said}` : cause };
   };
 
   return { identity: JSON.stringify(argv), label: `command ${program}`, carriesFiles: true, send };
 }
 
-/** The kernel blames a script for its missing interpreter. */
+/** A script that starts with `#!/bin/bsh` fails with ENOENT, as if it were missing itself. */
 function whyNotStarted(program: string, error: unknown): string {
   const isThere = program.includes("/") && files.stat(program)?.kind === "file";
-  return isThere && error instanceof Deno.errors.NotFound
+  return isThere && errnoOf(error) === "ENOENT"
     ? "its #! line names no program. Check that line, and that the file has no CRLF line ends"
     : messageOf(error);
 }
@@ -118,13 +115,9 @@ function follow(
 }
 
 /** Asks the whole group to end, then makes sure, and waits for its leader. */
-async function endGroup(child: Deno.ChildProcess): Promise<void> {
+async function endGroup(child: Child): Promise<void> {
   for (const signal of ["SIGTERM", "SIGKILL"] as const) {
-    try {
-      Deno.kill(-child.pid, signal);
-    } catch (error) {
-      if (!(error instanceof Deno.errors.NotFound) && errnoOf(error) !== "EPERM") throw error;
-    }
+    spawn.signalGroup(child.pid, signal);
     await within(GRACE_MS, child.status);
   }
 }

@@ -1,7 +1,6 @@
 import { DELIVERED, type Destination } from "../core/base/destination.ts";
 import { messageOf } from "../core/base/errors.ts";
-import { nodeFs } from "../host/deno/builtins.ts";
-import { writeAll } from "../host/deno/streams.ts";
+import { writeToStdout } from "../host/deno/streams.ts";
 
 /** Standard output. It has no time-out: a slow reader is not a failed one. */
 export function stdoutDestination(): Destination {
@@ -11,8 +10,7 @@ export function stdoutDestination(): Destination {
     defaultBatch: Infinity,
     async send({ body }) {
       try {
-        await writeAll(Deno.stdout, body);
-        if (nodeFs().fstatSync(1).isFile()) nodeFs().fdatasyncSync(1);
+        await writeToStdout(body);
         return DELIVERED;
       } catch (error) {
         return { kind: "unknown", detail: messageOf(error) };

@@ -165,7 +165,7 @@ export interface Hash {
   crc32(bytes: Uint8Array, previous: number): number;
 }
 
-/** All the seams but the destination. */
+/** All the seams but the destination, and `Network` and `Spawn`, which only destinations use. */
 export interface Seams {
   /** The file system. */
   files: Files;
@@ -179,4 +179,53 @@ export interface Seams {
   random: Random;
   /** Digests. */
   hash: Hash;
+}
+
+/** A connection. A write may be short, and a read gives null at the end. */
+export interface Socket {
+  read(into: Uint8Array): Promise<number | null>;
+  write(bytes: Uint8Array): Promise<number>;
+  close(): void;
+}
+
+export interface Address {
+  hostname: string;
+  port: number;
+}
+
+/** Sockets. Aborting `signal` closes the one that it was given for, even while that is opening. */
+export interface Network {
+  connect(address: Address, signal: AbortSignal): Promise<Socket>;
+  /** Includes the handshake. A `tunnel` is from `connect`, and cannot carry our certificate. */
+  connectTls(
+    to: Address & { caCerts: string[]; cert?: string; key?: string },
+    signal: AbortSignal,
+    tunnel?: Socket,
+  ): Promise<Socket>;
+  /** The cause and the remedy, if connecting failed because of TLS; otherwise null. */
+  tlsFault(error: unknown): string | null;
+  /** Whether a failed read's message says that the server refused our certificate. */
+  refusesCertificate(message: string): boolean;
+  /** From the environment, where the lower-case name comes first. */
+  proxySetting(name: "HTTPS_PROXY" | "NO_PROXY"): string | undefined;
+}
+
+/** A process that we started. It leads a process group of its own. */
+export interface Child {
+  readonly pid: number;
+  readonly status: Promise<{ code: number; signal: string | null }>;
+  readonly stdin: WritableStream<Uint8Array>;
+  readonly stdout: ReadableStream<Uint8Array>;
+  readonly stderr: ReadableStream<Uint8Array>;
+}
+
+/** Child processes. */
+export interface Spawn {
+  /** With no shell. `env` is added to our own environment. */
+  start(
+    program: string,
+    how: { args: string[]; env: Record<string, string>; stdout: "piped" | "inherit" },
+  ): Child;
+  /** Does nothing if the group has gone, or is not ours to signal. */
+  signalGroup(group: number, signal: "SIGTERM" | "SIGKILL"): void;
 }

@@ -2,9 +2,7 @@
 import { encodeBase64 } from "@std/encoding/base64";
 import { encodeHex } from "@std/encoding/hex";
 import { decode, encode } from "../../core/base/text.ts";
-import { asWritten, percentDecoded, unescaped } from "./escapes.ts";
-
-export { percentDecoded };
+import { asWritten, unescaped } from "./escapes.ts";
 
 /** Shorter ones would be found by chance in any text. */
 const MIN_SECRET_LENGTH = 4;

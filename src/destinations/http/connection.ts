@@ -5,6 +5,7 @@
 import { HTTPParser } from "http-parser-js";
 import { messageOf } from "../../core/base/errors.ts";
 import { KiB } from "../../core/base/limits.ts";
+import type { Socket } from "../../core/base/seams.ts";
 import { nodeBuffer } from "../../host/deno/builtins.ts";
 import { writeAll } from "../../host/deno/streams.ts";
 import { isEnough, type Reply } from "./reply.ts";
@@ -33,13 +34,13 @@ export class Connection {
   idleSinceMs: number = performance.now();
   readonly closed: Promise<void>;
 
-  readonly #socket: Deno.Conn;
+  readonly #socket: Socket;
   readonly #parser = new HTTPParser(HTTPParser.RESPONSE);
   #exchange: Exchange | null = null;
   #keepsAlive = false;
   #isTlsPort = false;
 
-  constructor(socket: Deno.Conn) {
+  constructor(socket: Socket) {
     this.#socket = socket;
     this.#parser[HTTPParser.kOnHeadersComplete] = (
       { statusCode: status, statusMessage: phrase = "", headers, shouldKeepAlive },

@@ -3,20 +3,21 @@ import { encodeBase64 } from "@std/encoding/base64";
 import type { Refusal } from "../../core/base/destination.ts";
 import { messageOf } from "../../core/base/errors.ts";
 import { KiB } from "../../core/base/limits.ts";
+import type { Address, Socket } from "../../core/base/seams.ts";
 import { decode, encode } from "../../core/base/text.ts";
 import { nodeTls } from "../../host/deno/builtins.ts";
+import { network } from "../../host/deno/network.ts";
 import { writeAll } from "../../host/deno/streams.ts";
 import { within } from "../common/deadlines.ts";
 import { type DestinationOptions, timeoutMs, type TlsFiles, tooSlow } from "../common/options.ts";
-import { percentDecoded } from "../common/secrets.ts";
-import { explainTlsFault } from "../common/tls_faults.ts";
+import { percentDecoded } from "../common/escapes.ts";
 
 export function basicAuthorization({ username, password }: URL): string | null {
   const login = `${percentDecoded(username)}:${percentDecoded(password)}`;
   return login === ":" ? null : `Basic ${encodeBase64(login)}`;
 }
 
-export function addressOf({ hostname, port, protocol }: URL): { hostname: string; port: number } {
+export function addressOf({ hostname, port, protocol }: URL): Address {
   const usual = protocol === "https:" ? 443 : 80;
   return { hostname: hostname.replace(/^\[|\]$/g, ""), port: Number(port) || usual };
 }
@@ -24,66 +25,35 @@ export function addressOf({ hostname, port, protocol }: URL): { hostname: string
 export function dialer(
   url: URL,
   proxy: URL | null,
-  { ca, cert, key }: TlsFiles,
+  { ca, ...ours }: TlsFiles,
   options: DestinationOptions,
-): () => Promise<Deno.Conn | Refusal> {
-  const address = addressOf(url);
+): () => Promise<Socket | Refusal> {
   let caCerts: string[] | undefined;
 
-  const open = async (signal: AbortSignal): Promise<Deno.Conn | Refusal> => {
-    let socket: Deno.Conn | undefined;
-    const owned = <T extends Deno.Conn>(opened: T): T => {
-      socket = opened;
-      signal.throwIfAborted();
-      return opened;
-    };
-    const close = (): void => {
-      try {
-        socket?.close();
-      } catch (error) {
-        // A failed start of TLS has closed it already.
-        if (!(error instanceof Deno.errors.BadResource)) throw error;
-      }
-    };
-    signal.addEventListener("abort", close);
-    try {
-      if (url.protocol === "https:") {
-        caCerts ??= [...nodeTls().getCACertificates("system"), ...ca ? [ca] : []];
-      }
-      let secure: Deno.TlsConn;
-      if (caCerts && cert && key) {
-        // `startTls` would drop the certificate without a word.
-        secure = owned(await Deno.connectTls({ ...address, caCerts, cert, key }));
-      } else {
-        const plain = owned(await Deno.connect({ ...proxy ? addressOf(proxy) : address, signal }));
-        plain.setNoDelay(true);
-        const refusal = proxy && await tunnel(plain, url, proxy);
-        if (refusal) close();
-        if (refusal || !caCerts) return refusal ?? plain;
-        secure = owned(await Deno.startTls(plain, { hostname: address.hostname, caCerts }));
-      }
-      await secure.handshake();
-      return secure;
-    } catch (error) {
-      close();
-      const isTls = error instanceof Deno.errors.InvalidData || error instanceof TypeError;
-      return isTls
-        ? { kind: "misconfigured", detail: explainTlsFault(messageOf(error)) }
-        : { kind: "unavailable", detail: messageOf(error) };
-    }
+  const open = async (signal: AbortSignal): Promise<Socket | Refusal> => {
+    if (url.protocol !== "https:") return network.connect(addressOf(url), signal);
+    caCerts ??= [...nodeTls().getCACertificates("system"), ...ca ? [ca] : []];
+    const to = { ...addressOf(url), caCerts, ...ours };
+    if (!proxy) return network.connectTls(to, signal);
+    const socket = await network.connect(addressOf(proxy), signal);
+    return await tunnel(socket, url, proxy) ?? network.connectTls(to, signal, socket);
   };
 
   return async () => {
     const abort = new AbortController();
-    const opened = await within(timeoutMs(options), open(abort.signal));
-    if (opened) return opened;
-    abort.abort();
-    return { kind: "unavailable", detail: tooSlow(options, "connection") };
+    const opened = await within(timeoutMs(options), open(abort.signal).catch(refusalOf));
+    if (!opened || "kind" in opened) abort.abort();
+    return opened ?? { kind: "unavailable", detail: tooSlow(options, "connection") };
   };
 }
 
+function refusalOf(error: unknown): Refusal {
+  const fault = network.tlsFault(error);
+  return { kind: fault ? "misconfigured" : "unavailable", detail: fault ?? messageOf(error) };
+}
+
 /** Asks the proxy for a tunnel. The client speaks first in TLS, so nothing follows its answer. */
-async function tunnel(socket: Deno.Conn, url: URL, proxy: URL): Promise<Refusal | null> {
+async function tunnel(socket: Socket, url: URL, proxy: URL): Promise<Refusal | null> {
   const authority = `${url.hostname}:${addressOf(url).port}`;
   const login = basicAuthorization(proxy);
   const lines = [`CONNECT ${authority} HTTP/1.1`, `Host: ${authority}`];

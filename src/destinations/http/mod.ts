@@ -2,6 +2,7 @@
 import type { Destination, Outcome, Refusal, Request } from "../../core/base/destination.ts";
 import { usageError } from "../../core/base/errors.ts";
 import type { SendingOptions } from "../../core/delivery/options.ts";
+import { network } from "../../host/deno/network.ts";
 import { Deadlines, within } from "../common/deadlines.ts";
 import { readTlsFiles, timeoutMs, tooSlow } from "../common/options.ts";
 import { redactor } from "../common/secrets.ts";
@@ -69,7 +70,7 @@ export function httpDestination(
     const detail = redact(result.failure);
     const onReusedConnection = connection.exchanges > 1;
     // In TLS 1.3 a server refuses our certificate only after the handshake, and reads nothing.
-    const isRefused = !onReusedConnection && /fatal alert: \w*(Certificate|UnknownCA)/.test(detail);
+    const isRefused = !onReusedConnection && network.refusesCertificate(detail);
     return isRefused || result.isTlsPort
       ? { kind: "misconfigured", detail }
       : { kind: "unknown", detail, onReusedConnection };

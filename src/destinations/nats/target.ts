@@ -1,13 +1,13 @@
 /** From a NATS URL and its options to where to publish, and as whom. */
 import { usageError } from "../../core/base/errors.ts";
 import { readOptionFile } from "../../host/deno/option_files.ts";
+import { percentDecoded } from "../common/escapes.ts";
 import {
   type DestinationOptions,
   readTlsFiles,
   timeoutMs,
   type TlsFiles,
 } from "../common/options.ts";
-import { percentDecoded } from "../common/secrets.ts";
 
 const USAGE =
   "A NATS destination is nats://HOST[:PORT][,HOST…]/SUBJECT, with one subject and no wildcard.";

@@ -1,5 +1,6 @@
 /** This process's own standard streams. */
 import { encode } from "../../core/base/text.ts";
+import { nodeFs } from "./builtins.ts";
 
 const GATHER_MS = 20;
 
@@ -17,6 +18,14 @@ export async function writeAll(
   bytes: Uint8Array,
 ): Promise<void> {
   for (let done = 0; done < bytes.length;) done += await stream.write(bytes.subarray(done));
+}
+
+export const printToStderr = (bytes: Uint8Array): void => print(Deno.stderr, bytes);
+
+/** Syncs too, if standard output is a file. */
+export async function writeToStdout(bytes: Uint8Array): Promise<void> {
+  await writeAll(Deno.stdout, bytes);
+  if (nodeFs().fstatSync(1).isFile()) nodeFs().fdatasyncSync(1);
 }
 
 /**
