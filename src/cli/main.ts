@@ -4,10 +4,11 @@ import { suggestion, unless, usageError } from "../core/base/errors.ts";
 import { asSpoolboxError } from "../core/base/problems.ts";
 import { escapeControls, toJson } from "../core/base/text.ts";
 import { print } from "../host/deno/streams.ts";
+import { SCHEMAS } from "../library/schemas.ts";
 import { COMMANDS } from "./commands/mod.ts";
 import { ownArguments } from "./idle/quiet.ts";
 import { parseArguments } from "./input/arguments.ts";
-import type { Call, Command, Result, Values } from "./input/command.ts";
+import { type Call, type Command, type Result, usageLine, type Values } from "./input/command.ts";
 import { type Config, readConfig } from "./input/config.ts";
 import { completions } from "./output/completions.ts";
 import { commandHelp, generalHelp } from "./output/help.ts";
@@ -72,14 +73,14 @@ function unknownCommand(word: string | undefined): Error {
 
 /** One call for each route that is meant. The command line wins over a route, and that over the file. */
 async function plan(command: Command, args: readonly string[]): Promise<Call[]> {
-  const { operands, values } = parseArguments(command, args);
+  const { operands: words, values } = parseArguments(command, args);
   const config = typeof values.config === "string" ? readConfig(values.config, command.name) : null;
   const routes = config?.routes ?? new Map<string, Values>();
-  const asked = (values.route ?? config?.shared.route) as string | undefined;
+  const asked = (values.route ?? config?.shared.route)?.toString();
   if (asked !== undefined && routes.size > 0 && !routes.has(asked)) {
     throw usageError(`The config has no route ${asked}.${suggestion(asked, [...routes.keys()])}`);
   }
-  const usesRoutes = !["send", "scope", "read", "route"].includes(command.name) && routes.size > 0;
+  const usesRoutes = "route" in SCHEMAS[command.name] && routes.size > 0;
   const names = usesRoutes && asked === undefined ? [...routes.keys()] : [asked];
   if (names.length > 1 && !command.runRoutes) {
     throw usageError(`${command.name} needs --route NAME.`);
@@ -88,7 +89,7 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
   return await Promise.all(names.map(async (route) => {
     const configured: Values = { ...config?.shared, ...routes.get(route ?? "") };
     const merged: Values = { ...configured, ...values, route };
-    // One more key to drop must not set free those of the config.
+    // --drop-key adds to the config's list. If it replaced it, those keys would be sent.
     if (configured.dropKeys && values.dropKeys) {
       merged.dropKeys = [...new Set([configured.dropKeys, values.dropKeys].flat())];
     }
@@ -97,7 +98,8 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
       merged.schema = (await import("./input/json_schema.ts")).loadSchema(merged.schema);
     }
     const json = merged.json === true || merged.format === "json";
-    return { operands: checkOperands(command, operands, merged.spool), values: merged, json };
+    const operands = checkOperands(command, words, merged.spool);
+    return { command: command.name, operands, values: merged, json };
   }));
 }
 
@@ -109,11 +111,8 @@ function siblingsOf({ shared, routes }: Config, own: Values): string[] {
   return [...routes].filter(([, route]) => placeOf(route) === placeOf(mine)).map(([name]) => name);
 }
 
-function checkOperands(
-  { name, operands: wanted, usage }: Command,
-  given: string[],
-  spool: unknown,
-): string[] {
+function checkOperands(command: Command, given: string[], spool: unknown): string[] {
+  const { name, operands: wanted } = command;
   const needed = wanted.filter((operand) => !operand.startsWith("[")).length;
   // Beside a config's spool, the one word of `scope task` is the name.
   const isNameAlone = wanted[1] === "[NAME]" && given.length === 1 && typeof spool === "string";
@@ -123,15 +122,11 @@ function checkOperands(
   // Otherwise `send RECORD` would make a spool of that name, and seem to have worked.
   if (operands.length < needed || operands === given && lacksSpool) {
     const missing = wanted[operands.length < needed ? operands.length : 0];
-    throw usageError(
-      `${name} needs ${missing}. Usage: spoolbox ${name} ${wanted.join(" ")} ${usage}`,
-    );
+    throw usageError(`${name} needs ${missing}. ${usageLine(command)}`);
   }
   if (operands.length > wanted.length) {
     throw usageError(
-      `That is one word too many; patterns and JSON need quotes. Usage: spoolbox ${name} ${
-        wanted.join(" ")
-      } ${usage}`,
+      `That is one word too many; patterns and JSON need quotes. ${usageLine(command)}`,
     );
   }
   return operands;

@@ -4,16 +4,14 @@ import { SpoolboxError } from "../core/base/errors.ts";
 import { host } from "../host/deno/mod.ts";
 import { optionsOf } from "../library/options.ts";
 import { meansDryRun, noteIfRefused } from "../library/refusals.ts";
+import { namesOf } from "./input/arguments.ts";
 import type { Values } from "./input/command.ts";
 import { pathInConfig, readJsonFile } from "./input/config.ts";
 
 /** @param args Those between `drain` and `--`. */
 export async function noteRefusedDrain(args: readonly string[], error: unknown): Promise<void> {
-  const options = optionsOf("drain");
-  const { _: words, ...given } = parseArgs([...args], {
-    boolean: options.filter(({ type }) => type === "flag").map(({ name }) => name),
-    string: [...options.filter(({ type }) => type !== "flag").map(({ name }) => name), "_"],
-  });
+  const { flags, valued } = namesOf(optionsOf("drain"));
+  const { _: words, ...given } = parseArgs([...args], { boolean: flags, string: [...valued, "_"] });
   const line: Values = given;
   // The `-` of `--to -` is taken for an operand.
   const spool = words.find((word: string | number) => word !== "-");

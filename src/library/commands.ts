@@ -14,21 +14,9 @@ import type { InspectReport } from "../core/commands/inspect/inspect_report.ts";
 import * as lookUp from "../core/commands/inspect/look_up.ts";
 import type { PagePlace, ReadOptions } from "../core/commands/read/position.ts";
 import { readPage, type TextPage } from "../core/commands/read/read_page.ts";
-import {
-  recover as recoverOn,
-  type RecoverOptions,
-  type RecoverReport,
-} from "../core/commands/recover/recover.ts";
-import {
-  release as releaseOn,
-  type ReleaseOptions,
-  type ReleaseReport,
-} from "../core/commands/release.ts";
-import {
-  resolve as resolveOn,
-  type ResolveOptions,
-  type ResolveReport,
-} from "../core/commands/resolve/resolve.ts";
+import * as recovering from "../core/commands/recover/recover.ts";
+import * as releasing from "../core/commands/release.ts";
+import * as resolving from "../core/commands/resolve/resolve.ts";
 import * as routes from "../core/commands/route.ts";
 import type { ListOptions, RemoveOptions } from "../core/commands/route.ts";
 import * as scopes from "../core/commands/scope.ts";
@@ -36,7 +24,7 @@ import { Sender, sendLines, type SendOptions } from "../core/commands/send.ts";
 import type { PassReport } from "../core/protocol/tally.ts";
 import { host } from "../host/deno/mod.ts";
 import { type DrainOptions, drainWith } from "./drain.ts";
-import { checkOptions, type CommandName } from "./options.ts";
+import { checkOptions } from "./options.ts";
 import { isBytes, recordText, type Sendable } from "./record_text.ts";
 
 /** Options of {@linkcode claim}. */
@@ -73,9 +61,12 @@ export async function drain(spool: string, options: DrainOptions): Promise<PassR
 }
 
 /** Settles what dead processes left, checks all the state, and sends nothing. */
-export async function recover(spool: string, options: RecoverOptions = {}): Promise<RecoverReport> {
+export async function recover(
+  spool: string,
+  options: recovering.RecoverOptions = {},
+): Promise<recovering.RecoverReport> {
   checkOperands("recover", { spool });
-  return await recoverOn(host, spool, checkOptions("recover", options));
+  return await recovering.recover(host, spool, checkOptions("recover", options));
 }
 
 /** How a route stands. It never writes. */
@@ -120,15 +111,21 @@ export async function inspectKey(
  * assertEquals((await drain(spool, { to: () => "delivered" })).delivered, 1);
  * ```
  */
-export async function resolve(spool: string, options: ResolveOptions): Promise<ResolveReport> {
+export async function resolve(
+  spool: string,
+  options: resolving.ResolveOptions,
+): Promise<resolving.ResolveReport> {
   checkOperands("resolve", { spool });
-  return await resolveOn(host, spool, checkOptions("resolve", options, ["as"]));
+  return await resolving.resolve(host, spool, checkOptions("resolve", options));
 }
 
 /** Clears a claim that never ages out, and logs who did. While its pid is alive, that takes `force`. */
-export async function release(spool: string, options: ReleaseOptions): Promise<ReleaseReport> {
+export async function release(
+  spool: string,
+  options: releasing.ReleaseOptions,
+): Promise<releasing.ReleaseReport> {
   checkOperands("release", { spool });
-  return await releaseOn(host, spool, checkOptions("release", options, ["claim"]));
+  return await releasing.release(host, spool, checkOptions("release", options));
 }
 
 /**
@@ -151,7 +148,7 @@ export async function release(spool: string, options: ReleaseOptions): Promise<R
  */
 export async function claim(spool: string, options: ClaimOptions): Promise<Lease> {
   checkOperands("claim", { spool });
-  return await claimOn(host, spool, checkOptions("claim", options, ["ownerPid"]));
+  return await claimOn(host, spool, checkOptions("claim", options));
 }
 
 /** Says what became of claimed records. It is durable when it returns, and may be repeated. */
@@ -161,7 +158,7 @@ export async function complete(
   options: CompleteOptions,
 ): Promise<CompleteReport> {
   checkOperands("complete", { spool, token });
-  return await completeOn(host, spool, token, checkOptions("complete", options, ["as"]));
+  return await completeOn(host, spool, token, checkOptions("complete", options));
 }
 
 /** Queues one record, given as JSON text, as its bytes or as a value, and gives its key once it is durable. */
@@ -268,19 +265,15 @@ export async function removeRoute(
   await routes.removeRoute(host, spool, name, checkOptions("route", options));
 }
 
-function checkOperands(command: CommandName, operands: Record<string, unknown>): void {
+function checkOperands(command: string, operands: Record<string, unknown>): void {
   for (const [name, value] of Object.entries(operands)) {
-    checkArgument(
-      command,
-      name,
-      { type: name === "spool" || name === "file" ? "path" : "text" },
-      value,
-    );
+    const type = name === "spool" || name === "file" ? "path" : "text";
+    checkArgument(command, name, { type }, value);
   }
 }
 
-function checkLookUp<T extends lookUp.LookUpOptions>(options: T): T {
-  const { check, maxLagSeconds }: InspectOptions = checkOptions("inspect", options);
+function checkLookUp(options: lookUp.LookUpOptions): lookUp.LookUpOptions {
+  const { check, maxLagSeconds } = checkOptions("inspect", options);
   if (!check && maxLagSeconds === undefined) return options;
   throw usageError("check and maxLagSeconds are about a whole route. Call inspect for them.");
 }

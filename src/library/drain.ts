@@ -17,26 +17,19 @@ export interface DrainOptions extends Omit<DrainSettings, "check">, DestinationO
 export async function drainWith(
   seams: Seams,
   spool: string,
-  options: DrainOptions,
+  options: Partial<DrainOptions>,
 ): Promise<PassReport> {
-  // A JavaScript caller may pass anything, and is told so by the pass.
-  const given: Partial<DrainOptions> = { ...options };
-  if (meansDryRun(given)) return await pass(seams, spool, options);
-  const report = await pass(seams, spool, options).catch(async (error: unknown) => {
-    await noteIfRefused(seams, error, { spool, state: given.state, route: given.route });
+  const pass = async (): Promise<PassReport> => {
+    if (options.to === undefined) throw usageError("drain needs --to, or a command after --.");
+    checkOptions("drain", options);
+    const state = new StateDirectory(seams, spool, options.state);
+    return await drain(seams, spool, openDestination(options.to, state, options), options);
+  };
+  if (meansDryRun(options)) return await pass();
+  const report = await pass().catch(async (error: unknown) => {
+    await noteIfRefused(seams, error, { spool, state: options.state, route: options.route });
     throw error;
   });
   await noteRun(seams, spool, options);
   return report;
-}
-
-async function pass(seams: Seams, spool: string, options: DrainOptions): Promise<PassReport> {
-  if (options.to === undefined) throw usageError("drain needs --to, or a command after --.");
-  checkOptions("drain", options);
-  const destination = openDestination(
-    options.to,
-    new StateDirectory(seams, spool, options.state),
-    options,
-  );
-  return await drain(seams, spool, destination, options);
 }

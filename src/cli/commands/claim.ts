@@ -3,7 +3,7 @@ import { claim } from "../../library/commands.ts";
 import { type Command, optionsFrom } from "../input/command.ts";
 import { problemLines } from "../output/lines.ts";
 
-export const claimCommand: Command = {
+export const claimCommand: Command<"claim"> = {
   name: "claim",
   summary: "Take records that you will send yourself",
   operands: ["SPOOL"],

@@ -1,7 +1,7 @@
 import { complete } from "../../library/commands.ts";
 import { type Command, optionsFrom } from "../input/command.ts";
 
-export const completeCommand: Command = {
+export const completeCommand: Command<"complete"> = {
   name: "complete",
   summary: "Say what became of claimed records",
   operands: ["SPOOL", "TOKEN"],

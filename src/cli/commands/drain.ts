@@ -12,7 +12,7 @@ import { runEach } from "../output/routes.ts";
 
 type Session = Pick<DrainOptions, "signal" | "watch" | "from">;
 
-export const drainCommand: Command = {
+export const drainCommand: Command<"drain"> = {
   name: "drain",
   summary: "Send what waits in the spool, in one bounded pass",
   operands: ["SPOOL"],
@@ -29,9 +29,9 @@ and exits 0 if it took them, 75 if it took none and should be tried later, or 65
   run: (call) => inSession((session) => drainRoute(call, session)),
   runRoutes(calls) {
     // Routes that start together replay nothing, so they need not say where to start.
-    const isFirstRun = calls.every((call) => {
-      const { state } = optionsFrom<DrainOptions>(call);
-      return new StateDirectory(host, call.operands[0]!, state).routeNames().length === 0;
+    const isFirstRun = calls.every(({ operands, values }) => {
+      const state = values.state?.toString();
+      return new StateDirectory(host, operands[0]!, state).routeNames().length === 0;
     });
     const from = isFirstRun ? "start" : undefined;
     return inSession((session) =>
@@ -40,22 +40,14 @@ and exits 0 if it took them, 75 if it took none and should be tried later, or 65
   },
 };
 
-async function drainRoute(call: Call, session: Session, route?: string): Promise<Result> {
-  const options = {
-    ...session,
-    ...optionsFrom<DrainOptions>(call),
-    commandOutputToStderr: call.json,
-  };
+async function drainRoute(call: Call<"drain">, session: Session, route?: string): Promise<Result> {
+  const options = { ...session, ...optionsFrom(call), commandOutputToStderr: call.json };
   const pass = (seams: Seams): Promise<PassReport> => drainWith(seams, call.operands[0]!, options);
   const report = await pass(host);
-  // Deleting files depends on the time, which no note can stand for.
-  const isTimeless = options.deleteFinishedSeconds === undefined && !options.dryRun;
-  if (report.status === "done" && isTimeless) {
-    await noteIfQuiet(
-      Deno.args,
-      !call.json ? null : options.to === "-" ? "stderr" : "stdout",
-      pass,
-    );
+  // A file may become old enough to delete while nothing changes, and an idle tick would miss that.
+  if (report.status === "done" && options.deleteFinishedSeconds === undefined && !options.dryRun) {
+    const jsonGoesTo = options.to === "-" ? "stderr" : "stdout";
+    await noteIfQuiet(Deno.args, call.json ? jsonGoesTo : null, pass);
   }
   const { wouldSend, wouldPark, exitStatus } = report;
   const stdout = wouldSend === undefined ? [] : [

@@ -1,7 +1,6 @@
 import { resolve } from "@std/path";
 import { usageError } from "../../core/base/errors.ts";
 import { escapeControls, plural } from "../../core/base/text.ts";
-import type { InspectOptions } from "../../core/commands/inspect/inspect.ts";
 import type { InspectReport } from "../../core/commands/inspect/inspect_report.ts";
 import type { ParkedRecord } from "../../core/commands/inspect/look_up.ts";
 import { inspect, inspectKey, inspectParked } from "../../library/commands.ts";
@@ -10,7 +9,7 @@ import { duration, problemLines, size, table } from "../output/lines.ts";
 import { prometheusLines } from "../output/prometheus.ts";
 import { runEach } from "../output/routes.ts";
 
-export const inspectCommand: Command = {
+export const inspectCommand: Command<"inspect"> = {
   name: "inspect",
   summary: "Show how a route stands; write nothing",
   operands: ["SPOOL"],
@@ -24,35 +23,35 @@ OK or WARNING, and then the problems, for cron and Nagios-style monitors.`,
     "spoolbox inspect ./spool --format prometheus",
   ],
   async run(call) {
-    const { parked, key } = call.values;
-    if (!parked && key === undefined) return await summarise([call], ([only]) => summaryOf(only!));
-    const { check, maxLagSeconds, format } = call.values;
+    const { parked, key, check, maxLagSeconds, format } = call.values;
+    if (!parked && key === undefined) {
+      return await (format === "prometheus" ? metricsOf([call]) : summaryOf(call));
+    }
     if (check || maxLagSeconds !== undefined || format === "prometheus") {
       throw usageError("--parked and --key go with neither --check nor metrics. Ask twice.");
     }
     return typeof key === "string" ? await showKey(call, key) : await showParked(call);
   },
   runRoutes(calls) {
-    if (calls[0]!.values.parked || calls[0]!.values.key) {
-      throw usageError("That needs --route NAME.");
-    }
-    return summarise(calls, (all) => runEach(all, summaryOf));
+    const { parked, key, format } = calls[0]!.values;
+    if (parked || key) throw usageError("That needs --route NAME.");
+    return format === "prometheus" ? metricsOf(calls) : runEach(calls, summaryOf);
   },
 };
 
 /** A metric's samples must stand together, so the routes' metrics are written at once. */
-async function summarise(calls: Call[], run: (calls: Call[]) => Promise<Result>): Promise<Result> {
-  if (calls[0]!.values.format !== "prometheus") return await run(calls);
+async function metricsOf(calls: Call<"inspect">[]): Promise<Result> {
   const results = await Promise.all(calls.map(summaryOf));
-  const routes = results.map(({ report }, i) => (
-    { spool: resolve(calls[i]!.operands[0]!), report: report as InspectReport }
-  ));
+  const routes = results.map(({ report }, i) => ({
+    spool: resolve(calls[i]!.operands[0]!),
+    report,
+  }));
   const exitStatus = Math.max(...results.map((result) => result.exitStatus ?? 0));
   return { report: results[0]!.report, stdout: prometheusLines(routes), exitStatus };
 }
 
-async function summaryOf(call: Call): Promise<Result> {
-  const options = optionsFrom<InspectOptions>(call);
+async function summaryOf(call: Call<"inspect">): Promise<Result & { report: InspectReport }> {
+  const options = optionsFrom(call);
   const report = await inspect(call.operands[0]!, options);
   const { problems, problemCount, next, route } = report;
   const more = next === null ? [] : [`More: --next ${next}`];
@@ -123,7 +122,7 @@ function rowsOf(report: InspectReport): [string, string][] {
   return rows.filter((row): row is [string, string] => row[1] !== false);
 }
 
-async function showParked(call: Call): Promise<Result> {
+async function showParked(call: Call<"inspect">): Promise<Result> {
   const report = await inspectParked(call.operands[0]!, optionsFrom(call));
   const end = report.next
     ? [`More: --next ${report.next}`]
@@ -133,7 +132,7 @@ async function showParked(call: Call): Promise<Result> {
   return { report, stdout: [...report.records.flatMap(recordLines), ...end] };
 }
 
-async function showKey(call: Call, key: string): Promise<Result> {
+async function showKey(call: Call<"inspect">, key: string): Promise<Result> {
   const report = await inspectKey(call.operands[0]!, key, optionsFrom(call));
   const { state, record, counts } = report;
   const each = Object.entries(counts ?? {}).map(([state, count]) => `${count} ${state}`);

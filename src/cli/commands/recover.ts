@@ -4,7 +4,7 @@ import { type Call, type Command, optionsFrom, type Result } from "../input/comm
 import { passLines } from "../output/lines.ts";
 import { runEach } from "../output/routes.ts";
 
-export const recoverCommand: Command = {
+export const recoverCommand: Command<"recover"> = {
   name: "recover",
   summary: "Settle what dead processes left, and check the state; send nothing",
   operands: ["SPOOL"],
@@ -17,7 +17,7 @@ a damaged file is copied to damaged/ and replaced; a damaged cursor also needs -
   runRoutes: (calls) => runEach(calls, run),
 };
 
-async function run(call: Call): Promise<Result> {
+async function run(call: Call<"recover">): Promise<Result> {
   const report = await recover(call.operands[0]!, optionsFrom(call));
   const stdout = report.repairs.map(({ path, result }) => escapeControls(`${path}: ${result}.`));
   return { report, stdout, stderr: passLines(report), exitStatus: report.exitStatus };

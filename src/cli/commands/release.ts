@@ -1,7 +1,7 @@
 import { release } from "../../library/commands.ts";
 import { type Command, optionsFrom } from "../input/command.ts";
 
-export const releaseCommand: Command = {
+export const releaseCommand: Command<"release"> = {
   name: "release",
   summary: "Clear a claim that never ages out",
   operands: ["SPOOL"],

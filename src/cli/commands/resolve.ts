@@ -1,5 +1,4 @@
 import { plural } from "../../core/base/text.ts";
-import type { ResolveOptions } from "../../core/commands/resolve/resolve.ts";
 import { resolve } from "../../library/commands.ts";
 import { type Command, optionsFrom } from "../input/command.ts";
 
@@ -9,7 +8,7 @@ const DONE = {
   discarded: "discarded",
 };
 
-export const resolveCommand: Command = {
+export const resolveCommand: Command<"resolve"> = {
   name: "resolve",
   summary: "Take records out of parking",
   operands: ["SPOOL"],
@@ -23,7 +22,7 @@ Every resolve is logged in the route's audit/ directory.`,
     "spoolbox resolve ./spool --reason invalid --as discarded",
   ],
   async run(call) {
-    const options = optionsFrom<ResolveOptions>(call);
+    const options = optionsFrom(call);
     const report = await resolve(call.operands[0]!, options);
     const { resolved, skipped } = report;
     const left = skipped > 0

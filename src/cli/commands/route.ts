@@ -3,7 +3,7 @@ import { listRoutes, removeRoute } from "../../library/commands.ts";
 import { type Command, optionsFrom } from "../input/command.ts";
 import { duration, size, table } from "../output/lines.ts";
 
-export const routeCommand: Command = {
+export const routeCommand: Command<"route"> = {
   name: "route",
   summary: "List the spool's routes, or remove one",
   operands: ["SPOOL", "[NAME]"],

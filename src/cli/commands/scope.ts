@@ -3,7 +3,7 @@ import { listScopes, removeScope, scope } from "../../library/commands.ts";
 import { type Command, optionsFrom } from "../input/command.ts";
 import { table } from "../output/lines.ts";
 
-export const scopeCommand: Command = {
+export const scopeCommand: Command<"scope"> = {
   name: "scope",
   summary: "Give a task its own part of the spool; list or remove scopes",
   operands: ["SPOOL", "[NAME]"],
@@ -18,14 +18,15 @@ it lists the scopes. --remove deletes a finished scope with all that is in its d
   ],
   async run(call) {
     const [spool = "", name] = call.operands;
-    const { remove, grants, maxFileBytes } = call.values;
+    const { remove } = call.values;
+    const { grants, maxFileBytes, ...others } = optionsFrom(call);
     if (name === undefined) {
       if (remove || grants || maxFileBytes !== undefined) throw usageError("scope needs NAME.");
-      const scopes = listScopes(spool, optionsFrom(call));
+      const scopes = listScopes(spool, others);
       return { report: { scopes }, stdout: table(scopes.map((s) => [s.name, s.records])) };
     }
     if (remove) {
-      await removeScope(spool, name, optionsFrom(call));
+      await removeScope(spool, name, others);
       return { report: { removed: name } };
     }
     const report = await scope(spool, name, optionsFrom(call));

@@ -7,7 +7,7 @@ import { host } from "../../host/deno/mod.ts";
 import { chunksFromStdin, print } from "../../host/deno/streams.ts";
 import { type Command, optionsFrom } from "../input/command.ts";
 
-export const sendCommand: Command = {
+export const sendCommand: Command<"send"> = {
   name: "send",
   summary: "Queue a record, or the lines on stdin, and print the keys",
   operands: ["SPOOL", "[JSON]"],

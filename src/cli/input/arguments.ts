@@ -1,7 +1,7 @@
 /** From the words after the command's name to operands and values. */
 import { parseArgs } from "@std/cli/parse-args";
 import { suggestion, usageError } from "../../core/base/errors.ts";
-import { OPTIONS, optionsOf } from "../../library/options.ts";
+import { belongsTo, type Option, optionsOf } from "../../library/options.ts";
 import type { Command, Values } from "./command.ts";
 import { parseValue } from "./values.ts";
 
@@ -10,8 +10,7 @@ export function parseArguments(
   args: readonly string[],
 ): { operands: string[]; values: Values } {
   const options = optionsOf(command.name);
-  const flags = options.filter(({ type }) => type === "flag").map(({ name }) => name);
-  const valued = options.filter(({ type }) => type !== "flag").map(({ name }) => name);
+  const { flags, valued } = namesOf(options);
   const parsed = parseArgs(joinValues(args, valued, flags), {
     "--": true,
     boolean: flags,
@@ -20,11 +19,9 @@ export function parseArguments(
     unknown(arg: string, name?: string): boolean {
       if (name === undefined) return true;
       const word = arg.split("=")[0]!;
-      const owners = OPTIONS.filter((option) => option.name === name).flatMap((o) => o.commands);
-      const hint = owners.length > 0
-        ? ` It belongs to ${owners.join(", ")}.`
-        : suggestion(word, [...options.map((option) => `--${option.name}`), "--help"]) ||
-          ` See spoolbox ${command.name} --help.`;
+      const hint = belongsTo((option) => option.name === name) ||
+        suggestion(word, [...options.map((option) => `--${option.name}`), "--help"]) ||
+        ` See spoolbox ${command.name} --help.`;
       throw usageError(`${command.name} has no option ${word}.${hint}`);
     },
   });
@@ -53,6 +50,13 @@ export function parseArguments(
   }
   if (values.to !== undefined) throw usageError("Give --to or a command after --, not both.");
   return { operands, values: { ...values, to: rest } };
+}
+
+export function namesOf(options: Option[]): { flags: string[]; valued: string[] } {
+  return {
+    flags: options.filter(({ type }) => type === "flag").map(({ name }) => name),
+    valued: options.filter(({ type }) => type !== "flag").map(({ name }) => name),
+  };
 }
 
 /** `--to -` and `--offset -1` have values that look like options, so each is joined to its name. */

@@ -3,7 +3,8 @@ import { dirname, resolve } from "@std/path";
 import { messageOf, SpoolboxError, suggestion } from "../../core/base/errors.ts";
 import { commaList } from "../../core/commands/common/option_rules.ts";
 import { readOptionFile } from "../../host/deno/option_files.ts";
-import { type CommandName, type Option, OPTIONS } from "../../library/options.ts";
+import { type Option, OPTIONS } from "../../library/options.ts";
+import type { CommandName } from "../../library/schemas.ts";
 import type { Values } from "./command.ts";
 import { parseValue } from "./values.ts";
 
@@ -101,7 +102,7 @@ function readSection(
     // A variable is needed only where its value is used: a monitor that runs inspect has no token,
     // and a drain of one route has no other's. Any other mistake is named at once.
     if (!JSON.stringify(given).includes("${")) read();
-    if (option.commands.includes(command) || name === "spool") {
+    if (option.command === command || name === "spool") {
       Object.defineProperty(values, option.key, { enumerable: true, get: read });
     }
   }
@@ -112,7 +113,7 @@ function optionNamed(place: Place, name: string, command: CommandName, inRoute: 
   const isForbidden = name === "config" || inRoute && (name === "route" || name === "json");
   const named = isForbidden ? [] : OPTIONS.filter((option) => option.name === name);
   const others = [...OPTIONS.map((o) => o.name), "command", "routes"].filter((n) => n !== name);
-  return named.find(({ commands }) => commands.includes(command)) ?? named[0] ??
+  return named.find((option) => option.command === command) ?? named[0] ??
     fail(place, `is not an option here.${suggestion(name, others)}`);
 }
 

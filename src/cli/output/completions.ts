@@ -1,4 +1,4 @@
-/** Shell completions, from the table of options. */
+/** Shell completions, from the schemas of options. */
 import { usageError } from "../../core/base/errors.ts";
 import { type Option, optionsOf } from "../../library/options.ts";
 import type { Command } from "../input/command.ts";

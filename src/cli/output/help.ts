@@ -1,5 +1,5 @@
-import { optionsOf } from "../../library/options.ts";
-import type { Command } from "../input/command.ts";
+import { type Option, optionsOf } from "../../library/options.ts";
+import { type Command, usageLine } from "../input/command.ts";
 import { table } from "./lines.ts";
 
 const FLAG_WIDTH = 23;
@@ -31,27 +31,19 @@ export function generalHelp(commands: readonly Command[]): string[] {
   ];
 }
 
-export function commandHelp(
-  { name, summary, operands, usage, notes, examples }: Command,
-): string[] {
-  const options = optionsOf(name).flatMap((option) => {
-    const flag = `--${option.name} ${option.value}`.trim();
-    const help = option.repeats ? `${option.help} (repeatable)` : option.help;
-    return flag.length > FLAG_WIDTH
-      ? [flag, `${"".padEnd(FLAG_WIDTH)}  ${help}`]
-      : `${flag.padEnd(FLAG_WIDTH)}  ${help}`;
-  });
-  return [
-    `Usage: spoolbox ${[name, ...operands, usage].join(" ").trim()}`,
-    "",
-    `${summary}.`,
-    "",
-    notes,
-    "",
-    "Options:",
-    ...indented(options),
-    "",
-    "Examples:",
-    ...indented(examples),
-  ];
+export function commandHelp(command: Command): string[] {
+  const { name, summary, notes, examples } = command;
+  const groups = Map.groupBy(optionsOf(name), (o) => name === "drain" && o.heading || "Options");
+  const lines = [usageLine(command), "", `${summary}.`, "", notes, ""];
+  for (const [heading, options] of groups) {
+    lines.push(`${heading}:`, ...indented(options.flatMap(optionLines)), "");
+  }
+  return [...lines, "Examples:", ...indented(examples)];
+}
+
+function optionLines({ usage, help, repeats }: Option): string[] {
+  const text = repeats ? `${help} (repeatable)` : help;
+  return usage.length > FLAG_WIDTH
+    ? [usage, `${"".padEnd(FLAG_WIDTH)}  ${text}`]
+    : [`${usage.padEnd(FLAG_WIDTH)}  ${text}`];
 }

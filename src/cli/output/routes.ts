@@ -7,9 +7,9 @@ const STATUS_WORST_FIRST = ["attention", "waiting", "more", "busy", "done", "idl
 const EXIT_WORST_FIRST = [2, 1, 75, 0];
 
 /** All at once, so that one that is stuck or wrong holds up no other. */
-export async function runEach(
-  calls: Call[],
-  run: (call: Call) => Promise<Result>,
+export async function runEach<C extends Call>(
+  calls: C[],
+  run: (call: C) => Promise<Result>,
 ): Promise<Result> {
   const settled = await Promise.allSettled(calls.map(run));
   const results = settled.map((outcome, i): Result => {

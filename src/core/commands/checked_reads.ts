@@ -1,36 +1,55 @@
-/** The core's two reads as they are exported: each refuses an option that it does not know. */
+/** The core's two reads as they are exported, and their options, which the commands share. */
 import type { Seams } from "../base/seams.ts";
+import type { FileOptions } from "../files/spool.ts";
 import type { Cursor } from "../identity/cursor.ts";
+import type { RecordOptions } from "../records/admission.ts";
 import * as spool from "../records/read_spool.ts";
-import {
-  checkArgument,
-  checkRules,
-  FUNCTION,
-  OFFSET,
-  type Rule,
-  SCHEMA,
-} from "./common/option_rules.ts";
+import { checkArgument, checkRules, FUNCTION, hasMethod, under } from "./common/option_rules.ts";
+import type { Kind, Rules } from "./common/option_rules.ts";
 import type { ReadOptions } from "./read/position.ts";
 import * as page from "./read/read_page.ts";
 
-const PAGE_RULES: Record<keyof ReadOptions, Rule> = {
-  offset: { type: OFFSET },
-  next: { type: "text" },
-  maxBytes: { type: "size", positive: true },
-  scope: { type: "text" },
-  spool: { type: "path" },
-  state: { type: "path" },
+const SCHEMA: Kind = {
+  what: "a zod schema, or another object with a safeParse method",
+  fits: (value) => hasMethod(value, "safeParse"),
+  isInFile: true,
 };
 
-const SPOOL_RULES: Record<keyof spool.ReadSpoolOptions, Rule> = {
-  include: { type: "text", repeats: true },
-  strict: { type: "flag" },
-  trustGroups: { type: "text", repeats: true },
-  trustUsers: { type: "text", repeats: true },
-  onRewrite: { type: ["compare", "new"] },
-  idField: { type: "field" },
-  dropKeys: { type: "field", repeats: true },
-  schema: { type: SCHEMA },
+/** `read` has its own codes for an offset that is not whole, or not in the file. */
+const OFFSET: Kind = {
+  what: "a number",
+  fits: (value) => typeof value === "number" || typeof value === "string",
+};
+
+// deno-fmt-ignore
+export const READ_RULES: Rules<ReadOptions> = {
+  offset: { type: OFFSET, usage: "--offset N", help: "Start at this byte" },
+  maxBytes: { type: "size", positive: true, help: "The most that a page may print (16KiB)" },
+  next: { type: "text", usage: "--next TOKEN", help: "Go on from the page that gave this token" },
+  scope: { type: "text", usage: "--scope NAME", help: "Act within this scope" },
+  spool: { type: "path", usage: "--spool SPOOL", help: "The spool that has that scope" },
+  state: { type: "path", usage: "--state DIR", help: "The state directory (SPOOL/.spoolbox)" },
+};
+
+// deno-fmt-ignore
+export const FILE_RULES = under<Rules<FileOptions>>("Which files are read", {
+  include: { type: "text", repeats: true, usage: "--include GLOB", help: "Files to read (*.jsonl and *.ndjson)" },
+  strict: { type: "flag", help: "Tight limits and permissions, for a private spool" },
+  trustGroups: { type: "text", repeats: true, usage: "--trust-group GROUP", help: "A group that may have write access to files" },
+  trustUsers: { type: "text", repeats: true, usage: "--trust-user USER", help: "A user whose files are read too" },
+  onRewrite: { type: ["compare", "new"], help: "A file written afresh: send what is new in it, or all of it" },
+});
+
+// deno-fmt-ignore
+export const RECORD_RULES = under<Rules<Omit<RecordOptions, "attachField" | "check">>>("Each record", {
+  idField: { type: "field", help: "Take keys from this field, and drop repeats" },
+  schema: { type: SCHEMA, help: "Park records that do not fit this JSON Schema" },
+  dropKeys: { type: "field", repeats: true, usage: "--drop-key FIELD", help: "Remove this key at any depth, in any letter case" },
+});
+
+const SPOOL_RULES: Rules<spool.ReadSpoolOptions> = {
+  ...FILE_RULES,
+  ...RECORD_RULES,
   check: { type: FUNCTION },
   maxRecords: { type: "count", positive: true },
   maxBytes: { type: "size", positive: true },
@@ -39,7 +58,7 @@ const SPOOL_RULES: Record<keyof spool.ReadSpoolOptions, Rule> = {
 /** Reads only what fits in the page. Following `nextOffset` rebuilds the file byte for byte. */
 export function readPage(seams: Seams, path: string, options: ReadOptions = {}): page.TextPage {
   checkArgument("readPage", "path", { type: "path" }, path);
-  checkRules("readPage", PAGE_RULES, options);
+  checkRules("readPage", READ_RULES, options);
   return page.readPage(seams, path, options);
 }
 

@@ -1,5 +1,6 @@
 import { usageError } from "../../core/base/errors.ts";
 import { DEFAULT_TIMEOUT_SECONDS } from "../../core/base/limits.ts";
+import { type Rules, under } from "../../core/commands/common/option_rules.ts";
 import { readOptionFile } from "../../host/deno/option_files.ts";
 
 /** How a destination is spoken to. Files are read anew by each pass. */
@@ -35,6 +36,22 @@ export interface DestinationOptions {
   /** A command: copy its standard output to standard error, to keep ours clean. */
   commandOutputToStderr?: boolean | undefined;
 }
+
+export type DestinationRules = Partial<Rules<DestinationOptions>>;
+
+// deno-fmt-ignore
+export const CODE_RULES = under("Statuses and exit codes", {
+  retryOn: { type: "codes", help: "Statuses or exit codes that mean nothing was taken" },
+  rejectOn: { type: "codes", help: "Those that mean the records are at fault" },
+  stopOn: { type: "codes", help: "Those that mean the destination is misconfigured" },
+} satisfies DestinationRules);
+
+// deno-fmt-ignore
+export const TLS_RULES = under("TLS, for HTTP and NATS", {
+  caFile: { type: "path", help: "More authorities to trust (PEM)" },
+  certFile: { type: "path", help: "A client certificate (PEM)" },
+  keyFile: { type: "path", help: "Its private key (PEM)" },
+} satisfies DestinationRules);
 
 export function timeoutMs(
   { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS }: DestinationOptions,

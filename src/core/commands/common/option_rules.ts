@@ -7,6 +7,8 @@ export interface Kind {
   /** It ends the sentence "It must be". */
   what: string;
   fits(value: unknown): boolean;
+  /** The command line gives a file to make it from. Without this, it gives text. */
+  isInFile?: true;
 }
 
 export type ValueType =
@@ -33,6 +35,41 @@ export interface Rule {
   /** It must be above 0. */
   positive?: true;
   max?: number;
+  required?: true;
+  /** Without it, only a program can give the option. */
+  help?: string;
+  /** Only if the key and the type do not give it, as they do `--max-age AGE` for `maxAgeSeconds`. */
+  usage?: string;
+  heading?: string;
+}
+
+type TypeFor<V> = [V] extends [boolean] ? "flag"
+  : [V] extends [number] ? "count" | "rate" | "size" | "age"
+  : [V] extends [string] ? string extends V ? "text" | "path" | "field" : readonly V[]
+  : [V] extends [readonly number[]] ? "codes"
+  : Kind;
+
+type RuleFor<V> = [V] extends [readonly string[]] ? { type: TypeFor<string> | Kind; repeats: true }
+  : { type: TypeFor<V>; repeats?: never };
+
+/** A rule of the right type for each member of the interface `T`, and no other. */
+export type Rules<T> = {
+  [K in keyof T]-?:
+    & Rule
+    & RuleFor<NonNullable<T[K]>>
+    & (undefined extends T[K] ? { required?: never } : { required: true });
+};
+
+/** As in `--name`, and in a config file. */
+export function nameOf(key: string, { usage }: Rule): string {
+  if (usage) return usage.split(" ")[0]!.slice("--".length);
+  return key.replace(/Seconds$/, "").replace(/[A-Z]/g, "-$&").toLowerCase();
+}
+
+/** Puts options under a heading of `drain --help`. */
+export function under<T extends Record<string, Rule>>(heading: string, rules: T): T {
+  for (const rule of Object.values(rules)) rule.heading = heading;
+  return rules;
 }
 
 export function hasMethod(value: unknown, name: PropertyKey): boolean {
@@ -40,17 +77,6 @@ export function hasMethod(value: unknown, name: PropertyKey): boolean {
 }
 
 export const FUNCTION: Kind = { what: "a function", fits: (value) => typeof value === "function" };
-
-export const SCHEMA: Kind = {
-  what: "a zod schema, or another object with a safeParse method",
-  fits: (value) => hasMethod(value, "safeParse"),
-};
-
-/** `read` has its own codes for an offset that is not whole, or not in the file. */
-export const OFFSET: Kind = {
-  what: "a number",
-  fits: (value) => typeof value === "number" || typeof value === "string",
-};
 
 /** The rest of a sentence that starts with the option's name, or null. It never quotes a secret. */
 export function valueFault(rule: Rule, value: unknown): string | null {
@@ -114,32 +140,32 @@ export function checkArgument(caller: string, name: string, rule: Rule, value: u
 }
 
 /** Throws unless every option has a rule, and keeps it. One that is `undefined` is not given. */
-export function checkRules(
+export function checkRules<T>(
   caller: string,
-  rules: Readonly<Record<string, Rule>>,
+  rules: Rules<T> & Record<string, Rule>,
   options: unknown,
   hintFor: (key: string) => string = () => "",
-): void {
+): asserts options is T {
   // The entries of a Map, and the options inside a Promise, would go unseen.
   if (Object.prototype.toString.call(options) !== "[object Object]") {
     throw usageError(`${caller}: the options must be a plain object.`);
   }
-  const given = options as Record<string, unknown>;
+  const given: Record<string, unknown> = Object(options);
   const keys = Object.keys(rules);
   for (const key in given) {
     if (keys.includes(key)) continue;
     const hint = hintFor(key) || suggestion(key, keys) || ` It has ${keys.join(", ")}.`;
     throw usageError(`${caller} has no option ${key}.${hint}`);
   }
-  for (const [key, rule] of Object.entries(rules)) {
+  for (const [key, rule] of Object.entries<Rule>(rules)) {
     const value = given[key];
     if (value === undefined) continue;
     if (value === null) throw usageError(`${caller}: ${key} must not be null. Leave it out.`);
     if (!rule.repeats) checkArgument(caller, key, rule, value);
-    else if (!Array.isArray(value)) {
-      throw usageError(`${caller}: ${key} must be a list. Put it in [].`);
-    } else {for (const [i, item] of value.entries()) {
-        checkArgument(caller, `${key}[${i}]`, rule, item);
-      }}
+    else if (Array.isArray(value)) {
+      for (const [i, item] of value.entries()) checkArgument(caller, `${key}[${i}]`, rule, item);
+    } else throw usageError(`${caller}: ${key} must be a list. Put it in [].`);
   }
+  const missing = keys.find((key) => rules[key]!.required && given[key] === undefined);
+  if (missing) throw usageError(`${caller} needs the option ${missing}.`);
 }

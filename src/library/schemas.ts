@@ -1,0 +1,172 @@
+/** Each command's options. Parsing, config files, help, completions and checks come from here. */
+import type { ScopeOptions } from "../core/attach/scopes.ts";
+import { MAX_CONCURRENCY } from "../core/base/limits.ts";
+import { FILE_RULES, READ_RULES, RECORD_RULES } from "../core/commands/checked_reads.ts";
+import type { ClaimSettings } from "../core/commands/claim.ts";
+import { FUNCTION, hasMethod, under } from "../core/commands/common/option_rules.ts";
+import type { Kind, Rule, Rules } from "../core/commands/common/option_rules.ts";
+import type { CompleteOptions } from "../core/commands/complete.ts";
+import type { InspectOptions } from "../core/commands/inspect/inspect.ts";
+import type { ReadOptions } from "../core/commands/read/position.ts";
+import type { RecoverOptions } from "../core/commands/recover/recover.ts";
+import type { ReleaseOptions } from "../core/commands/release.ts";
+import type { ResolveOptions } from "../core/commands/resolve/resolve.ts";
+import type { RemoveOptions } from "../core/commands/route.ts";
+import type { SendOptions } from "../core/commands/send.ts";
+import type { SendingOptions } from "../core/delivery/options.ts";
+import type { ReadingOptions } from "../core/protocol/take_in.ts";
+import { PARK_REASONS } from "../core/records/record.ts";
+import type { RouteOptions } from "../core/store/open.ts";
+import { DESTINATION_RULES } from "../destinations/mod.ts";
+import type { DrainOptions } from "./drain.ts";
+
+export interface OptionsOf {
+  /** A drain with no `to` is refused later, where `inspect` is told of it. */
+  drain: Partial<DrainOptions>;
+  recover: RecoverOptions;
+  inspect: InspectOptions;
+  resolve: ResolveOptions;
+  release: ReleaseOptions;
+  send: SendOptions;
+  claim: Omit<ClaimSettings, "check">;
+  complete: CompleteOptions;
+  read: ReadOptions;
+  scope: ScopeOptions & RemoveOptions;
+  route: RemoveOptions;
+}
+
+export type CommandName = keyof OptionsOf;
+
+const TARGET: Kind = {
+  what: "a URL, a command as a list of words, a function, or a Destination",
+  fits: (to) =>
+    typeof to === "string" || to instanceof URL || typeof to === "function" ||
+    hasMethod(to, "send") || Array.isArray(to) && to.every((word) => typeof word === "string"),
+};
+
+const { state, scope, next } = READ_RULES;
+const maxBytes = { ...READ_RULES.maxBytes, max: 2 ** 26 };
+
+// deno-fmt-ignore
+const ROUTE: Rules<RouteOptions> = {
+  route: { type: "text", usage: "--route NAME", help: "Which route (default)" },
+  state,
+  ttlSeconds: { type: "age", help: "How long a dead agent's claim is left alone (5m)" },
+};
+
+// deno-fmt-ignore
+const SENDING = under<Rules<SendingOptions>>("Sending", {
+  batch: { type: "count", positive: true, help: "Records a request (1; a whole batch for file: and -)" },
+  batchBytes: { type: "size", positive: true, help: "Bytes a request, unless one record is longer" },
+  concurrency: { type: "count", positive: true, max: MAX_CONCURRENCY, help: "Requests at once (1, which keeps the order)" },
+  idempotent: { type: "flag", help: "Repeats of a key are safe: retry what may have arrived" },
+  atLeastOnce: { type: "flag", help: "A repeat is better than a parked record: retry unknowns for ever" },
+  rate: { type: "rate", positive: true, help: "Records a second, kept across passes; delays, never drops" },
+  maxAgeSeconds: { type: "age", positive: true, help: "Park records that are this old as expired" },
+  splitRejected: { type: "flag", help: "Halve a rejected request to find the records at fault" },
+  maxRecords: { type: "count", positive: true, help: "Stop after this many records (claim: 1)" },
+  maxSeconds: { type: "age", positive: true, usage: "--max-seconds N", help: "Start nothing new after this long" },
+  signal: { type: { what: "an AbortSignal", fits: (value) => "aborted" in Object(value) } },
+});
+
+// deno-fmt-ignore
+const READING: Rules<Omit<ReadingOptions, "check">> = {
+  ...FILE_RULES,
+  ...RECORD_RULES,
+  attachField: { type: "field", heading: "Each record", help: "Attach the files that this field names" },
+  from: { type: ["start", "end"], help: "Where a new route, or a new cursor, starts" },
+  retarget: { type: "flag", help: "Allow another destination or id field, or fewer dropped keys" },
+};
+
+const REMOVING: Rules<RemoveOptions> = {
+  force: { type: "flag", help: "Even if records are lost with it" },
+  state,
+};
+
+// deno-fmt-ignore
+export const SCHEMAS: { [N in CommandName]: Rules<OptionsOf[N]> } = {
+  drain: {
+    to: { type: TARGET, usage: "--to DEST", help: "https://…, nats://HOST/SUBJECT, file:PATH, or - for stdout" },
+    timeoutSeconds: { type: "age", positive: true, help: "For a connection, and for each request (30s)" },
+    ignoreBackoff: { type: "flag", help: "Try now, even if the destination has just failed" },
+    dryRun: { type: "flag", help: "Count what would be sent; send and write nothing" },
+    deleteFinishedSeconds: { type: "age", help: "Delete settled files that are this old and not open" },
+    ...SENDING,
+    ...DESTINATION_RULES,
+    ...READING,
+    ...ROUTE,
+    watch: { type: FUNCTION },
+    // Not "text": a config's route that is named "" must not stop the others.
+    otherRoutes: { type: { what: "text", fits: (name) => typeof name === "string" }, repeats: true },
+    commandOutputToStderr: { type: "flag" },
+  },
+  recover: {
+    acceptDamage: { type: "flag", help: "Set damaged state aside; park what may have been sent" },
+    acknowledge: { type: "flag", help: "End the warning about past gaps and refused drains" },
+    stateWas: { type: ["moved", "restored"], help: "For a copy of the state: is it the latest, or older?" },
+    ...FILE_RULES,
+    from: READING.from,
+    ...ROUTE,
+  },
+  inspect: {
+    check: { type: "flag", help: "Exit 1 if anything needs a person" },
+    maxLagSeconds: { type: "age", help: "Also exit 1 if a record has waited longer than this" },
+    maxBytes,
+    next,
+    scope,
+    ...FILE_RULES,
+    ...ROUTE,
+  },
+  resolve: {
+    keys: { type: "text", repeats: true, usage: "--key KEY", help: "This record, or this request's records" },
+    reason: { type: PARK_REASONS, usage: "--reason REASON", help: "The records parked for this reason" },
+    all: { type: "flag", help: "Every parked record" },
+    as: { type: ["retry", "delivered", "discarded"], required: true, help: "retry says that a repeat is safe" },
+    newKey: { type: "flag", help: "Retry under new keys" },
+    ...ROUTE,
+  },
+  release: {
+    claim: { type: "text", required: true, usage: "--claim INSTANCE", help: "The instance that inspect shows" },
+    as: { type: ["parked", "retry", "delivered"], help: "What may have been sent (parked)" },
+    force: { type: "flag", help: "Even if the pid that it names is alive" },
+    ...ROUTE,
+  },
+  send: {
+    id: { type: "text", usage: "--id ID", help: "The record's key; sending it again is then harmless" },
+    attach: { type: "path", repeats: true, usage: "--attach PATH", help: "A file or directory to copy and deliver with it" },
+    maxStoreBytes: { type: "size", help: "Room for all attached files that are kept (1GiB)" },
+    scope,
+    attachField: READING.attachField,
+    state,
+  },
+  claim: {
+    ownerPid: { type: "count", required: true, positive: true, max: 2 ** 31 - 1, usage: "--owner-pid PID", help: "The agent; the lease lasts as long as this process" },
+    maxRecords: SENDING.maxRecords,
+    idempotent: SENDING.idempotent,
+    ...READING,
+    ...ROUTE,
+  },
+  complete: {
+    as: { type: ["delivered", "retry", "rejected", "unknown"], required: true, help: "retry says that nothing arrived" },
+    ...ROUTE,
+  },
+  read: { ...READ_RULES, maxBytes },
+  scope: {
+    grants: { type: "path", repeats: true, usage: "--grant DIR", help: "A directory that the scope may read" },
+    maxFileBytes: { type: "size", help: "The largest file that it may read or attach" },
+    ...REMOVING,
+  },
+  route: REMOVING,
+};
+
+/** Options that the library lacks. `instead` says what to do there; one with no `of` is every command's. */
+// deno-fmt-ignore
+export const COMMAND_LINE_ONLY: Record<string, Rule & { of?: string[]; instead: string }> = {
+  parked: { of: ["inspect"], type: "flag", help: "List the parked records, a page at a time", instead: "Call inspectParked." },
+  key: { of: ["inspect"], type: "text", usage: "--key KEY", help: "Say what became of a record or a request", instead: "Call inspectKey." },
+  format: { of: ["inspect"], type: ["text", "json", "prometheus"], help: "How to print (text)", instead: "It gives an object." },
+  rows: { of: ["read"], type: "flag", help: "Preview JSON or JSON Lines as rows", instead: "Call readRows." },
+  remove: { of: ["route", "scope"], type: "flag", help: "Remove the one that is named", instead: "Call removeRoute or removeScope." },
+  config: { type: "path", help: "Read options, and routes, from this JSON file", instead: "Pass the options themselves." },
+  json: { type: "flag", help: "Print one JSON object", instead: "It gives an object." },
+};
