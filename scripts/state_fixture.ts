@@ -1,7 +1,9 @@
 /**
  * Prints a spool and its state as one JSON object, for tests/fixtures. Run it once for each new
- * format version, and never again for one that has been released.
+ * format version, and never again for one that has been released. A directory is null, and a file
+ * is its text or, in `lines/`, an object with its bytes in base64.
  */
+import { encodeBase64 } from "@std/encoding/base64";
 import { walkSync } from "@std/fs";
 import { host, type Outcome, type Request, type Seams } from "../mod.ts";
 import { claim } from "../src/core/commands/claim.ts";
@@ -29,6 +31,11 @@ const append = (from: number, to: number, more = ""): void => {
   Deno.writeTextFileSync(`${spool}/a.jsonl`, lines.join("") + more, { append: true, mode: 0o600 });
 };
 
+const contentOf = (path: string): string | { base64: string } =>
+  path.includes("/lines/")
+    ? { base64: encodeBase64(Deno.readFileSync(path)) }
+    : Deno.readTextFileSync(path);
+
 const { files } = await registerScope(seams, spool, "task", {});
 append(0, 140, "a bad line\n");
 await pass(({ key }) =>
@@ -48,6 +55,6 @@ append(143, 144);
 const tree = [...walkSync(spool)].slice(1).sort((a, b) => a.path < b.path ? -1 : 1)
   .map((
     { path, isFile },
-  ) => [path.slice(spool.length + 1), isFile ? Deno.readTextFileSync(path) : null]);
+  ) => [path.slice(spool.length + 1), isFile ? contentOf(path) : null]);
 console.log(JSON.stringify({ writtenAtMs: Date.now(), tree: Object.fromEntries(tree) }, null, 1));
 Deno.removeSync(spool, { recursive: true });

@@ -114,6 +114,11 @@ export class Sandbox {
     Deno.renameSync(this.at(from), this.at(to));
   }
 
+  /** Runs a shell script in the spool. It must succeed. */
+  sh(script) {
+    return this.must(["sh", "-ec", script], { cwd: this.spool });
+  }
+
   /** Sets the mtime back. */
   age(name, seconds) {
     const then = new Date(Date.now() - seconds * 1000);

@@ -1,0 +1,85 @@
+/** Listing and removing routes and scopes. */
+import { assert, assertEquals, assertMatch, assertRejects } from "@std/assert";
+import { drain, listRoutes, removeRoute, removeScope, resolve, scope, send } from "../../../mod.ts";
+import { collect, expectPass } from "../../support/collect.ts";
+import { exists, lines, range, record, records, scenario } from "../../support/sandbox.ts";
+
+const namesOf = (list) => list.map(({ name }) => name);
+const refusal = async (call) => (await assertRejects(call)).code;
+
+scenario(
+  "route lists each route, and removes one with parked records only by force",
+  async (box) => {
+    box.write("a.jsonl", lines(0, 2));
+    await expectPass(box.spool, records(0, 2));
+    const to = ({ body }) => body === record(0) ? "rejected" : "delivered";
+    await drain(box.spool, { route: "trial", from: "start", to });
+    box.append("a.jsonl", lines(2, 3));
+
+    const { routes } = await box.json("route");
+    assertEquals(
+      routes.map((
+        { name, delivered, parked, backlogBytes },
+      ) => [name, delivered, parked, backlogBytes]),
+      [["default", 2, 0, 8], ["trial", 1, 1, 8]],
+    );
+    assertMatch((await box.run("route")).stdout, /^trial +1 delivered, 0 pending, 1 parked/m);
+    assertEquals((await box.json("route", "trial")).code, 2);
+    assertEquals((await box.json("route", "trail", "--remove")).error.code, "no_route");
+    assertEquals((await box.json("route", "trial", "--remove")).error.code, "not_empty");
+    assertEquals((await box.json("route", "trial", "--remove", "--force")).removed, "trial");
+    assertEquals(namesOf(await listRoutes(box.spool)), ["default"]);
+    await expectPass(box.spool, records(2, 3));
+  },
+);
+
+scenario("a route's waiting records keep it only if their file is gone", async (box) => {
+  box.write("a.jsonl", lines(0, 2));
+  for (const route of ["one", "two"]) {
+    await drain(box.spool, { route, from: "start", to: () => "unavailable" });
+  }
+  await removeRoute(box.spool, "one");
+  Deno.removeSync(box.at("a.jsonl"));
+  assertEquals(await refusal(() => removeRoute(box.spool, "two")), "not_empty");
+  assertEquals(namesOf(await listRoutes(box.spool)), ["two"]);
+});
+
+scenario("scope lists each scope, and removes one only when it is finished", async (box) => {
+  const task = await scope(box.spool, "task");
+  await scope(box.spool, "task/child");
+  box.write(`${task.files}/note.txt`, "left behind");
+  await send(box.spool, record(0), { scope: "task" });
+  assertEquals(namesOf((await box.json("scope")).scopes), ["task", "task/child"]);
+
+  const remove = () => removeScope(box.spool, "task");
+  await assertRejects(remove, Error, "has a child");
+  await removeScope(box.spool, "task/child");
+  await assertRejects(remove, Error, "no route has read");
+  await drain(box.spool, { to: () => "unavailable" });
+  await assertRejects(remove, Error, "route default has not finished");
+  await drain(box.spool, { to: () => "rejected", ignoreBackoff: true });
+  await assertRejects(remove, Error, "has parked records");
+  await resolve(box.spool, { reason: "rejected", as: "discarded" });
+
+  assertEquals((await box.json("scope", "task", "--remove")).removed, "task");
+  assertEquals([(await box.json("scope")).scopes, exists(task.files)], [[], false]);
+  await expectPass(box.spool, [], [], { ignoreBackoff: true });
+});
+
+scenario("finished scopes' files go, and the same record sent again is new", async (box) => {
+  const sendToEach = async () => {
+    for (const n of range(0, 20)) await send(box.spool, record(n), { scope: `task-${n}` });
+  };
+  const files = () => box.files(box.at(".scopes")).length;
+  for (const n of range(0, 20)) await scope(box.spool, `task-${n}`);
+  await sendToEach();
+  await drain(box.spool, { to: () => "unavailable" });
+  assertEquals(files(), 20);
+
+  for (const _ of range(0, 2)) {
+    const { got, problems } = await collect(box.spool, { ignoreBackoff: true });
+    assertEquals([got.sort(), problems], [records(0, 20).sort(), []]);
+    assert(files() <= 8, `${files()} files are left`);
+    await sendToEach();
+  }
+});

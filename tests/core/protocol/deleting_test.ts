@@ -1,0 +1,146 @@
+/** What `--delete-finished` must keep, and what it must free. */
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { host } from "../../../mod.ts";
+import { collect, expectPass } from "../../support/collect.ts";
+import { replace } from "../../support/host.ts";
+import {
+  exists,
+  lines,
+  reasons,
+  records,
+  scenario,
+  SPOOLBOX,
+  until,
+} from "../../support/sandbox.ts";
+import { serve } from "../../support/server.ts";
+
+const DELETING = { deleteFinishedSeconds: 0 };
+
+const WRITE_THROUGH_MMAP = `
+import mmap, sys
+with open("a.jsonl", "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+    memory.seek(memory.find(b"\\0"))
+    memory.write(sys.argv[1].encode())`;
+
+scenario(
+  "a log written through mmap is read once, and kept until it is cut",
+  ["python3"],
+  async (box) => {
+    const log = box.write("a.jsonl", new Uint8Array(65_536));
+    const then = new Date(Date.now() - 3_600_000);
+    const whole = lines(0, 40);
+    // The second write ends in mid-line.
+    for (
+      const [from, to, expected] of [[0, 80, [0, 10]], [80, 174, [10, 20]], [174, 999, [20, 40]]]
+    ) {
+      await box.must(["python3", "-c", WRITE_THROUGH_MMAP, whole.slice(from, to)], {
+        cwd: box.spool,
+      });
+      // A write to a page that is already dirty does not move the mtime.
+      Deno.utimeSync(log, then, then);
+      await expectPass(box.spool, records(...expected), [], DELETING);
+      await expectPass(box.spool, [], [], DELETING);
+      assert(exists(log));
+    }
+    Deno.truncateSync(log, whole.length);
+    box.age("a.jsonl", 60);
+    await expectPass(box.spool, [], [], DELETING);
+    assert(!exists(log));
+  },
+);
+
+scenario("nothing is deleted while a config's route has not started", async (box) => {
+  const server = serve(box);
+  box.write("a.jsonl", lines(0, 3));
+  box.age("a.jsonl", 3600);
+  const config = box.write(
+    "../spoolbox.json",
+    JSON.stringify({
+      "spool": "spool",
+      "delete-finished": "1s",
+      "routes": {
+        good: { to: "file:good" },
+        late: { "to": server.url, "header-file": "headers", "from": "start" },
+      },
+    }),
+  );
+  const drain = () => box.exec([...SPOOLBOX, "drain", "--config", config]).done;
+  assertEquals([(await drain()).code, box.read("../good")], [2, lines(0, 3)]);
+  await drain();
+  assert(exists(box.at("a.jsonl")));
+
+  box.write("../headers", "X-Token: a\n", { mode: 0o600 });
+  assertEquals([(await drain()).code, server.records], [0, records(0, 3)]);
+  await drain();
+  assertEquals([exists(box.at("a.jsonl")), box.read("../good")], [false, lines(0, 3)]);
+});
+
+scenario(
+  "a quiet log that another user's process holds open is kept",
+  ["root", "setpriv"],
+  async (box) => {
+    const log = box.write("a.jsonl", lines(0, 2));
+    box.age("a.jsonl", 3600);
+    await box.sh("chown nobody a.jsonl");
+    const asNobody = "setpriv --reuid nobody --regid 65534 --clear-groups";
+    const writer = box.exec(["sh", "-c", `exec ${asNobody} sleep 600 3>> ${log}`]);
+    await until(() => box.read(`/proc/${writer.pid}/comm`) === "sleep\n");
+    const flags = [
+      "--to",
+      `file:${box.path}/out`,
+      "--trust-user",
+      "nobody",
+      "--delete-finished",
+      "1s",
+    ];
+
+    // Without this capability root cannot look into the writer, as in a container.
+    const under = ["setpriv", "--bounding-set", "-sys_ptrace"];
+    const blind = await box.json("drain", ...flags, { under });
+    assertEquals([blind.code, blind.delivered, reasons(blind)], [0, 2, ["not_deleted"]]);
+    assertEquals([(await box.json("drain", ...flags)).code, exists(log)], [0, true]);
+
+    await writer.kill();
+    box.rename("a.jsonl", "a.jsonl.1");
+    await box.run("drain", ...flags, { under });
+    assertEquals([exists(`${log}.1`), box.read("../out")], [false, lines(0, 2)]);
+  },
+);
+
+scenario("a full disk is freed of a finished file, and of no other", async (box) => {
+  const finished = box.write("a.jsonl", lines(0, 20));
+  box.age("a.jsonl", 3600);
+  await expectPass(box.spool, records(0, 20));
+  box.write("b.jsonl", lines(20, 40));
+  box.age("b.jsonl", 3600);
+
+  const { open } = host.files;
+  const noSpace = () => {
+    throw Object.assign(new Error("No space left on device"), { code: "ENOSPC" });
+  };
+  replace(box, host.files, "open", (...args) => {
+    const file = open(...args);
+    return { ...file, write: (...what) => exists(finished) ? noSpace() : file.write(...what) };
+  });
+  await expectPass(box.spool, [], ["disk_full"]);
+  assert(exists(finished));
+
+  const { got } = await collect(box.spool, DELETING);
+  assert(!exists(finished));
+  await expectPass(box.spool, records(20 + got.length, 40));
+});
+
+scenario("a route that was left blocks deletion aloud, until it is removed", async (box) => {
+  box.write("a.jsonl", lines(0, 2));
+  await expectPass(box.spool, records(0, 2));
+  await expectPass(box.spool, [], [], { route: "trial", from: "end" });
+  box.append("a.jsonl", lines(2, 3));
+  box.age("a.jsonl", 3600);
+  const blocked = await expectPass(box.spool, records(2, 3), ["not_deleted"], DELETING);
+  assertStringIncludes(blocked.problems[0].message, "Route trial has not finished 1 file");
+  assertEquals([blocked.exitStatus, exists(box.at("a.jsonl"))], [0, true]);
+
+  assertEquals((await box.run("route", "trial", "--remove")).code, 0);
+  await expectPass(box.spool, [], [], DELETING);
+  assert(!exists(box.at("a.jsonl")));
+});
