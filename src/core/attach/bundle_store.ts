@@ -53,10 +53,9 @@ export async function preserve(
   const store = bundlesPath(state);
   const staging = `${store}/staging/${random.hex(8)}-${sources.bytes}`;
   await state.change(() => ensureDirectory(files, store));
-  const lock = await withLock(
-    seams,
-    store,
-    () => admit(state, staging, sources.bytes, maxStoreBytes),
+  const lock = await swept(
+    state,
+    (live) => admit(state, live, staging, sources.bytes, maxStoreBytes),
   );
   const release = (): void => {
     try {
@@ -100,11 +99,21 @@ export async function preserve(
   }
 }
 
-/** Removes what dead requests left. Call under the store's lock. Gives the live ones' claims. */
-function sweep(state: StateDirectory): { bytes: number; pins: string[] } {
+/** What the requests that are under way have reserved, and the bundles that they have made. */
+interface Live {
+  bytes: number;
+  pins: string[];
+}
+
+/** Locks the store, removes what dead requests left, and runs `action`. */
+function swept<T>(state: StateDirectory, action: (live: Live) => T): Promise<T> {
+  return withLock(state.seams, bundlesPath(state), () => action(sweep(state)));
+}
+
+function sweep(state: StateDirectory): Live {
   const { files } = state.seams;
   const directory = `${bundlesPath(state)}/staging`;
-  const live = { bytes: 0, pins: [] as string[] };
+  const live: Live = { bytes: 0, pins: [] };
   for (const name of unless("ENOENT", () => files.names(directory)) ?? []) {
     const path = `${directory}/${name}`;
     unless("ENOENT", () => {
@@ -122,19 +131,21 @@ function sweep(state: StateDirectory): { bytes: number; pins: string[] } {
 
 /** For any pass, so that a killed `send` is cleaned up after even if none follows. */
 export async function sweepStore(state: StateDirectory): Promise<void> {
-  const store = bundlesPath(state);
   const { files } = state.seams;
-  if (files.stat(`${store}/staging`) === null || files.names(`${store}/staging`).length === 0) {
-    return;
-  }
-  await withLock(state.seams, store, () => sweep(state));
+  const staging = `${bundlesPath(state)}/staging`;
+  if (files.stat(staging) !== null && files.names(staging).length > 0) await swept(state, () => {});
 }
 
-/** Call under the store's lock. Makes room, and reserves it. */
-function admit(state: StateDirectory, staging: string, bytes: number, maxStoreBytes: number): Lock {
+/** Makes room, and reserves it. */
+function admit(
+  state: StateDirectory,
+  live: Live,
+  staging: string,
+  bytes: number,
+  maxStoreBytes: number,
+): Lock {
   const { files } = state.seams;
   const store = bundlesPath(state);
-  const live = sweep(state);
   const stored = files.names(store).filter((name) => BUNDLE_NAME.test(name)).map((id) =>
     usageOf(state, id)
   );

@@ -12,7 +12,7 @@ import { sendFileNumber } from "../files/names.ts";
 import { readBatchFile } from "../store/batches/batch.ts";
 import { parkedFileNames, readParked } from "../store/parked.ts";
 import type { StateDirectory } from "../store/route/directory.ts";
-import { Route } from "../store/route/route.ts";
+import { type Route, routesOf } from "../store/route/route.ts";
 import { directoriesOf, ROOT_SCOPE, scopeNames } from "./scopes.ts";
 
 const MENTION = /"bundle":"([0-9a-f]{64})"/g;
@@ -24,7 +24,7 @@ const MAX_TRIES = 20;
  * that moves on; and it looks again if a batch was committed, since `resolve` moves records back.
  */
 export function pinnedBundles(state: StateDirectory): Set<string> {
-  const routes = state.routeNames().map((name) => new Route(state, name));
+  const routes = routesOf(state);
   for (let tries = 1;; tries++) {
     const before = routes.map((route) => route.readProgress());
     try {

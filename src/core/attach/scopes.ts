@@ -129,11 +129,11 @@ export async function registerScope(
   return { scope: name, ...directories, ...own };
 }
 
-/** Call under the state's lock. */
-export function unregisterScope(state: StateDirectory, name: string): void {
-  const path = registrationPath(state, name);
-  removeIfThere(state.seams.files, path);
-  unless("ENOENT", () => syncPath(state.seams.files, `${state.path}/scopes`));
+export function unregisterScope(state: StateDirectory, name: string): Promise<void> {
+  return state.change(() => {
+    removeIfThere(state.seams.files, registrationPath(state, name));
+    unless("ENOENT", () => syncPath(state.seams.files, `${state.path}/scopes`));
+  });
 }
 
 function checkNarrows(state: StateDirectory, parent: string, child: Registration): void {

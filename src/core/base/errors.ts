@@ -21,6 +21,11 @@ export function usageError(message: string): SpoolboxError {
   return new SpoolboxError("usage", message);
 }
 
+/** A broken invariant is a bug. Stopping is safe, since the protocol allows a crash anywhere. */
+export function assert(holds: boolean, invariant: string): asserts holds {
+  if (!holds) throw new Error(`A bug in spoolbox: expected that ${invariant}`);
+}
+
 /** The errno name of a failed system call; null for anything else, which is a refusal or a bug. */
 export function errnoOf(error: unknown): string | null {
   const code = error instanceof Error && "code" in error ? error.code : null;

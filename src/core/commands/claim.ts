@@ -2,25 +2,24 @@
 import { openAttachments } from "../attach/attachments.ts";
 import { writeOut } from "../attach/write_out.ts";
 import { usageError } from "../base/errors.ts";
-import { removeIfThere } from "../base/io.ts";
 import { lineAt } from "../base/lines_buffer.ts";
 import type { Problem } from "../base/problems.ts";
 import type { Seams } from "../base/seams.ts";
 import { decode } from "../base/text.ts";
 import { parkMark } from "../delivery/outcomes.ts";
-import { hasFiles } from "../delivery/planner.ts";
+import { hasFiles, reserveMark } from "../delivery/planner.ts";
 import { filesDirectory } from "../delivery/request.ts";
+import { claimBatch } from "../protocol/claim.ts";
 import { deleteFinished } from "../protocol/housekeeping.ts";
 import { recoverRoute } from "../protocol/recover.ts";
 import { settleWith } from "../protocol/settle.ts";
 import { Feed, type ReadingOptions } from "../protocol/take_in.ts";
 import { Tally } from "../protocol/tally.ts";
 import { keyOf } from "../store/batches/batch.ts";
-import { publishClaim } from "../store/batches/claims.ts";
 import type { Mark } from "../store/batches/marks.ts";
-import { MarksWriter } from "../store/batches/marks_file.ts";
 import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
 import { nameRoute, type RouteOptions } from "../store/open.ts";
+import type { LockedRoute } from "../store/route/route.ts";
 
 /** Options of `claim`. */
 export interface ClaimSettings extends RouteOptions, ReadingOptions {
@@ -70,11 +69,12 @@ export async function claim(seams: Seams, spool: string, options: ClaimSettings)
   await tally.attempt(async () => {
     try {
       for (let more = await feed.open() !== "absent"; more && !lease;) {
-        await route.locked(async () => {
-          const open = await recoverRoute(tally, options);
-          const next = open.find(({ isHeld }) => !isHeld) ?? await feed.takeIn(maxRecords, open);
-          await feed.save();
-          lease = next && await lend(tally, next, options);
+        await route.locked(async (locked) => {
+          const open = await recoverRoute(locked, tally, options);
+          const free = open.find(({ isHeld }) => !isHeld);
+          const next = free ?? await feed.takeIn(locked, maxRecords, open);
+          await feed.save(locked);
+          lease = next && await lend(locked, tally, next, options);
           more = next !== null || feed.hasMore;
         });
       }
@@ -90,21 +90,19 @@ export async function claim(seams: Seams, spool: string, options: ClaimSettings)
 
 /** Null if the records that came up all had to be parked. */
 async function lend(
+  route: LockedRoute,
   tally: Tally,
   open: OpenBatch,
   { ownerPid, maxRecords = 1, idempotent = false }: ClaimSettings,
 ): Promise<Pick<Lease, "token" | "records"> | null> {
-  const { route } = tally;
-  const { files, processes, random, clock } = route.seams;
+  const { files, random } = route.seams;
   const { number, marks: { ledger } } = open;
   const batch = open.batch = contentOf(route, open);
   const records: ClaimedRecord[] = [];
   const parked: Mark[] = [];
   const sending: Mark[] = [];
-  for (let from = 0, to = 0; records.length < maxRecords; from = to) {
-    if ((from = ledger.nextWaiting(from)) === ledger.count) break;
-    const doubts = ledger.doubtsAbout(from);
-    to = doubts > 0 ? ledger.requestEnd(from) : from + 1;
+  for (const { from, to } of ledger.waiting()) {
+    if (records.length >= maxRecords) break;
     const note = batch.notes[from];
     if (to > from + 1) {
       const detail =
@@ -122,29 +120,24 @@ async function lend(
         ? writeOut(files, filesDirectory(route, number, from), opened.files)
         : [];
       const body = decode(lineAt(batch.lines, from));
+      const attempt = ledger.doubtsAbout(from) + 1;
       const scope = note?.scope ?? null;
-      records.push({ key: keyOf(batch, from), body, attempt: doubts + 1, scope, files: paths });
+      records.push({ key: keyOf(batch, from), body, attempt, scope, files: paths });
       sending.push({ kind: "sending", from, to });
     } finally {
       opened?.release();
     }
   }
   if (parked.length > 0) {
-    settleWith(tally, open, parked);
+    settleWith(route, tally, open, parked);
     return null;
   }
 
   const drainerId = random.hex(12);
   const token = `${number}.${drainerId}`;
-  const facts = { boot: processes.bootId(), atMs: clock.nowMs(), idempotent, requests: [], token };
-  const reserve: Mark = { kind: "reserve", from: sending[0]!.from, to: sending.at(-1)!.to, facts };
-  publishClaim(route, number, { pid: ownerPid, backing: "pid", drainerId });
-  try {
-    MarksWriter.open(files, open.marks, [reserve, ...sending]).close();
-  } catch (error) {
-    // The agent will get no token, and its life would keep the claim for ever.
-    removeIfThere(files, route.pathOf(number, "claim"));
-    throw error;
-  }
+  const span = { from: sending[0]!.from, to: sending.at(-1)!.to };
+  const reserve = reserveMark(route.seams, span, { idempotent, requests: [], token });
+  const owner = { pid: ownerPid, backing: "pid", drainerId } as const;
+  claimBatch(route, open, owner, [reserve, ...sending]).marks.close();
   return { token, records };
 }

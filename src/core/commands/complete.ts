@@ -10,7 +10,7 @@ import { settleWith } from "../protocol/settle.ts";
 import { Tally } from "../protocol/tally.ts";
 import type { Span } from "../store/batches/ledger.ts";
 import type { Mark } from "../store/batches/marks.ts";
-import { readOpenMarks } from "../store/batches/open_batches.ts";
+import { findOpenBatch } from "../store/batches/open_batches.ts";
 import { findRoute, type RouteOptions } from "../store/open.ts";
 import { Receipts } from "../store/receipts/receipts.ts";
 import type { Route } from "../store/route/route.ts";
@@ -34,35 +34,25 @@ export async function complete(
   options: CompleteOptions,
 ): Promise<CompleteReport> {
   const { as } = options;
-  const route = findRoute(seams, spool, options);
-  const stale = (why: string): SpoolboxError =>
-    new SpoolboxError(
-      "stale_token",
-      `${why} See what became of its records with \`inspect --key\`.`,
-      1,
-    );
   const [, digits, drainerId] = /^(\d{1,15})\.([0-9a-f]{24})$/.exec(token) ?? [];
-  if (!digits || !route.exists()) throw stale("That token is not one that `claim` gave.");
-  route.checkLayout();
-  return await route.locked(async () => {
+  const found = findRoute(seams, spool, options);
+  const report = drainerId && await found.open(async (route) => {
     const tally = new Tally(route);
     const number = Number(digits);
-    const hasMarks = seams.files.stat(route.pathOf(number, "marks")) !== null;
-    const marks = hasMarks ? readOpenMarks(route, number) : null;
-    const reservation = marks?.ledger.reservations.find(({ facts }) => facts.token === token);
-    const spans = reservation ? marks!.ledger.inDoubt(() => true) : [];
-    const isOwnClaim = isClaimOf(route, number, drainerId!);
-    if (marks && reservation) {
-      const outcomes = spans.map(({ from, to }) =>
-        outcomeMark({ from, to }, as, reservation.facts.idempotent)
-      );
-      const close: Mark = { kind: "close", from: 0, to: 0, facts: { token, as } };
-      const open = { number, marks };
+    const open = findOpenBatch(route, number);
+    const ledger = open?.marks.ledger;
+    const reservation = ledger?.reservations.find(({ facts }) => facts.token === token);
+    const spans = reservation ? ledger!.inDoubt(() => true) : [];
+    const isOwnClaim = isClaimOf(route, number, drainerId);
+    if (open && reservation) {
+      const { idempotent } = reservation.facts;
+      const marks = spans.map(({ from, to }) => outcomeMark({ from, to }, as, idempotent));
+      marks.push({ kind: "close", from: 0, to: 0, facts: { token, as } });
       const dropped = withoutKeys(route, open, keysToDrop(route, {}));
-      if (dropped) settleDropped(tally, open, [...outcomes, close], dropped);
-      else settleWith(tally, open, [...outcomes, close]);
+      if (dropped) settleDropped(route, tally, open, marks, dropped);
+      else settleWith(route, tally, open, marks);
     } else {
-      const said = marks?.ledger.completions.get(token) ??
+      const said = ledger?.completions.get(token) ??
         new Receipts(route).lookUp("token", [token])[0];
       // A `claim` that was killed part of the way leaves a claim with nothing under it.
       if (!said && !isOwnClaim) {
@@ -70,13 +60,18 @@ export async function complete(
       }
       if (said && said !== as) throw stale(`That token was completed --as ${said}.`);
     }
-    if (isOwnClaim) {
-      retireClaim(tally, number, { path: route.pathOf(number, "claim") });
-    }
+    if (isOwnClaim) retireClaim(route, number);
     // The first call may have been killed before it had synced or exported.
-    if (!reservation) await recoverRoute(tally, options);
+    if (!reservation) await recoverRoute(route, tally, options);
     return { completed: spans.length };
   });
+  if (!report) throw stale("That token is not one that `claim` gave.");
+  return report;
+}
+
+function stale(why: string): SpoolboxError {
+  const remedy = "See what became of its records with `inspect --key`.";
+  return new SpoolboxError("stale_token", `${why} ${remedy}`, 1);
 }
 
 function outcomeMark(span: Span, as: CompleteOptions["as"], idempotent: boolean): Mark {

@@ -10,7 +10,7 @@ import { logDecision } from "../store/audit.ts";
 import { type JudgedClaim, probeOwner } from "../store/batches/claims.ts";
 import type { Span } from "../store/batches/ledger.ts";
 import { CLOSE, type Mark } from "../store/batches/marks.ts";
-import { readOpenMarks } from "../store/batches/open_batches.ts";
+import { findOpenBatch } from "../store/batches/open_batches.ts";
 import { findRoute, type RouteOptions } from "../store/open.ts";
 import { examineRoute } from "./common/examine.ts";
 
@@ -40,18 +40,10 @@ export async function release(
   options: ReleaseOptions,
 ): Promise<ReleaseReport> {
   const { claim: instance, as = "parked", force = false } = options;
-  const route = findRoute(seams, spool, options);
-  const stale = new SpoolboxError(
-    "stale_instance",
-    `There is no claim ${instance}: it has changed or gone. Look again with \`inspect\`.`,
-    1,
-  );
-  if (!route.exists()) throw stale;
-  route.checkLayout();
-  return await route.locked(async () => {
+  const report = await findRoute(seams, spool, options).open(async (route) => {
     const { claims, isDraining } = examineRoute(route, options.ttlSeconds);
     const judged = claims.find((claim) => claim.instance === instance);
-    if (!judged) throw stale;
+    if (!judged) return null;
     const objection = objectionTo(seams.processes, judged, isDraining, force);
     if (objection) {
       throw new SpoolboxError("owner_alive", `Claim ${instance} stays, since ${objection}`, 1);
@@ -59,20 +51,24 @@ export async function release(
 
     const tally = new Tally(route);
     const number = judged.batch;
-    const hasMarks = seams.files.stat(route.pathOf(number, "marks")) !== null;
-    const open = hasMarks ? { number, marks: readOpenMarks(route, number) } : null;
+    const open = findOpenBatch(route, number);
     logDecision(route, "release", { claim: instance, batch: number, as, force });
     if (open?.marks.ledger.phase === "open") {
       const told = (span: Span): Mark =>
         as === "parked"
           ? parkMark(span, "unknown", "Its claim was released before an answer came")
           : { kind: as === "retry" ? "permitted" : as, ...span };
-      settleWith(tally, open, [...await decideDoubts(tally, open, { givesUp: true }, told), CLOSE]);
+      const outcomes = await decideDoubts(tally, open, { givesUp: true }, told);
+      settleWith(route, tally, open, [...outcomes, CLOSE]);
     }
-    retireClaim(tally, number, judged);
-    await recoverRoute(tally, options);
+    retireClaim(route, number);
+    await recoverRoute(route, tally, options);
     return { released: instance, delivered: tally.delivered, parked: tally.parked };
   });
+  if (report) return report;
+  const message =
+    `There is no claim ${instance}: it has changed or gone. Look again with \`inspect\`.`;
+  throw new SpoolboxError("stale_instance", message, 1);
 }
 
 function objectionTo(

@@ -6,7 +6,7 @@ import { readOpenBatches } from "../store/batches/open_batches.ts";
 import { findRoute } from "../store/open.ts";
 import { parkedFileNames } from "../store/parked.ts";
 import { StateDirectory } from "../store/route/directory.ts";
-import type { Route } from "../store/route/route.ts";
+import { type Route, routesOf } from "../store/route/route.ts";
 import { inspect } from "./inspect/inspect.ts";
 
 /** Options of the commands that list routes and scopes. */
@@ -43,10 +43,10 @@ export async function listRoutes(
   { state }: ListOptions,
 ): Promise<RouteSummary[]> {
   const routes: RouteSummary[] = [];
-  for (const name of new StateDirectory(seams, spool, state).routeNames()) {
+  for (const { name, cursorPath } of routesOf(new StateDirectory(seams, spool, state))) {
     const options = { state, route: name };
     const { delivered, pending, parked, backlogBytes } = await inspect(seams, spool, options);
-    const writtenMs = seams.files.stat(findRoute(seams, spool, options).cursorPath)?.mtimeMs ?? 0;
+    const writtenMs = seams.files.stat(cursorPath)?.mtimeMs ?? 0;
     const idleSeconds = Math.max(0, Math.floor((seams.clock.nowMs() - writtenMs) / 1000));
     routes.push({ name, delivered, pending, parked, backlogBytes, idleSeconds });
   }
@@ -63,17 +63,15 @@ export async function removeRoute(
   const { state } = route;
   if (!route.exists()) throw new SpoolboxError("no_route", `There is no route ${name} to remove.`);
   const aside = `${state.path}/routes/.removed`;
-  await route.locked(async () => {
-    if (route.anotherDrainRuns()) {
+  // Not `open`, which would refuse a route that is damaged.
+  await route.locked(async (locked) => {
+    if (locked.anotherDrainRuns()) {
       throw new SpoolboxError("busy", `Route ${name} is being drained. Let that end first.`, 1);
     }
     const held = options.force ? null : whatOnlyItHolds(route);
     if (held) {
-      throw new SpoolboxError(
-        "not_empty",
-        `Route ${name} has ${held}, or pass --force to lose them.`,
-        1,
-      );
+      const message = `Route ${name} has ${held}, or pass --force to lose them.`;
+      throw new SpoolboxError("not_empty", message, 1);
     }
     await state.change(() => {
       removeTree(seams.files, aside);

@@ -18,7 +18,7 @@ import { forgetEntries } from "../protocol/housekeeping.ts";
 import { finishedBy } from "../store/finished.ts";
 import { parkedFileNames, parkedRecords } from "../store/parked.ts";
 import { StateDirectory } from "../store/route/directory.ts";
-import { Route } from "../store/route/route.ts";
+import { type Route, routesOf } from "../store/route/route.ts";
 import type { ListOptions, RemoveOptions } from "./route.ts";
 
 /** One scope of a list. */
@@ -43,7 +43,7 @@ export async function removeScope(
   options: RemoveOptions,
 ): Promise<void> {
   const state = new StateDirectory(seams, spool, options.state);
-  if (name === ROOT_SCOPE) return await state.change(() => unregisterScope(state, name));
+  if (name === ROOT_SCOPE) return await unregisterScope(state, name);
   checkScope(state, name);
   const child = scopeNames(state).find((other) => other.startsWith(`${name}/`));
   if (child) {
@@ -53,7 +53,7 @@ export async function removeScope(
   const { files } = seams;
   const { records } = directoriesOf(state, name);
   const own = records.slice(0, records.lastIndexOf("/"));
-  const routes = state.routeNames().map((route) => new Route(state, route));
+  const routes = routesOf(state);
   const remove = async (): Promise<void> => {
     const held = await recordFilesOf(state, name);
     if (!options.force) await checkFinished(name, held, routes);
@@ -61,12 +61,12 @@ export async function removeScope(
     unless("ENOENT", () => syncPath(files, own.slice(0, own.lastIndexOf("/"))));
     const gone = held.map(({ name, stat }) => ({ name, id: stat.id }));
     for (const route of gone.length > 0 ? routes : []) {
-      await route.locked(() => forgetEntries(route, gone));
+      await route.locked((locked) => forgetEntries(locked, gone));
     }
   };
   // `send` holds this lock while it appends.
   await (files.stat(records)?.kind === "directory" ? withLock(seams, records, remove) : remove());
-  await state.change(() => unregisterScope(state, name));
+  await unregisterScope(state, name);
 }
 
 async function recordFilesOf(state: StateDirectory, scope: string): Promise<SpoolFile[]> {
@@ -86,7 +86,7 @@ async function checkFinished(scope: string, held: SpoolFile[], routes: Route[]):
   };
   if (routes.length === 0 && held.length > 0) refuse("no route has read");
   for (const route of routes) {
-    const hasFinished = await route.locked(() => finishedBy(route));
+    const hasFinished = await route.locked(finishedBy);
     if (!held.every((file) => hasFinished(file, file.stat.size))) {
       refuse(`route ${route.name} has not finished`);
     }

@@ -9,7 +9,7 @@ import {
 } from "../base/limits.ts";
 import { type Problem, problem } from "../base/problems.ts";
 import { clip } from "../base/text.ts";
-import type { Route, Settings } from "../store/route/route.ts";
+import type { LockedRoute, Settings } from "../store/route/route.ts";
 import type { Backoff } from "../store/route/standing.ts";
 import type { Halt } from "./outcomes.ts";
 import type { Sending } from "./sending.ts";
@@ -25,7 +25,6 @@ export function haltProblem(label: string, { reason, detail }: Halt): Problem {
 
 /** Only a drain changes these, and it holds the drain lock throughout. */
 export class Binding {
-  readonly #route: Route;
   readonly #sending: Sending;
   readonly #hash: string;
   readonly #wasUnbound: boolean;
@@ -33,7 +32,7 @@ export class Binding {
   readonly isSame: boolean;
   #settings: Settings;
 
-  static async check(route: Route, sending: Sending, retarget: boolean): Promise<Binding> {
+  static async check(route: LockedRoute, sending: Sending, retarget: boolean): Promise<Binding> {
     const settings = route.readSettings();
     const { identity, label } = sending.destination;
     const hash = await route.seams.hash.sha256Async(`${settings.salt}\n${identity}`);
@@ -47,11 +46,10 @@ export class Binding {
           "Pass --retarget to move it, or --route NAME --from start|end to add a second route.",
       );
     }
-    return new Binding(route, sending, settings, hash);
+    return new Binding(sending, settings, hash);
   }
 
-  private constructor(route: Route, sending: Sending, settings: Settings, hash: string) {
-    this.#route = route;
+  private constructor(sending: Sending, settings: Settings, hash: string) {
     this.#sending = sending;
     this.#settings = settings;
     this.#hash = hash;
@@ -73,24 +71,21 @@ export class Binding {
     return secondsLeft(this.backoff, this.#now());
   }
 
-  /** Call under the route's lock. A route that has a destination moves at once. */
-  retarget(): void {
-    if (!this.#wasUnbound) this.bind();
+  /** A route that has a destination moves at once. A new one waits for its first send. */
+  retarget(route: LockedRoute): void {
+    if (!this.#wasUnbound) this.bind(route);
   }
 
-  /** Call under the route's lock, before the first send. */
-  bind(): void {
+  bind(route: LockedRoute): void {
     const bound = { label: this.#sending.destination.label, hash: this.#hash };
-    if (this.#settings.bound?.hash !== bound.hash) {
-      this.#settings = this.#route.updateSettings({ bound });
-    }
+    if (this.#settings.bound?.hash !== bound.hash) this.#settings = route.updateSettings({ bound });
   }
 
-  /** Call under the route's lock, at the end of a pass that tried to send. */
-  conclude(halt: Halt | null): void {
+  /** Ends a pass that tried to send. A new route whose URL was mistyped is left unbound. */
+  conclude(route: LockedRoute, halt: Halt | null): void {
     const { policy, pace, options } = this.#sending;
     const last = this.#settings;
-    this.#settings = this.#route.updateSettings({
+    this.#settings = route.updateSettings({
       bound: this.#wasUnbound && !policy.mayHaveArrived ? null : last.bound,
       backoff: halt ? this.#nextBackoff(halt) : policy.mayHaveArrived ? null : last.backoff,
       noReuseUntil: policy.trustsReuse ? last.noReuseUntil : this.#now() + NO_REUSE_SECONDS,
@@ -100,7 +95,7 @@ export class Binding {
 
   #nextBackoff({ reason, detail, exitStatus, retryAfterSeconds }: Halt): Backoff {
     const failures = (this.#sending.policy.hasSucceeded ? 0 : this.backoff?.failures ?? 0) + 1;
-    const jitter = parseInt(this.#route.seams.random.hex(2), 16) / 0x10000;
+    const jitter = parseInt(this.#sending.seams.random.hex(2), 16) / 0x10000;
     const least = Math.min(MIN_BACKOFF_SECONDS * 2 ** (failures - 1), MAX_BACKOFF_SECONDS / 1.5);
     // A caller's own destination may give NaN, which JSON cannot hold.
     const isAsked = typeof retryAfterSeconds === "number" && retryAfterSeconds >= 0;
@@ -122,6 +117,6 @@ export class Binding {
   }
 
   #now(): number {
-    return this.#route.seams.clock.nowMs() / 1000;
+    return this.#sending.seams.clock.nowMs() / 1000;
   }
 }

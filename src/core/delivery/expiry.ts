@@ -15,9 +15,8 @@ export function* expired({ notes }: Batch, ledger: Ledger, oldest: number): Gene
   notes.forEach((note, index) => {
     if ((note?.queuedAt ?? Infinity) < oldest) isOld[index] = 1;
   });
-  for (let from = 0, to = 0; (from = ledger.nextWaiting(to)) < ledger.count;) {
+  for (let { from, to } of ledger.waiting()) {
     const isDoubted = ledger.doubtsAbout(from) > 0;
-    to = isDoubted ? ledger.requestEnd(from) : from + 1;
     if (isOld.subarray(from, to).includes(0)) continue;
     while (!isDoubted && isOld[to] && !ledger.isFinal(to) && ledger.doubtsAbout(to) === 0) to++;
     const caveat = isDoubted ? "; an earlier attempt may have arrived" : "";

@@ -1,14 +1,26 @@
 /** Cuts a batch into requests, and reserves them a window at a time. */
 import { MAX_WINDOW_MS, WINDOW_SYNCS } from "../base/limits.ts";
+import type { Seams } from "../base/seams.ts";
 import type { Note } from "../records/record.ts";
 import type { Batch } from "../store/batches/batch.ts";
 import type { Span } from "../store/batches/ledger.ts";
+import type { Facts, Mark } from "../store/batches/marks.ts";
 import type { MarksWriter } from "../store/batches/marks_file.ts";
 import { repeatsAreSafe } from "./options.ts";
 import type { Sending } from "./sending.ts";
 
 export function hasFiles(note: Note | null | undefined): boolean {
   return note?.bundle !== undefined || note?.attach !== undefined;
+}
+
+/** Once this is synced, the records may be sent, by a drain or by an agent. */
+export function reserveMark(
+  { processes, clock }: Seams,
+  { from, to }: Span,
+  terms: Omit<Facts<"reserve">, "boot" | "atMs">,
+): Mark {
+  const facts = { boot: processes.bootId(), atMs: clock.nowMs(), ...terms };
+  return { kind: "reserve", from, to, facts };
 }
 
 export class Planner {
@@ -110,14 +122,9 @@ export class Planner {
 
   #reserve(from: number, to: number, requests: [number, number][]): void {
     const { seams, options, destination } = this.#sending;
-    const facts = {
-      boot: seams.processes.bootId(),
-      atMs: seams.clock.nowMs(),
-      idempotent: repeatsAreSafe(options),
-      requests,
-      position: destination.position?.(),
-    };
-    this.#marks.add({ kind: "reserve", from, to, facts });
+    const idempotent = repeatsAreSafe(options);
+    const position = destination.position?.();
+    this.#marks.add(reserveMark(seams, { from, to }, { idempotent, requests, position }));
     this.#marks.sync();
   }
 

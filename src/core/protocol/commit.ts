@@ -5,7 +5,7 @@ import { type Batch, batchPayload, countOf } from "../store/batches/batch.ts";
 import { CLOSE, type Facts, type Mark } from "../store/batches/marks.ts";
 import { marksFileParts, readMarks } from "../store/batches/marks_file.ts";
 import type { OpenBatch } from "../store/batches/open_batches.ts";
-import type { Progress, Route } from "../store/route/route.ts";
+import type { LockedRoute, Progress, Route } from "../store/route/route.ts";
 
 export function newBatchId(route: Route): string {
   return route.seams.random.hex(12);
@@ -18,13 +18,11 @@ export function sealBatch(route: Route, batch: Batch): { parts: Uint8Array[]; cr
 }
 
 /**
- * Call under the route's lock, after recovery.
- *
  * @param next The progress that the batch brings, less its number.
  * @param marks What is known of its records already.
  */
 export function commitBatch(
-  route: Route,
+  route: LockedRoute,
   next: Omit<Progress, "places">,
   batch: Batch,
   origin: Pick<Facts<"batch">, "sources" | "writtenAt">,

@@ -10,7 +10,7 @@ import type { Ledger } from "../store/batches/ledger.ts";
 import { CLOSE, type Mark } from "../store/batches/marks.ts";
 import { MarksWriter } from "../store/batches/marks_file.ts";
 import { contentOf, isDone, type OpenBatch } from "../store/batches/open_batches.ts";
-import type { Route } from "../store/route/route.ts";
+import type { LockedRoute, Route } from "../store/route/route.ts";
 import { sealBatch } from "./commit.ts";
 import { settle } from "./settle.ts";
 import type { Tally } from "./tally.ts";
@@ -57,32 +57,35 @@ export function withoutKeys(
 }
 
 /**
- * Call under the route's lock. Settles a batch once `first` is durable, and rewrites it on the way.
+ * Settles a batch once `first` is durable, and rewrites it on the way.
  *
  * The order makes a crash safe. The route remembers the keys first, so whoever recovers does this
  * again before it exports. The marks come before the batch, since only the old bytes show which
  * requests change. The export comes last, so no parked record has a value.
  */
 export function settleDropped(
+  route: LockedRoute,
   tally: Tally,
   open: OpenBatch,
   first: readonly Mark[],
   { keys, batch, isChanged }: Dropped,
 ): void {
-  const { route } = tally;
-  const { files } = route.seams;
   route.updateSettings({ reading: { ...route.readSettings().reading, dropKeys: keys } });
-  const marks = MarksWriter.open(files, open.marks, first);
+  const marks = MarksWriter.open(route, open.marks, first);
   try {
     const parked = doubtedAndChanged(marks.ledger, isChanged);
     if (parked.length > 0) {
       for (const mark of [...parked, CLOSE]) marks.add(mark);
       marks.sync();
     }
-    writeDurably(files, route.pathOf(open.number, "batch"), sealBatch(route, batch).parts);
+    writeDurably(
+      route.seams.files,
+      route.pathOf(open.number, "batch"),
+      sealBatch(route, batch).parts,
+    );
     open.batch = batch;
     tally.worked = true;
-    settle(tally, open, marks);
+    settle(route, tally, open, marks);
   } finally {
     marks.close();
   }
@@ -91,13 +94,8 @@ export function settleDropped(
 /** One key must not have two payloads, and the old payload must not go out again. */
 function doubtedAndChanged(ledger: Ledger, isChanged: Uint8Array): Mark[] {
   const detail = "It may have arrived with a key that --drop-key now removes";
-  const marks: Mark[] = [];
-  for (let from = 0, to = 0; (from = ledger.nextWaiting(to)) < ledger.count;) {
-    const isDoubted = ledger.doubtedSinceMs(from) !== null;
-    to = isDoubted ? ledger.requestEnd(from) : from + 1;
-    if (isDoubted && isChanged.subarray(from, to).includes(1)) {
-      marks.push(parkMark({ from, to }, "unknown", detail));
-    }
-  }
-  return marks;
+  const isInDoubt = (from: number): boolean => ledger.doubtedSinceMs(from) !== null;
+  return [...ledger.waiting(isInDoubt)]
+    .filter(({ from, to }) => isInDoubt(from) && isChanged.subarray(from, to).includes(1))
+    .map((span) => parkMark(span, "unknown", detail));
 }

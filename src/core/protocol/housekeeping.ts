@@ -14,7 +14,7 @@ import { stampOf } from "../identity/observe/examiner.ts";
 import type { TrackedFile } from "../identity/survey/survey.ts";
 import { entryKey, finishedBy } from "../store/finished.ts";
 import { restoredProblems } from "../store/route/restored.ts";
-import { Route } from "../store/route/route.ts";
+import { type LockedRoute, type Route, routesOf } from "../store/route/route.ts";
 import { spoolOf } from "../store/route_spool.ts";
 import type { Feed } from "./take_in.ts";
 import type { Tally } from "./tally.ts";
@@ -31,15 +31,12 @@ export async function deleteFinished(tally: Tally, feed: Feed, options: Deleting
   const { state, seams } = tally.route;
   let doomed = oldAndRead(feed, options.deleteFinishedSeconds);
   if (doomed.length === 0) return;
-  const names = state.routeNames();
-  if (options.otherRoutes?.some((name) => !names.includes(name))) return;
+  const others = routesOf(state).filter(({ name }) => name !== tally.route.name);
+  const routes = [tally.route, ...others];
+  if (options.otherRoutes?.some((name) => !routes.some((route) => route.name === name))) return;
 
-  const routes = [
-    tally.route,
-    ...names.filter((name) => name !== tally.route.name).map((name) => new Route(state, name)),
-  ];
   for (const route of routes) {
-    const hasFinished = await route.locked(() => finishedBy(route));
+    const hasFinished = await route.locked(finishedBy);
     const isFinished = groupBy(doomed, ({ file, entry }) => hasFinished(file, entry.size));
     const [yes = [], no = []] = [isFinished.get(true), isFinished.get(false)];
     if (route !== tally.route && !options.otherRoutes?.includes(route.name)) {
@@ -119,7 +116,7 @@ function withTheirCopies(doomed: TrackedFile[], tracked: readonly TrackedFile[])
   );
 }
 
-export function deleteIfUnchanged(spool: Spool, file: SpoolFile): boolean {
+function deleteIfUnchanged(spool: Spool, file: SpoolFile): boolean {
   const { files } = spool.seams;
   const directory = openInSpool(spool, dirname(file.name), "directory");
   let lock = null;
@@ -155,12 +152,14 @@ async function forget(feed: Feed, routes: Route[], deleted: TrackedFile[]): Prom
     syncPath(spool.seams.files, `${spool.directory}/${name}`);
   }
   for (const route of routes) {
-    await route.locked(() => forgetEntries(route, gone.map((t) => t.entry)));
+    await route.locked((locked) => forgetEntries(locked, gone.map((t) => t.entry)));
   }
 }
 
-/** Call under the route's lock. */
-export function forgetEntries(route: Route, gone: readonly { id: string; name: string }[]): void {
+export function forgetEntries(
+  route: LockedRoute,
+  gone: readonly { id: string; name: string }[],
+): void {
   const keys = new Set(gone.map(entryKey));
   const progress = route.readProgress();
   const files = progress.cursor.files.filter((entry) => !keys.has(entryKey(entry)));

@@ -2,7 +2,13 @@
 import { usageError } from "../base/errors.ts";
 import { dropsField } from "../base/json/dropper.ts";
 import { type Problem, problem } from "../base/problems.ts";
-import { type Reading, readingOf, type Route, type Settings } from "../store/route/route.ts";
+import {
+  type LockedRoute,
+  type Reading,
+  readingOf,
+  type Route,
+  type Settings,
+} from "../store/route/route.ts";
 
 type Given = Reading & { retarget?: boolean | undefined };
 
@@ -25,13 +31,9 @@ function checkReading({ name }: Route, settings: Settings, given: Given): void {
   }
 }
 
-/**
- * Call under the route's lock.
- *
- * @param records How many of this pass's records were with the id field, and without.
- */
+/** @param records How many of this pass's records were with the id field, and without. */
 export function keepReading(
-  route: Route,
+  route: LockedRoute,
   given: Given,
   records: { with: number; without: number },
 ): void {

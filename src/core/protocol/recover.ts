@@ -21,7 +21,7 @@ import {
   type OpenBatch,
   readOpenMarks,
 } from "../store/batches/open_batches.ts";
-import type { Route } from "../store/route/route.ts";
+import type { LockedRoute } from "../store/route/route.ts";
 import { type DropOptions, keysToDrop, settleDropped, withoutKeys } from "./drop_again.ts";
 import { settleWith } from "./settle.ts";
 import type { Tally } from "./tally.ts";
@@ -41,9 +41,12 @@ export interface RecoveryOptions extends DropOptions {
   givesUp?: boolean | undefined;
 }
 
-/** Call under the route's lock. Gives the batches that still have records to send, in order. */
-export async function recoverRoute(tally: Tally, options: RecoveryOptions): Promise<Recovered[]> {
-  const { route } = tally;
+/** Gives the batches that still have records to send, in order. */
+export async function recoverRoute(
+  route: LockedRoute,
+  tally: Tally,
+  options: RecoveryOptions,
+): Promise<Recovered[]> {
   const { files, processes } = route.seams;
   route.upgradeFormat();
   const numbers = committedNumbers(route);
@@ -70,14 +73,15 @@ export async function recoverRoute(tally: Tally, options: RecoveryOptions): Prom
       const first = isOpen ? [...await decideDoubts(tally, open, options), CLOSE] : [];
       const dropped = withoutKeys(route, open, dropKeys);
       if (dropped || isOpen || owesWork(marks)) {
-        if (dropped) settleDropped(tally, open, first, dropped);
-        else settleWith(tally, open, first);
+        if (dropped) settleDropped(route, tally, open, first, dropped);
+        else settleWith(route, tally, open, first);
         marks = marks.ledger.isFinished ? null : readMarks(files, marks.path);
       }
     }
     if (marks) remaining.push({ number, marks, isHeld });
-    if (!isHeld) retireClaim(tally, number, claim);
-    else if (claim) held.push(claim);
+    if (!isHeld) retireClaim(route, number);
+    if (claim && isHeld) held.push(claim);
+    else if (claim) tally.worked = true;
   }
   tally.report(stuckProblems(held));
   return remaining;
@@ -89,7 +93,7 @@ function owesWork({ ledger, isSynced }: StoredMarks): boolean {
 }
 
 /** Lists the batches, and removes what a crash left half made. */
-function committedNumbers(route: Route): ReturnType<typeof listBatches> {
+function committedNumbers(route: LockedRoute): ReturnType<typeof listBatches> {
   const { files } = route.seams;
   const last = route.readProgress().batch;
   const numbers = listBatches(route, last);
@@ -107,12 +111,10 @@ function committedNumbers(route: Route): ReturnType<typeof listBatches> {
   return numbers;
 }
 
-export function retireClaim(tally: Tally, number: number, claim: { path: string } | null): void {
-  const { route } = tally;
+/** Clears away what the last owner of a batch left. */
+export function retireClaim(route: LockedRoute, number: number): void {
   removeTree(route.seams.files, `${route.directory("files")}/${number}`);
-  if (!claim) return;
-  removeIfThere(route.seams.files, claim.path);
-  tally.worked = true;
+  removeIfThere(route.seams.files, route.pathOf(number, "claim"));
 }
 
 /**

@@ -1,6 +1,7 @@
 /** Step 4: send a claimed batch, with no lock but the drain's own. */
 import { openAttachments } from "../attach/attachments.ts";
 import type { Outcome } from "../base/destination.ts";
+import { assert } from "../base/errors.ts";
 import { removeTree } from "../base/io.ts";
 import { expired } from "../delivery/expiry.ts";
 import { parkMark } from "../delivery/outcomes.ts";
@@ -94,6 +95,9 @@ class Sender {
   #send(request: BatchRequest): Outcome | Promise<Outcome> {
     const { destination } = this.#sending;
     const { marks } = this.#claimed;
+    const { ledger } = marks;
+    assert(ledger.reservations.length > 0, "a request is reserved before it is sent");
+    assert(ledger.stateOf(request.from) === "waiting", "only what waits is sent");
     marks.add({ kind: "sending", from: request.from, to: request.to });
     marks.flush();
     const outcome = destination.send(request);

@@ -1,4 +1,5 @@
 /** Step 5: close the marks, export what they say, and remove the batch if nothing waits. */
+import { assert } from "../base/errors.ts";
 import { removeIfThere, syncPath } from "../base/io.ts";
 import { lineAt } from "../base/lines_buffer.ts";
 import { doubtsOf, keepBytes } from "../records/record.ts";
@@ -16,29 +17,26 @@ import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
 import { type Parked, parkedFileName, removeParked, writeParked } from "../store/parked.ts";
 import { deliveredIn, receiptsFor } from "../store/receipts/batch_receipts.ts";
 import { Receipts } from "../store/receipts/receipts.ts";
-import type { Route } from "../store/route/route.ts";
+import type { LockedRoute, Route } from "../store/route/route.ts";
 import type { Tally } from "./tally.ts";
 
-/**
- * Call under the route's lock, with nothing in flight. Every step may be repeated.
- *
- * @param keepsSpare Whether another batch is coming, which can be written over this one's file.
- */
+/** A crash may come after any step, and the next pass then does that step again. */
 export function settle(
+  route: LockedRoute,
   tally: Tally,
   open: OpenBatch,
   marks: MarksWriter,
   keepsSpare = false,
 ): void {
-  const { route } = tally;
   const { files } = route.seams;
   const { ledger } = marks;
   if (ledger.phase === "open") {
+    assert(ledger.countOf("sending") === 0, "nothing is in flight when a batch is closed");
     marks.add(CLOSE);
     marks.sync();
   }
   if (ledger.phase === "closed") {
-    exportOutcomes(tally, contentOf(route, open), ledger);
+    exportOutcomes(route, tally, contentOf(route, open), ledger);
     marks.add(EXPORTED);
     marks.sync();
     tally.worked = true;
@@ -53,17 +51,21 @@ export function settle(
 }
 
 /** Settles a batch that this process is not sending, once `first` is durable. */
-export function settleWith(tally: Tally, open: OpenBatch, first: readonly Mark[]): void {
-  const marks = MarksWriter.open(tally.route.seams.files, open.marks, first);
+export function settleWith(route: LockedRoute, tally: Tally, open: OpenBatch, first: Mark[]): void {
+  const marks = MarksWriter.open(route, open.marks, first);
   try {
-    settle(tally, open, marks);
+    settle(route, tally, open, marks);
   } finally {
     marks.close();
   }
 }
 
-function exportOutcomes(tally: Tally, batch: NumberedBatch, ledger: Ledger): void {
-  const { route } = tally;
+function exportOutcomes(
+  route: LockedRoute,
+  tally: Tally,
+  batch: NumberedBatch,
+  ledger: Ledger,
+): void {
   const { number } = batch;
   if (ledger.exports === 0) removeParked(route, batch.replaces);
   const parked = toBeParked(route, batch, ledger);

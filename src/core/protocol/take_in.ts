@@ -16,7 +16,7 @@ import { checkMayCreate, createRoute, type From, startingProgress } from "../sto
 import { parkedBytes } from "../store/parked.ts";
 import { Receipts } from "../store/receipts/receipts.ts";
 import { checkNotRestored } from "../store/route/restored.ts";
-import type { Progress, Route } from "../store/route/route.ts";
+import type { LockedRoute, Progress, Route } from "../store/route/route.ts";
 import { spoolOf } from "../store/route_spool.ts";
 import { commitBatch, newBatchId } from "./commit.ts";
 import { hasIds, withoutDuplicates } from "./duplicates.ts";
@@ -84,8 +84,7 @@ export class Feed {
   /** The route's progress or, if it does not exist, what it would start with. */
   async progress(): Promise<Progress> {
     const route = this.#route;
-    if (route.exists()) {
-      route.checkLayout();
+    if (route.check()) {
       checkNotRestored(route);
       const onRewrite = this.#options.onRewrite ?? route.readSettings().reading.onRewrite;
       this.spool.rewritesAreNew = onRewrite === "new";
@@ -135,12 +134,12 @@ export class Feed {
     return sifted.read;
   }
 
-  /**
-   * Call under the route's lock, after recovery. Gives a batch with records to send, or null: then
-   * `hasMore` says whether to call again.
-   */
-  async takeIn(maxRecords: number, open: readonly OpenBatch[]): Promise<OpenBatch | null> {
-    const route = this.#route;
+  /** Gives a batch with records to send, or null: then `hasMore` says whether to call again. */
+  async takeIn(
+    route: LockedRoute,
+    maxRecords: number,
+    open: readonly OpenBatch[],
+  ): Promise<OpenBatch | null> {
     const { clock, files } = route.seams;
     await this.look(route.readProgress());
     const until = clock.monotonicMs() + BREATH_MS;
@@ -151,27 +150,25 @@ export class Feed {
 
       const batch = { ...NO_FACTS, id: newBatchId(route), lines, notes, setAside: badLines };
       const writtenAt = sources.reduce((min, source) => Math.min(min, source.writtenAt), Infinity);
-      const taken = commitBatch(route, this.#next(await this.#cursor()), batch, {
-        sources,
-        writtenAt,
-      });
+      const next = this.#next(route, await this.#cursor());
+      const taken = commitBatch(route, next, batch, { sources, writtenAt });
       this.#committed();
       if (badLines.length === 0) return taken;
-      settleWith(this.#tally, taken, []);
+      settleWith(route, this.#tally, taken, []);
       return count === 0 ? null : { ...taken, marks: readMarks(files, taken.marks.path) };
     }
-    await this.save();
+    await this.save(route);
     return null;
   }
 
-  /** Call under the route's lock. Keeps what the survey learnt, even if nothing is taken in. */
-  async save(): Promise<void> {
-    await this.look(this.#route.readProgress());
+  /** Keeps what the survey learnt, even if nothing is taken in. */
+  async save(route: LockedRoute): Promise<void> {
+    await this.look(route.readProgress());
     const { progress, survey } = this.#view!;
     const cursor = await this.#cursor();
     const isNews = survey.gaps.length + survey.rewrites.length > 0 || this.#isCursorCopy(progress);
     if (!isNews && !hasMoved(progress.cursor, cursor)) return;
-    this.#route.writeProgress(this.#next(cursor));
+    route.writeProgress(this.#next(route, cursor));
     this.#committed();
   }
 
@@ -190,10 +187,10 @@ export class Feed {
     return this.bytesRead > 0 ? cursor : { ...cursor, turn: progress.cursor.turn };
   }
 
-  #next(cursor: Cursor): Omit<Progress, "places"> {
+  #next(route: LockedRoute, cursor: Cursor): Omit<Progress, "places"> {
     const { progress, survey, reader } = this.#view!;
     reader.syncRotations();
-    keepReading(this.#route, this.#options, this.#idFields);
+    keepReading(route, this.#options, this.#idFields);
     return { batch: progress.batch, cursor, gaps: withGaps(progress.gaps, survey.gaps) };
   }
 
@@ -232,13 +229,7 @@ export function parkedFullProblems(route: Route): Problem[] {
 
 /** Once a route has had records, other files beside them are no sign of a mistake. */
 export function noMatchProblems(spool: KnownSpool, survey: Survey, batches: number): Problem[] {
-  return survey.unmatched !== null && batches === 0
-    ? [
-      problem(
-        spool.directory,
-        "no_match",
-        `It has files, such as ${survey.unmatched}, but none match`,
-      ),
-    ]
-    : [];
+  const cause = `It has files, such as ${survey.unmatched}, but none match`;
+  const isMistake = survey.unmatched !== null && batches === 0;
+  return isMistake ? [problem(spool.directory, "no_match", cause)] : [];
 }

@@ -4,7 +4,7 @@ import { writeDurably } from "../base/io.ts";
 import { AUDIT_FILE_BYTES } from "../base/limits.ts";
 import { readWithPayload, sealWithPayload } from "../base/sealed.ts";
 import { encode } from "../base/text.ts";
-import type { Route } from "./route/route.ts";
+import type { LockedRoute, Route } from "./route/route.ts";
 
 /** Oldest first. */
 export function auditPaths(route: Route): string[] {
@@ -17,8 +17,8 @@ export function readAudit(route: Route, path: string): Uint8Array {
   return readWithPayload(route.seams, path, z.object({})).payload;
 }
 
-/** Call under the route's lock, before the deed: no deed goes unlogged, whatever dies. */
-export function logDecision(route: Route, action: string, what: object): void {
+/** Log first and act after: a kill in between leaves a line too many, never one too few. */
+export function logDecision(route: LockedRoute, action: string, what: object): void {
   const { files, hash, users, processes, clock } = route.seams;
   const at = new Date(clock.nowMs()).toISOString();
   const line = JSON.stringify({ at, user: users.describe(), pid: processes.pid, action, ...what });

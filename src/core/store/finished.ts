@@ -4,15 +4,15 @@ import { Patterns } from "../files/names.ts";
 import type { CursorEntry } from "../identity/cursor.ts";
 import { readOpenBatches } from "./batches/open_batches.ts";
 import { parkedFileNames, readParked } from "./parked.ts";
-import type { Route } from "./route/route.ts";
+import type { LockedRoute } from "./route/route.ts";
 
 /** Inodes above 2^53 may share an id, so the name is a part of it. */
 export function entryKey({ id, name }: Pick<CursorEntry, "id" | "name">): string {
   return `${id}/${name}`;
 }
 
-/** Call under the route's lock. The test takes a file, and the length of its content. */
-export function finishedBy(route: Route): (file: SpoolFile, size: number) => boolean {
+/** The test takes a file, and the length of its content. */
+export function finishedBy(route: LockedRoute): (file: SpoolFile, size: number) => boolean {
   const { cursor } = route.readProgress();
   const { reading } = route.readSettings();
   const open = readOpenBatches(route);

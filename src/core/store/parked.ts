@@ -13,7 +13,7 @@ import {
 import { decode, encode } from "../base/text.ts";
 import { ParkReasonSchema, type SetAside, setAsideShape } from "../records/record.ts";
 import type { BatchFacts } from "./batches/batch.ts";
-import type { Route } from "./route/route.ts";
+import type { LockedRoute, Route } from "./route/route.ts";
 
 export interface Parked extends SetAside {
   /** Its place in the file as first written. It keeps that when others leave. */
@@ -116,7 +116,7 @@ export function* parkedRecords(
 }
 
 /** Replaces the file, or removes it if there are no records. */
-export function writeParked(route: Route, name: string, records: readonly Parked[]): void {
+export function writeParked(route: LockedRoute, name: string, records: readonly Parked[]): void {
   const { files, hash } = route.seams;
   if (records.length === 0) {
     removeIfThere(files, parkedPath(route, name));
@@ -140,7 +140,7 @@ export function writeParked(route: Route, name: string, records: readonly Parked
 }
 
 /** May be repeated. It writes even if they are gone, since that may not be durable yet. */
-export function removeParked(route: Route, replaces: BatchFacts["replaces"]): void {
+export function removeParked(route: LockedRoute, replaces: BatchFacts["replaces"]): void {
   for (const { file, entries } of replaces) {
     const gone = new Set(entries);
     const isThere = route.seams.files.stat(parkedPath(route, file)) !== null;

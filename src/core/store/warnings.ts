@@ -10,7 +10,7 @@ import { type Problem, problem } from "../base/problems.ts";
 import { Count, seal, unseal } from "../base/sealed.ts";
 import { plural } from "../base/text.ts";
 import type { StateDirectory } from "./route/directory.ts";
-import type { Route } from "./route/route.ts";
+import type { LockedRoute, Route } from "./route/route.ts";
 
 const REFUSED = "refused.json";
 const ACKNOWLEDGED = "acknowledged.json";
@@ -24,7 +24,7 @@ function refusalPaths({ path, state }: Route): string[] {
   return [`${path}/${REFUSED}`, `${state.path}/${REFUSED}`];
 }
 
-export function acknowledgedPath(route: Route): string {
+function acknowledgedPath(route: Route): string {
   return `${route.path}/${ACKNOWLEDGED}`;
 }
 
@@ -65,13 +65,12 @@ export async function endRefusals(route: Route): Promise<void> {
   });
 }
 
-/** Call under the route's lock. */
-export function acknowledgeGaps(route: Route, gaps: number): void {
+export function acknowledgeGaps(route: LockedRoute, gaps: number): void {
   if (gaps > 0) writeDurably(route.seams.files, acknowledgedPath(route), [seal({ gaps })]);
 }
 
 /** For a count of gaps that starts again. */
-export function forgetAcknowledged(route: Route): void {
+export function forgetAcknowledged(route: LockedRoute): void {
   removeIfThere(route.seams.files, acknowledgedPath(route));
   syncPath(route.seams.files, route.path);
 }

@@ -9,7 +9,7 @@ import type { Ledger } from "../../store/batches/ledger.ts";
 import { isDone, listBatches, readOpenMarks } from "../../store/batches/open_batches.ts";
 import { parkedFileNames, readParked } from "../../store/parked.ts";
 import { Receipts } from "../../store/receipts/receipts.ts";
-import type { Progress, Route, Settings } from "../../store/route/route.ts";
+import type { LockedRoute, Progress, Route, Settings } from "../../store/route/route.ts";
 import { pastGapProblems, refusalProblems } from "../../store/warnings.ts";
 
 /** Each part is null, or left out, if it is damaged. */
@@ -33,13 +33,9 @@ export function noting<T>(damage: Problem[], read: () => T): T | null {
   }
 }
 
-/**
- * Call under the route's lock.
- *
- * @param visit Sees each open batch. They are not kept, since there may be many.
- */
+/** @param visit Sees each open batch. They are not kept, since there may be many. */
 export function examineRoute(
-  route: Route,
+  route: LockedRoute,
   ttlSeconds: number | undefined,
   visit: (number: number, batch: Batch, ledger: Ledger) => void = () => {},
 ): Examined {
@@ -72,7 +68,10 @@ export function examineRoute(
 }
 
 /** The same for a look-up. An answer from damaged state could be wrong, so there is none. */
-export function examineSound(route: Route, visit: Parameters<typeof examineRoute>[2]): Receipts {
+export function examineSound(
+  route: LockedRoute,
+  visit: Parameters<typeof examineRoute>[2],
+): Receipts {
   const { damage: [first], receipts } = examineRoute(route, undefined, visit);
   if (first) throw new SpoolboxError(first.reason, `${first.path}: ${first.message}`, 1);
   return receipts!;

@@ -15,10 +15,10 @@ export async function dryRun(
   const { pace } = sending;
   const counts = { wouldSend: 0, wouldPark: 0 };
   const progress = await feed.progress();
-  const open = !route.exists() ? [] : await route.locked(async () => {
-    await Binding.check(route, sending, retarget);
+  const open = await route.open(async (locked) => {
+    await Binding.check(locked, sending, retarget);
     return readOpenBatches(route).filter(({ marks }) => !marks.ledger.isFinished);
-  });
+  }) ?? [];
   const waiting = open.reduce((sum, { marks }) => sum + marks.ledger.countOf("waiting"), 0);
   counts.wouldSend = Math.min(waiting, pace.recordsLeft);
   await feed.look(progress);

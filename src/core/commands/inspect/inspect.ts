@@ -14,7 +14,12 @@ import { stuckProblems } from "../../store/batches/claims.ts";
 import { findRoute, type RouteOptions } from "../../store/open.ts";
 import { deliveredByScope, deliveredIn } from "../../store/receipts/batch_receipts.ts";
 import { restoredProblems } from "../../store/route/restored.ts";
-import { type Progress, type Reading, readingAs, type Route } from "../../store/route/route.ts";
+import {
+  type LockedRoute,
+  type Progress,
+  type Reading,
+  readingAs,
+} from "../../store/route/route.ts";
 import { spoolOf } from "../../store/route_spool.ts";
 import { pastGapProblems, refusalProblems } from "../../store/warnings.ts";
 import type { PageOptions } from "../common/budget.ts";
@@ -52,10 +57,8 @@ export async function inspect(
     if (route.state.exists()) route.state.checkFormat();
     const damage: Problem[] = [];
     tally.report([...noting(damage, () => refusalProblems(route)) ?? [], ...damage]);
-    if (route.exists()) route.checkLayout();
-    const found = route.exists()
-      ? await route.locked(() => inspectState(route, options, report, tally))
-      : { progress: { batch: 0, cursor: START }, reading: {}, since };
+    const found = await route.open((locked) => inspectState(locked, options, report, tally)) ??
+      { progress: { batch: 0, cursor: START }, reading: {}, since };
     since = found.since;
     if (found.progress === null) return;
     if (route.exists()) {
@@ -69,20 +72,17 @@ export async function inspect(
     tally.report(backlog.problems);
   });
 
-  const age = report.backlogAgeSeconds = Math.max(
-    0,
-    Math.floor(seams.clock.nowMs() / 1000 - since),
-  );
+  const age = Math.max(0, Math.floor(seams.clock.nowMs() / 1000 - since));
+  report.backlogAgeSeconds = age;
   if (report.parked > 0 && isCheck(options)) {
-    tally.report([
-      problem(route.path, "parked", `It has ${plural(report.parked, "parked record")}`),
-    ]);
+    const cause = `It has ${plural(report.parked, "parked record")}`;
+    tally.report([problem(route.path, "parked", cause)]);
   }
   if (age > (maxLagSeconds ?? Infinity)) {
     tally.report([problem(route.path, "lag", `Its oldest record has waited ${age} s`)]);
   }
   // A drain that was refused from the start has had no state to leave its note in.
-  if (isCheck(options) && !route.exists() && report.backlogAgeSeconds > FIRST_PASS_SECONDS) {
+  if (isCheck(options) && !route.exists() && age > FIRST_PASS_SECONDS) {
     const cause = "Records wait, and no pass has ever run with this state";
     tally.report([problem(route.path, "lag", cause)]);
   }
@@ -95,7 +95,7 @@ function isCheck({ check, maxLagSeconds }: InspectOptions): boolean {
 
 /** Fills in what the state directory says. */
 function inspectState(
-  route: Route,
+  route: LockedRoute,
   options: InspectOptions,
   report: InspectReport,
   tally: Tally,

@@ -3,7 +3,7 @@ import { splitKey } from "../../store/batches/batch.ts";
 import { membersOf, NamedKeys } from "../../store/batches/requests.ts";
 import { idName, parseDiscard } from "../../store/receipts/batch_receipts.ts";
 import type { Receipts } from "../../store/receipts/receipts.ts";
-import type { Route } from "../../store/route/route.ts";
+import type { LockedRoute } from "../../store/route/route.ts";
 import { examineSound } from "../common/examine.ts";
 import { type Located, ParkedView } from "../common/parked_view.ts";
 
@@ -17,8 +17,7 @@ export interface Fates {
   parked: Located | null;
 }
 
-/** Call under the route's lock. */
-export function fatesOf(route: Route, asked: string, scope: string | undefined): Fates {
+export function fatesOf(route: LockedRoute, asked: string, scope: string | undefined): Fates {
   const named = new NamedKeys([asked]);
   const view = new ParkedView(route, scope);
   const known = new Map<string, Fate>();

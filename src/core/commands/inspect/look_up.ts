@@ -87,19 +87,17 @@ export async function listParked(
   const [, file, entry] = /^(\d+\.\d+)\.(\d+)$/.exec(options.next ?? "0.0.0") ?? [];
   if (!file) throw badToken();
   const page = new PageList<ParkedRecord>(roomIn(options, { records: [], next: LONGEST_TOKEN }));
-  const route = routeFor(seams, spool, options);
-  return await underLock<ParkedPage>(route, { records: [], next: null }, () => {
+  const next = await routeFor(seams, spool, options).open((route) => {
     const parked = new ParkedView(route, options.scope);
     examineSound(route, (...open) => parked.addOpenBatch(...open));
     for (const record of parked.records({ parkedFile: `${file}.parked`, entry: Number(entry) })) {
-      if (addTo(page, route, record)) continue;
-      return {
-        records: page.items,
-        next: record.parkedFile.replace("parked", String(record.entry)),
-      };
+      if (!addTo(page, route, record)) {
+        return record.parkedFile.replace("parked", `${record.entry}`);
+      }
     }
-    return { records: page.items, next: null };
+    return null;
   });
+  return { records: page.items, next };
 }
 
 export async function lookUpKey(
@@ -115,11 +113,12 @@ export async function lookUpKey(
   }
   const keys = membersOf(key) ?? [key];
   const nothing: Fates = { byKey: new Map(keys.map((key) => [key, null])), parked: null };
-  const look = (): Promise<Fates> => underLock(route, nothing, () => fatesOf(route, key, scope));
+  const look = async (): Promise<Fates> =>
+    await route.open((locked) => fatesOf(locked, key, scope)) ?? nothing;
   // The place comes first, so a record that is taken in meanwhile is still found in the spool.
-  const place = await underLock(route, { cursor: START, reading: {} }, () => (
+  const place = await route.open(() => (
     { cursor: route.readProgress().cursor, reading: route.readSettings().reading }
-  ));
+  )) ?? { cursor: START, reading: {} };
   let fates = await look();
   const open = [...fates.byKey].filter(([, fate]) => (fate ?? "freed") === "freed");
   const wanted = new Set(open.map(([key]) => key));
@@ -145,12 +144,6 @@ function routeFor(seams: Seams, spool: string, options: LookUpOptions): Route {
   const route = findRoute(seams, spool, options);
   if (options.scope !== undefined) checkScope(route.state, options.scope);
   return route;
-}
-
-async function underLock<T>(route: Route, nothing: T, find: () => T): Promise<T> {
-  if (!route.exists()) return nothing;
-  route.checkLayout();
-  return await route.locked(find);
 }
 
 function addTo(page: PageList<ParkedRecord>, route: Route, record: Located): boolean {

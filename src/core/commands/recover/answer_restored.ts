@@ -9,35 +9,33 @@ import { withGaps } from "../../protocol/take_in.ts";
 import type { Tally } from "../../protocol/tally.ts";
 import { SpoolReader } from "../../records/reader.ts";
 import { logDecision } from "../../store/audit.ts";
-import { CLOSE, type Mark } from "../../store/batches/marks.ts";
+import { CLOSE } from "../../store/batches/marks.ts";
+import type { LockedRoute } from "../../store/route/route.ts";
 import { spoolOf } from "../../store/route_spool.ts";
 
 const DETAIL = "It was waiting when the state was copied, and may have been sent since";
 
-/** Call under the route's lock. Until the cursor is written, last, the question stands. */
+/** The cursor is written last, so after a kill on the way the question is asked again. */
 export async function answerRestored(
+  route: LockedRoute,
   tally: Tally,
   was: "moved" | "restored",
   options: RecoveryOptions,
 ): Promise<void> {
-  const { route } = tally;
   logDecision(route, "state-was", { was });
   tally.worked = true;
   if (was === "moved") return void route.writeProgress(route.readProgress());
 
-  for (const open of await recoverRoute(tally, options)) {
+  for (const open of await recoverRoute(route, tally, options)) {
     if (open.isHeld) {
       const message =
         `A claim on batch ${open.number} still holds. End it with \`spoolbox release\`.`;
       throw new SpoolboxError("busy", message, 1);
     }
     const { ledger } = open.marks;
-    const marks: Mark[] = [];
-    for (let from = 0, to = 0; (from = ledger.nextWaiting(to)) < ledger.count;) {
-      to = ledger.doubtedSinceMs(from) === null ? from + 1 : ledger.requestEnd(from);
-      marks.push(parkMark({ from, to }, "unknown", DETAIL));
-    }
-    settleWith(tally, open, [...marks, CLOSE]);
+    const waiting = [...ledger.waiting((from) => ledger.doubtedSinceMs(from) !== null)];
+    const marks = waiting.map((span) => parkMark(span, "unknown", DETAIL));
+    settleWith(route, tally, open, [...marks, CLOSE]);
   }
 
   const progress = route.readProgress();

@@ -13,6 +13,7 @@ import type { FileOptions } from "../../files/spool.ts";
 import { recoverRoute } from "../../protocol/recover.ts";
 import { type PassReport, Tally } from "../../protocol/tally.ts";
 import { logDecision } from "../../store/audit.ts";
+import { listBatches } from "../../store/batches/open_batches.ts";
 import {
   findRoute,
   type From,
@@ -24,7 +25,7 @@ import { parkedFileNames, parseParkedLine, writeParked } from "../../store/parke
 import { runPath } from "../../store/receipts/receipt_run.ts";
 import { EMPTY_RECEIPTS, Receipts } from "../../store/receipts/receipts.ts";
 import { restoredProblems } from "../../store/route/restored.ts";
-import { newSettings, readingAs, type Route } from "../../store/route/route.ts";
+import { type LockedRoute, newSettings, readingAs, type Route } from "../../store/route/route.ts";
 import { spoolOf } from "../../store/route_spool.ts";
 import {
   acknowledgeGaps,
@@ -59,27 +60,25 @@ export async function recover(
   spool: string,
   options: RecoverOptions,
 ): Promise<RecoverReport> {
-  const route = findRoute(seams, spool, options);
-  const tally = new Tally(route);
+  const found = findRoute(seams, spool, options);
+  const { state } = found;
+  const tally = new Tally(found);
   const repairs: RecoverReport["repairs"] = [];
   let isBusy = false;
   await tally.attempt(async () => {
-    if (options.acceptDamage && route.state.exists()) repairs.push(...repairLayout(route));
-    if (route.state.exists()) route.state.checkFormat();
-    await sweepStore(route.state);
-    if (!route.exists()) return options.acknowledge ? await endRefusals(route) : undefined;
-    route.checkLayout();
-    await route.locked(async () => {
+    if (options.acceptDamage && state.exists()) repairs.push(...repairLayout(found));
+    if (state.exists()) state.checkFormat();
+    await sweepStore(state);
+    await found.open(async (route) => {
       isBusy = route.anotherDrainRuns();
       if (options.acceptDamage) route.upgradeFormat();
       // One repair can bring another file's damage to light, so look again after each.
       for (let damage: Problem[]; (damage = findDamage(route)).length > 0;) {
         // Other repairs need the settings, and then the cursor.
+        const paths = damage.map(({ path }) => path);
         const path = [route.settingsPath, route.cursorPath].find((first) =>
-          damage.some((found) =>
-            found.path === first
-          )
-        ) ?? damage[0]!.path;
+          paths.includes(first)
+        ) ?? paths[0]!;
         const isRepeat = repairs.some((repair) => repair.path === path);
         if (!options.acceptDamage || isRepeat) return tally.report(damage);
         if (isBusy) throw new SpoolboxError("busy", "A drain is running. Let it end first.", 1);
@@ -89,22 +88,22 @@ export async function recover(
       const questions = restoredProblems(route);
       if (questions.length > 0) {
         if (!options.stateWas) return tally.report(questions);
-        await answerRestored(tally, options.stateWas, options);
+        await answerRestored(route, tally, options.stateWas, options);
       }
       if (options.acknowledge) {
         const { gaps } = route.readProgress();
         logDecision(route, "acknowledge", { gaps });
         acknowledgeGaps(route, gaps.count);
       }
-      await recoverRoute(tally, { ...options, givesUp: options.acceptDamage });
+      await recoverRoute(route, tally, { ...options, givesUp: options.acceptDamage });
     });
-    if (options.acknowledge) await endRefusals(route);
+    if (options.acknowledge) await endRefusals(found);
   });
   tally.worked ||= repairs.length > 0;
   return { ...tally.conclude(isBusy && !tally.worked ? "busy" : undefined), repairs };
 }
 
-function findDamage(route: Route): Problem[] {
+function findDamage(route: LockedRoute): Problem[] {
   const found = examineRoute(route, undefined);
   examineHistory(route, found);
   examineParked(route, found);
@@ -126,7 +125,7 @@ function repairLayout(route: Route): RecoverReport["repairs"] {
 }
 
 /** Keeps a copy under `damaged/`, replaces the file, and says what that cost. */
-async function repair(route: Route, path: string, options: RecoverOptions): Promise<string> {
+async function repair(route: LockedRoute, path: string, options: RecoverOptions): Promise<string> {
   const { files } = route.seams;
   const { from } = options;
   if (path === route.cursorPath && !from) {
@@ -154,15 +153,13 @@ async function repair(route: Route, path: string, options: RecoverOptions): Prom
     : "The scope has no grants until `spoolbox scope` is run again";
 }
 
-async function repairCursor(route: Route, options: RecoverOptions): Promise<string> {
+async function repairCursor(route: LockedRoute, options: RecoverOptions): Promise<string> {
   const { from } = options;
   const reading = readingAs(options, route.readSettings().reading);
   const spool = spoolOf(route, reading);
   // No number may be used twice: parked files and receipts are named by them.
   const used = [
-    ...route.numbersOf("batch"),
-    ...route.numbersOf("marks"),
-    ...route.numbersOf("claim"),
+    ...listBatches(route, Infinity).all,
     ...parkedFileNames(route).map((name) => parseInt(name)),
     ...noting([], () => new Receipts(route))?.index.counted ?? [],
   ];
@@ -174,7 +171,7 @@ async function repairCursor(route: Route, options: RecoverOptions): Promise<stri
     : "What is in the spool now will be sent again";
 }
 
-function repairParked(route: Route, name: string, bytes: Uint8Array): string {
+function repairParked(route: LockedRoute, name: string, bytes: Uint8Array): string {
   const [first, rest] = splitLine(bytes.map((byte) => byte === 0 ? 0x0a : byte));
   const details = parseLine(decode(first), z.object({ details: z.array(z.string()) }))?.details;
   const lines = indexLines(rest);
@@ -188,7 +185,7 @@ function repairParked(route: Route, name: string, bytes: Uint8Array): string {
   return `${plural(records.length, "parked record")} could be saved; any others are lost`;
 }
 
-function repairReceipts(route: Route, path: string): string {
+function repairReceipts(route: LockedRoute, path: string): string {
   const directory = route.directory("receipts");
   if (path === Receipts.indexPath(route)) {
     new Receipts(route, EMPTY_RECEIPTS).save();

@@ -28,12 +28,12 @@ import {
   parkedFileNames,
   parkedRecords,
 } from "../../store/parked.ts";
-import type { Route } from "../../store/route/route.ts";
+import type { LockedRoute } from "../../store/route/route.ts";
 import { spoolOf } from "../../store/route_spool.ts";
 import { noting } from "../common/examine.ts";
 
 /** Keeps a copy under `damaged/`, and gives what can be read of the file. */
-export function keepAside(route: Route, path: string): Uint8Array {
+export function keepAside(route: LockedRoute, path: string): Uint8Array {
   const { files, clock } = route.seams;
   const bytes = unless("ENOENT", () => unless("EIO", () => files.readAll(path))) ??
     new Uint8Array();
@@ -44,7 +44,7 @@ export function keepAside(route: Route, path: string): Uint8Array {
 
 /** Reads the records from the spool again. Failing that, parks what is left of them. */
 export async function repairBatch(
-  route: Route,
+  route: LockedRoute,
   number: number,
   bytes: Uint8Array,
 ): Promise<string> {
@@ -54,11 +54,7 @@ export async function repairBatch(
   const { ledger } = stored;
   const { id, crc, sources } = ledger.header;
   const { reading } = route.readSettings();
-  const read = await readAgain(
-    spoolOf(route, reading),
-    sources,
-    reading,
-  );
+  const read = await readAgain(spoolOf(route, reading), sources, reading);
   const same = sealBatch(route, { ...NO_FACTS, ...read, id, setAside: read.badLines });
   if (same.crc === crc) {
     writeDurably(files, path, same.parts);
@@ -66,17 +62,13 @@ export async function repairBatch(
   }
 
   const { batch, saved } = salvage(id, bytes, ledger.count);
-  const where = sources.map(({ file, from, to }) => `${file} from byte ${from} to ${to}`).join(
-    ", ",
-  );
+  const where = sources.map(({ file, from, to }) => `${file} from byte ${from} to ${to}`);
   // An export that is on disk was made from the sound batch, and must not be made again.
   const isExported = parkedFileNames(route).includes(parkedFileName(number, ledger.exports));
   const marks: Mark[] = isExported ? [EXPORTED] : [];
+  const detail = "Its batch was damaged, so check its bytes before a retry";
   for (const span of requestsOf(ledger)) {
-    if (ledger.isFinal(span.from)) continue;
-    marks.push(
-      parkMark(span, "unknown", "Its batch was damaged, so check its bytes before a retry"),
-    );
+    if (!ledger.isFinal(span.from)) marks.push(parkMark(span, "unknown", detail));
   }
   // The marks come first: once the batch is whole again, nothing else stops it being sent.
   writeDurably(files, stored.path, marksFileParts(stored.lines, [...marks, CLOSE]));
@@ -84,7 +76,7 @@ export async function repairBatch(
   removeIfThere(files, route.pathOf(number, "claim"));
   const lost = plural(ledger.count - saved, "record");
   return `What was not settled is parked. The bytes of ${lost} are gone from it; ` +
-    `it was read from ${where || "parked records"}`;
+    `it was read from ${where.join(", ") || "parked records"}`;
 }
 
 /**
@@ -110,7 +102,7 @@ function salvage(id: string, bytes: Uint8Array, count?: number): { batch: Batch;
 }
 
 /** Keeps what the sound start of the marks calls final, and parks everything else. */
-export function repairMarks(route: Route, number: number, bytes: Uint8Array): string {
+export function repairMarks(route: LockedRoute, number: number, bytes: Uint8Array): string {
   const { files, clock } = route.seams;
   const { ledger: read } = foldMarks(bytes);
   let batch = noting([], () => readBatchFile(route, number));

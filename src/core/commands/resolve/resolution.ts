@@ -13,7 +13,7 @@ import type { Mark, MarkOf } from "../../store/batches/marks.ts";
 import { contentOf, readOpenBatches } from "../../store/batches/open_batches.ts";
 import type { Parked } from "../../store/parked.ts";
 import { Receipts } from "../../store/receipts/receipts.ts";
-import type { Route } from "../../store/route/route.ts";
+import type { LockedRoute, Route } from "../../store/route/route.ts";
 import type { ResolveOptions } from "./resolve.ts";
 
 /** Some records of one parked file. */
@@ -22,9 +22,12 @@ export interface Chosen {
   records: Parked[];
 }
 
-/** Call under the route's lock, after recovery. */
-export function commitResolution(tally: Tally, chosen: Chosen[], options: ResolveOptions): void {
-  const { route } = tally;
+export function commitResolution(
+  route: LockedRoute,
+  tally: Tally,
+  chosen: Chosen[],
+  options: ResolveOptions,
+): void {
   const { as, newKey = false, reason } = options;
   const records = chosen.flatMap((file) => file.records);
   const keepsKeys = as === "retry" && !newKey;
@@ -40,7 +43,7 @@ export function commitResolution(tally: Tally, chosen: Chosen[], options: Resolv
   const batch = { ...facts, ...asQueued(retried, newKey), id: newBatchId(route) };
   const origin = { sources: [], writtenAt: route.seams.clock.nowMs() / 1000 };
   const marks = keepsKeys ? sameRequests(retried) : [];
-  settleWith(tally, commitBatch(route, route.readProgress(), batch, origin, marks), []);
+  settleWith(route, tally, commitBatch(route, route.readProgress(), batch, origin, marks), []);
 }
 
 /** The time of queueing is left behind, or `--max-age` would park them again at once. */

@@ -50,24 +50,18 @@ export async function resolve(
     throw usageError("Choose the records with one of --key, --reason and --all.");
   }
   if (newKey && as !== "retry") throw usageError("--new-key goes with --as retry.");
-  const route = findRoute(seams, spool, options);
-  if (!route.exists()) {
-    if (keys?.length) throw notParked(keys[0]!);
-    return { resolved: 0, skipped: 0 };
-  }
-  route.checkLayout();
-  checkNotRestored(route);
-  return await route.locked(async () => {
+  const report = { resolved: 0, skipped: 0 };
+  const exists = await findRoute(seams, spool, options).open(async (route) => {
+    checkNotRestored(route);
     const tally = new Tally(route);
-    const open = await recoverRoute(tally, options);
+    const open = await recoverRoute(route, tally, options);
     const waiting = keys?.length ? checkKeys(route, open, options) : [];
-    for (const { open, marks } of waiting) settleWith(tally, open, marks);
+    for (const { open, marks } of waiting) settleWith(route, tally, open, marks);
 
-    const report = { resolved: 0, skipped: 0 };
     let chosen: Chosen[] = [];
     let bytes = 0;
     const commit = (): void => {
-      if (chosen.length > 0) commitResolution(tally, chosen, options);
+      if (chosen.length > 0) commitResolution(route, tally, chosen, options);
       [chosen, bytes] = [[], 0];
     };
     for (const { file, records } of select(route, options)) {
@@ -79,9 +73,11 @@ export async function resolve(
       if (bytes >= DEFAULT_READ_LIMITS.maxReadBytes / 2) commit();
     }
     commit();
-    if (report.resolved === 0 && report.skipped > 0) throw onlyDiscarded("Each of those");
-    return report;
+    return true;
   });
+  if (!exists && keys?.length) throw notParked(keys[0]!);
+  if (report.resolved === 0 && report.skipped > 0) throw onlyDiscarded("Each of those");
+  return report;
 }
 
 function* select(route: Route, { keys, reason }: ResolveOptions): Generator<Chosen> {

@@ -9,7 +9,7 @@ import type { Probe, Processes } from "../../base/seams.ts";
 import { decode, encode } from "../../base/text.ts";
 import { judgeClaim, type Verdict } from "../../claim/judge.ts";
 import { type Claim, parseClaim } from "../../claim/parse.ts";
-import type { Route } from "../route/route.ts";
+import type { LockedRoute } from "../route/route.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Facts } from "./marks.ts";
 
@@ -32,7 +32,7 @@ export interface Owner {
 }
 
 /** Publishes by rename, unsynced: recovery does not rely on finding it. Gives its bytes. */
-export function publishClaim(route: Route, batch: number, owner: Owner): Uint8Array {
+export function publishClaim(route: LockedRoute, batch: number, owner: Owner): Uint8Array {
   const { files, processes, clock } = route.seams;
   const rest = JSON.stringify({
     format: FORMAT_VERSION,
@@ -54,16 +54,16 @@ export function publishClaim(route: Route, batch: number, owner: Owner): Uint8Ar
 }
 
 /** An owner removes only the very claim that it published. */
-export function withdrawClaim(route: Route, batch: number, published: Uint8Array): void {
+export function withdrawClaim(route: LockedRoute, batch: number, published: Uint8Array): void {
   const { files } = route.seams;
   const path = route.pathOf(batch, "claim");
   const bytes = unless("ENOENT", () => files.readAll(path));
   if (bytes && equals(bytes, published)) removeIfThere(files, path);
 }
 
-/** Call under the route's lock. Null if the batch has no claim. */
+/** Null if the batch has no claim. */
 export function readClaim(
-  route: Route,
+  route: LockedRoute,
   batch: number,
   ledger: Ledger | null,
   at: { anotherDrainRuns: boolean; ttlSeconds: number | undefined },

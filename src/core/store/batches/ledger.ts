@@ -83,6 +83,17 @@ export class Ledger {
     return at;
   }
 
+  /**
+   * What waits, a record at a time. A request in doubt comes whole: were `ID-0+5` to go again as
+   * `ID-0+3` and `ID-3+2`, the destination could not know them for repeats.
+   */
+  *waiting(isInDoubt = (from: number): boolean => this.doubtsAbout(from) > 0): Generator<Span> {
+    for (let from = 0, to = 0; (from = this.nextWaiting(to)) < this.count;) {
+      to = isInDoubt(from) ? this.requestEnd(from) : from + 1;
+      yield { from, to };
+    }
+  }
+
   /** The end of the request that was last reserved as starting at `from`; 0 if none was. */
   requestEnd(from: number): number {
     return this.#requestEnds[from]!;
@@ -200,7 +211,10 @@ export class Ledger {
     for (let at = mark.from; at < mark.to; at++) {
       if (!this.isFinal(at)) this.#requestEnds[at] = at + 1;
     }
-    for (const [from, to] of mark.facts.requests) this.#requestEnds.fill(0, from, to)[from] = to;
+    for (const [from, to] of mark.facts.requests) {
+      this.#requestEnds.fill(0, from, to);
+      this.#requestEnds[from] = to;
+    }
   }
 
   #set(from: number, to: number, state: number): void {

@@ -10,6 +10,7 @@ import { ProblemError } from "../../base/problems.ts";
 import { damaged, readState } from "../../base/sealed.ts";
 import type { Files, OpenFile } from "../../base/seams.ts";
 import { decode, encode, NEWLINE } from "../../base/text.ts";
+import type { LockedRoute } from "../route/route.ts";
 import { Ledger } from "./ledger.ts";
 import { type Mark, MarkBuffer, type MarkOf, parseMark } from "./marks.ts";
 
@@ -91,7 +92,8 @@ export class MarksWriter {
   #failure: { error: unknown } | null = null;
 
   /** Opens the marks, and makes them durable together with `first`. */
-  static open(files: Files, stored: StoredMarks, first: readonly Mark[] = []): MarksWriter {
+  static open(route: LockedRoute, stored: StoredMarks, first: readonly Mark[]): MarksWriter {
+    const { files } = route.seams;
     const { path, ledger, lines } = stored;
     if (stored.isWhole && stored.isSynced) {
       const writer = new MarksWriter(files.open(path, "update"), ledger, lines.length);

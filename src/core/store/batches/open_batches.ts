@@ -44,6 +44,12 @@ export function readOpenMarks(route: Route, number: number): StoredMarks {
   return marks;
 }
 
+/** Null if only its claim is left, or nothing. */
+export function findOpenBatch(route: Route, number: number): OpenBatch | null {
+  const hasMarks = route.seams.files.stat(route.pathOf(number, "marks")) !== null;
+  return hasMarks ? { number, marks: readOpenMarks(route, number) } : null;
+}
+
 /** Those that are not done. */
 export function readOpenBatches(route: Route): OpenBatch[] {
   const { all, stored } = listBatches(route, route.readProgress().batch);

@@ -8,7 +8,7 @@ import { removeIfThere, syncPath, writeDurably } from "../../base/io.ts";
 import { RECEIPT_IDS, RECEIPT_SECONDS } from "../../base/limits.ts";
 import { Count, readSealed, seal } from "../../base/sealed.ts";
 import { decode, encode } from "../../base/text.ts";
-import type { Route } from "../route/route.ts";
+import type { LockedRoute, Route } from "../route/route.ts";
 import {
   countIds,
   formatLines,
@@ -55,16 +55,16 @@ export const EMPTY_RECEIPTS: Index = {
   nextRun: 1,
 };
 
-export class Receipts {
+export class Receipts<R extends Route = Route> {
   readonly index: Index;
-  readonly #route: Route;
+  readonly #route: R;
   readonly #directory: string;
 
   static indexPath(route: Route): string {
     return `${route.directory("receipts")}/${RECEIPTS_INDEX}`;
   }
 
-  constructor(route: Route, index?: Index) {
+  constructor(route: R, index?: Index) {
     this.#route = route;
     this.#directory = route.directory("receipts");
     this.index = index ?? readSealed(route.seams.files, Receipts.indexPath(route), IndexSchema);
@@ -100,7 +100,12 @@ export class Receipts {
   }
 
   /** Records a finished batch. It may be repeated, and is durable when it returns. */
-  add(batch: number, delivered: number, receipts: readonly NewReceipts[]): void {
+  add(
+    this: Receipts<LockedRoute>,
+    batch: number,
+    delivered: number,
+    receipts: readonly NewReceipts[],
+  ): void {
     const { index } = this;
     if (!index.counted.includes(batch)) {
       const added = receipts.map((some) => formatLines(some, this.#now()));
@@ -116,7 +121,7 @@ export class Receipts {
     this.save();
   }
 
-  save(): void {
+  save(this: Receipts<LockedRoute>): void {
     const { files } = this.#route.seams;
     writeDurably(files, Receipts.indexPath(this.#route), [seal(this.index)]);
     const wanted = new Set(this.index.runs.map((run) => runPath(this.#directory, run)));

@@ -1,7 +1,7 @@
 /** One route's directory: its paths, its locks, and its two small files. */
 import { equals } from "@std/bytes";
 import * as z from "zod/mini";
-import { SpoolboxError, usageError } from "../../base/errors.ts";
+import { assert, SpoolboxError, usageError } from "../../base/errors.ts";
 import { syncPath, TEMPORARY, withFile, withLock, writeDurably } from "../../base/io.ts";
 import {
   Count,
@@ -98,11 +98,19 @@ export function sealSettings(settings: Settings): Uint8Array {
   return sealChecked(settings, SettingsSchema);
 }
 
+/** The only value that may change a route. Only `locked` hands it out. */
+export type LockedRoute = Route & { readonly isLocked: true };
+
+export function routesOf(state: StateDirectory): Route[] {
+  return state.routeNames().map((name) => new Route(state, name));
+}
+
 export class Route {
   readonly seams: Seams;
   readonly state: StateDirectory;
   readonly name: string;
   readonly path: string;
+  #isLocked = false;
   #drainLock: Lock | null = null;
   #isOlderFormat = false;
   #progress: StoredProgress | null = null;
@@ -115,6 +123,10 @@ export class Route {
     this.state = state;
     this.name = name;
     this.path = `${state.path}/routes/${name}`;
+  }
+
+  get isLocked(): boolean {
+    return this.#isLocked;
   }
 
   get cursorPath(): string {
@@ -155,26 +167,40 @@ export class Route {
     return [...ROUTE_DIRECTORIES, ...ROUTE_LOCKS].filter((name) => !names.has(name));
   }
 
-  /** Throws unless the state has our format and the route all its parts. */
-  checkLayout(): void {
+  /** Whether it exists. If it does, throws unless it has a known format and all its parts. */
+  check(): boolean {
+    if (!this.exists()) return false;
     this.#isOlderFormat = this.state.checkFormat().isOlder;
     const [missing] = this.missingParts();
     if (missing) throw damaged(`${this.path}/${missing}`, "It is missing");
+    return true;
   }
 
-  /** Call under the route's lock, before a change, so that an older spoolbox keeps away. */
-  upgradeFormat(): void {
+  /** How a command gets at a route: checked, and then locked. Null if it does not exist. */
+  async open<T>(action: (route: LockedRoute) => T | Promise<T>): Promise<T | null> {
+    return this.check() ? await this.locked(action) : null;
+  }
+
+  /** Held for each change of state, and never during a send. */
+  locked<T>(action: (route: LockedRoute) => T | Promise<T>): Promise<T> {
+    return withLock(this.seams, `${this.path}/lock`, async () => {
+      this.#isLocked = true;
+      try {
+        return await action(this as LockedRoute);
+      } finally {
+        this.#isLocked = false;
+      }
+    });
+  }
+
+  /** It comes before any other change, so that an older spoolbox keeps away. */
+  upgradeFormat(this: LockedRoute): void {
     if (this.#isOlderFormat) this.state.writeFormat(this.path);
     this.#isOlderFormat = false;
   }
 
-  /** Held for each change of state, and never during a send. */
-  locked<T>(action: () => T | Promise<T>): Promise<T> {
-    return withLock(this.seams, `${this.path}/lock`, action);
-  }
-
-  /** Call under the route's lock, so that a probe is never mistaken for a drain. */
-  takeDrainLock(): boolean {
+  /** `inspect` takes it for a moment too. Unlocked, a drain could take that for another drain. */
+  takeDrainLock(this: LockedRoute): boolean {
     this.#drainLock = this.seams.files.tryLock(`${this.path}/drain.lock`);
     return this.#drainLock !== null;
   }
@@ -184,8 +210,7 @@ export class Route {
     this.#drainLock = null;
   }
 
-  /** Call under the route's lock. */
-  anotherDrainRuns(): boolean {
+  anotherDrainRuns(this: LockedRoute): boolean {
     if (this.#drainLock) return false;
     const isFree = this.takeDrainLock();
     this.releaseDrainLock();
@@ -214,7 +239,8 @@ export class Route {
     this.#progress = stored;
   }
 
-  writeProgress(progress: Omit<Progress, "places">): Progress {
+  writeProgress(this: LockedRoute, progress: Omit<Progress, "places">): Progress {
+    assert(this.#isLocked, "the lock is still held at a commit");
     const { bytes, value } = this.draftProgress(this.cursorPath + TEMPORARY, progress);
     // The route's maker may have been killed before it made the route itself durable.
     if (value.batch === 1) this.syncName();
@@ -235,12 +261,12 @@ export class Route {
     return readSealed(this.seams.files, this.settingsPath, SettingsSchema);
   }
 
-  writeSettings(settings: Settings): void {
+  writeSettings(this: LockedRoute, settings: Settings): void {
     writeDurably(this.seams.files, this.settingsPath, [sealSettings(settings)]);
   }
 
-  /** Call under the route's lock. It writes only if that changes something. */
-  updateSettings(changes: Partial<Settings>): Settings {
+  /** It writes only if that changes something. */
+  updateSettings(this: LockedRoute, changes: Partial<Settings>): Settings {
     const last = this.readSettings();
     const next = { ...last, ...changes };
     if (JSON.stringify(next) !== JSON.stringify(last)) this.writeSettings(next);
