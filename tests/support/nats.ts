@@ -73,13 +73,15 @@ export async function openStream(box, servers, config = {}, options = {}) {
  */
 export function relay(box, port, cuts) {
   const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  box.defer(() => listener.close());
+  const sockets = [];
   const seen = { publishes: 0, connections: 0 };
   const ignore = () => {};
-  (async () => {
+  const accepting = (async () => {
     for await (const near of listener) {
       seen.connections++;
+      sockets.push(near);
       const far = await Deno.connect({ hostname: "127.0.0.1", port });
+      sockets.push(far);
       const cut = new AbortController();
       const watch = new TransformStream({
         transform(chunk, out) {
@@ -93,6 +95,12 @@ export function relay(box, port, cuts) {
       far.readable.pipeTo(near.writable, { signal: cut.signal, preventCancel: true }).catch(ignore);
     }
   })().catch(ignore);
+  box.defer(async () => {
+    listener.close();
+    await accepting;
+    // Unlike `close`, this allows for a socket that its pipe has closed.
+    for (const socket of sockets) socket[Symbol.dispose]();
+  });
   const host = `127.0.0.1:${listener.addr.port}`;
   return { seen, host, url: `nats://${host}/events` };
 }
