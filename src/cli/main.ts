@@ -4,7 +4,7 @@ import { suggestion, unless, usageError } from "../core/base/errors.ts";
 import { asSpoolboxError } from "../core/base/problems.ts";
 import { escapeControls, toJson } from "../core/base/text.ts";
 import { print } from "../host/deno/streams.ts";
-import { SCHEMAS } from "../library/schemas.ts";
+import { libraryOptions, SCHEMAS } from "../library/options.ts";
 import { COMMANDS } from "./commands/mod.ts";
 import { ownArguments } from "./idle/quiet.ts";
 import { parseArguments } from "./input/arguments.ts";
@@ -87,19 +87,24 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
   }
 
   return await Promise.all(names.map(async (route) => {
-    const configured: Values = { ...config?.shared, ...routes.get(route ?? "") };
-    const merged: Values = { ...configured, ...values, route };
-    // --drop-key adds to the config's list. If it replaced it, those keys would be sent.
-    if (configured.dropKeys && values.dropKeys) {
-      merged.dropKeys = [...new Set([configured.dropKeys, values.dropKeys].flat())];
-    }
+    const layers: Values[] = [config?.shared ?? {}, routes.get(route ?? "") ?? {}, values];
+    const merged: Values = Object.assign({}, ...layers, { route });
+    // If a route's or the command line's --drop-key replaced the others, those keys would be sent.
+    if (merged.dropKeys) merged.dropKeys = [...new Set(layers.flatMap((l) => l.dropKeys ?? []))];
     if (command.name === "drain" && config) merged.otherRoutes = siblingsOf(config, merged);
     if (typeof merged.schema === "string") {
       merged.schema = (await import("./input/json_schema.ts")).loadSchema(merged.schema);
     }
     const json = merged.json === true || merged.format === "json";
     const operands = checkOperands(command, words, merged.spool);
-    return { command: command.name, operands, values: merged, json };
+    return {
+      operands,
+      values: merged,
+      json,
+      get options() {
+        return libraryOptions(command.name, merged);
+      },
+    };
   }));
 }
 

@@ -1,9 +1,8 @@
 /** Finds the routes that a refused command line was meant for, reading past its mistakes. */
 import { parseArgs } from "@std/cli/parse-args";
-import { SpoolboxError } from "../core/base/errors.ts";
 import { host } from "../host/deno/mod.ts";
 import { optionsOf } from "../library/options.ts";
-import { meansDryRun, noteIfRefused } from "../library/refusals.ts";
+import { ifPossible, meansDryRun, noteIfRefused } from "../library/refusals.ts";
 import { namesOf } from "./input/arguments.ts";
 import type { Values } from "./input/command.ts";
 import { pathInConfig, readJsonFile } from "./input/config.ts";
@@ -15,29 +14,22 @@ export async function noteRefusedDrain(args: readonly string[], error: unknown):
   const line: Values = given;
   // The `-` of `--to -` is taken for an operand.
   const spool = words.find((word: string | number) => word !== "-");
-  const sections: Values[] = typeof line.config === "string" ? sectionsOf(line.config) : [{}];
-  for (const section of sections) {
+  const config = typeof line.config === "string" ? line.config : "";
+  // A config that is missing, or is not even JSON, says nothing.
+  const top = config && await ifPossible(() => readJsonFile("--config", config));
+  for (const section of sectionsOf(Object(top))) {
     if (meansDryRun(line) || meansDryRun(section)) continue;
-    await noteIfRefused(host, error, { ...section, ...line, spool: spool ?? section.spool });
+    const pathOf = async (name: string): Promise<unknown> =>
+      await ifPossible(() => pathInConfig(config, section[name])) ?? undefined;
+    const meant = { ...section, state: await pathOf("state"), ...line };
+    await noteIfRefused(host, error, { ...meant, spool: spool ?? await pathOf("spool") });
   }
 }
 
-/** What the config says for each route. If it is not even JSON, that is nothing. */
-function sectionsOf(path: string): Values[] {
-  let top: Values;
-  try {
-    top = Object(readJsonFile("--config", path));
-  } catch (error) {
-    if (error instanceof SpoolboxError) return [{}];
-    throw error;
-  }
-  const routes = Object.entries<unknown>(Object(top.routes))
-    .map(([route, own]): Values => ({ route, ...top, ...Object(own) }));
-  return (routes.length > 0 ? routes : [top]).map((section) => (
-    {
-      ...section,
-      spool: pathInConfig(path, section.spool),
-      state: pathInConfig(path, section.state),
-    }
-  ));
+/** What a config says for each route. */
+function sectionsOf(top: Values): Values[] {
+  const routes = Object.entries<unknown>(Object(top.routes));
+  return routes.length > 0
+    ? routes.map(([route, own]) => ({ route, ...top, ...Object(own) }))
+    : [top];
 }

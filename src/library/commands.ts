@@ -3,12 +3,8 @@ import { registerScope, type ScopeOptions, type ScopeReport } from "../core/atta
 import { SpoolboxError, usageError } from "../core/base/errors.ts";
 import { encode, plural } from "../core/base/text.ts";
 import { claim as claimOn, type ClaimSettings, type Lease } from "../core/commands/claim.ts";
-import { checkArgument, hasMethod } from "../core/commands/common/option_rules.ts";
-import {
-  complete as completeOn,
-  type CompleteOptions,
-  type CompleteReport,
-} from "../core/commands/complete.ts";
+import { hasMethod } from "../core/commands/common/option_rules.ts";
+import * as completing from "../core/commands/complete.ts";
 import { inspect as inspectOn, type InspectOptions } from "../core/commands/inspect/inspect.ts";
 import type { InspectReport } from "../core/commands/inspect/inspect_report.ts";
 import * as lookUp from "../core/commands/inspect/look_up.ts";
@@ -24,7 +20,7 @@ import { Sender, sendLines, type SendOptions } from "../core/commands/send.ts";
 import type { PassReport } from "../core/protocol/tally.ts";
 import { host } from "../host/deno/mod.ts";
 import { type DrainOptions, drainWith } from "./drain.ts";
-import { checkOptions } from "./options.ts";
+import { checkCall } from "./options.ts";
 import { isBytes, recordText, type Sendable } from "./record_text.ts";
 
 /** Options of {@linkcode claim}. */
@@ -56,7 +52,7 @@ export interface RowsPage extends PagePlace {
  * ```
  */
 export async function drain(spool: string, options: DrainOptions): Promise<PassReport> {
-  checkOperands("drain", { spool });
+  checkCall("drain", { spool }, {});
   return await drainWith(host, spool, options ?? {});
 }
 
@@ -65,14 +61,12 @@ export async function recover(
   spool: string,
   options: recovering.RecoverOptions = {},
 ): Promise<recovering.RecoverReport> {
-  checkOperands("recover", { spool });
-  return await recovering.recover(host, spool, checkOptions("recover", options));
+  return await recovering.recover(host, spool, checkCall("recover", { spool }, options));
 }
 
 /** How a route stands. It never writes. */
 export async function inspect(spool: string, options: InspectOptions = {}): Promise<InspectReport> {
-  checkOperands("inspect", { spool });
-  return await inspectOn(host, spool, checkOptions("inspect", options));
+  return await inspectOn(host, spool, checkCall("inspect", { spool }, options));
 }
 
 /** A page of the parked records. */
@@ -80,8 +74,7 @@ export async function inspectParked(
   spool: string,
   options: lookUp.LookUpOptions = {},
 ): Promise<lookUp.ParkedPage> {
-  checkOperands("inspect", { spool });
-  return await lookUp.listParked(host, spool, checkLookUp(options));
+  return await lookUp.listParked(host, spool, checkLookUp({ spool }, options));
 }
 
 /** What has become of one key. */
@@ -90,8 +83,7 @@ export async function inspectKey(
   key: string,
   options: lookUp.LookUpOptions = {},
 ): Promise<lookUp.KeyReport> {
-  checkOperands("inspect", { spool, key });
-  return await lookUp.lookUpKey(host, spool, key, checkLookUp(options));
+  return await lookUp.lookUpKey(host, spool, key, checkLookUp({ spool, key }, options));
 }
 
 /**
@@ -115,8 +107,7 @@ export async function resolve(
   spool: string,
   options: resolving.ResolveOptions,
 ): Promise<resolving.ResolveReport> {
-  checkOperands("resolve", { spool });
-  return await resolving.resolve(host, spool, checkOptions("resolve", options));
+  return await resolving.resolve(host, spool, checkCall("resolve", { spool }, options));
 }
 
 /** Clears a claim that never ages out, and logs who did. While its pid is alive, that takes `force`. */
@@ -124,8 +115,7 @@ export async function release(
   spool: string,
   options: releasing.ReleaseOptions,
 ): Promise<releasing.ReleaseReport> {
-  checkOperands("release", { spool });
-  return await releasing.release(host, spool, checkOptions("release", options));
+  return await releasing.release(host, spool, checkCall("release", { spool }, options));
 }
 
 /**
@@ -147,18 +137,21 @@ export async function release(
  * ```
  */
 export async function claim(spool: string, options: ClaimOptions): Promise<Lease> {
-  checkOperands("claim", { spool });
-  return await claimOn(host, spool, checkOptions("claim", options));
+  return await claimOn(host, spool, checkCall("claim", { spool }, options));
 }
 
 /** Says what became of claimed records. It is durable when it returns, and may be repeated. */
 export async function complete(
   spool: string,
   token: string,
-  options: CompleteOptions,
-): Promise<CompleteReport> {
-  checkOperands("complete", { spool, token });
-  return await completeOn(host, spool, token, checkOptions("complete", options));
+  options: completing.CompleteOptions,
+): Promise<completing.CompleteReport> {
+  return await completing.complete(
+    host,
+    spool,
+    token,
+    checkCall("complete", { spool, token }, options),
+  );
 }
 
 /** Queues one record, given as JSON text, as its bytes or as a value, and gives its key once it is durable. */
@@ -177,11 +170,11 @@ export async function sendAll(
   records: Iterable<Sendable>,
   options: SendOptions = {},
 ): Promise<string[]> {
-  checkOperands("send", { spool });
+  const sending = checkCall("send", { spool }, options);
   if (!hasMethod(records, Symbol.iterator) || typeof records === "string" || isBytes(records)) {
     throw usageError("sendAll takes a list of records. For one record, call send.");
   }
-  const sender = new Sender(host, spool, checkOptions("send", options));
+  const sender = new Sender(host, spool, sending);
   function* chunks(): Generator<Uint8Array> {
     let text = "";
     for (const record of records) {
@@ -210,14 +203,12 @@ export async function sendAll(
 
 /** A page of a text file, which as a line of JSON fits in `maxBytes`. */
 export function read(file: string, options: ReadOptions = {}): TextPage {
-  checkOperands("read", { file });
-  return readPage(host, file, checkOptions("read", options));
+  return readPage(host, file, checkCall("read", { file }, options));
 }
 
 /** A page of a JSON or JSON Lines file of any size, as rows. */
 export async function readRows(file: string, options: ReadOptions = {}): Promise<RowsPage> {
-  checkOperands("read", { file });
-  return (await import("./rows.ts")).readRowsPage(host, file, checkOptions("read", options));
+  return (await import("./rows.ts")).readRowsPage(host, file, checkCall("read", { file }, options));
 }
 
 /** Registers a scope, or replaces its grants, and gives its directories. */
@@ -226,14 +217,13 @@ export async function scope(
   name: string,
   options: ScopeOptions = {},
 ): Promise<ScopeReport> {
-  checkOperands("scope", { spool, name });
-  return await registerScope(host, spool, name, checkOptions("scope", options));
+  return await registerScope(host, spool, name, checkCall("scope", { spool, name }, options));
 }
 
 /** The scopes that are registered. */
 export function listScopes(spool: string, options: ListOptions = {}): scopes.ScopeSummary[] {
-  checkOperands("scope", { spool });
-  return scopes.listScopes(host, spool, checkOptions("route", options));
+  checkCall("scope", { spool }, {});
+  return scopes.listScopes(host, spool, checkCall("route", {}, options));
 }
 
 /** Removes a scope with its directories, unless a route has not finished its records. */
@@ -242,8 +232,8 @@ export async function removeScope(
   name: string,
   options: RemoveOptions = {},
 ): Promise<void> {
-  checkOperands("scope", { spool, name });
-  await scopes.removeScope(host, spool, name, checkOptions("route", options));
+  checkCall("scope", { spool, name }, {});
+  await scopes.removeScope(host, spool, name, checkCall("route", {}, options));
 }
 
 /** The spool's routes. Files are deleted only once each of these has finished them. */
@@ -251,8 +241,7 @@ export async function listRoutes(
   spool: string,
   options: ListOptions = {},
 ): Promise<routes.RouteSummary[]> {
-  checkOperands("route", { spool });
-  return await routes.listRoutes(host, spool, checkOptions("route", options));
+  return await routes.listRoutes(host, spool, checkCall("route", { spool }, options));
 }
 
 /** Removes a route and its state, unless that holds the only copy of some records. */
@@ -261,19 +250,11 @@ export async function removeRoute(
   name: string,
   options: RemoveOptions = {},
 ): Promise<void> {
-  checkOperands("route", { spool, name });
-  await routes.removeRoute(host, spool, name, checkOptions("route", options));
+  await routes.removeRoute(host, spool, name, checkCall("route", { spool, name }, options));
 }
 
-function checkOperands(command: string, operands: Record<string, unknown>): void {
-  for (const [name, value] of Object.entries(operands)) {
-    const type = name === "spool" || name === "file" ? "path" : "text";
-    checkArgument(command, name, { type }, value);
-  }
-}
-
-function checkLookUp(options: lookUp.LookUpOptions): lookUp.LookUpOptions {
-  const { check, maxLagSeconds } = checkOptions("inspect", options);
+function checkLookUp(operands: object, options: lookUp.LookUpOptions): lookUp.LookUpOptions {
+  const { check, maxLagSeconds } = checkCall("inspect", operands, options);
   if (!check && maxLagSeconds === undefined) return options;
   throw usageError("check and maxLagSeconds are about a whole route. Call inspect for them.");
 }

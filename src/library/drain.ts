@@ -5,7 +5,7 @@ import type { PassReport } from "../core/protocol/tally.ts";
 import { StateDirectory } from "../core/store/route/directory.ts";
 import type { DestinationOptions } from "../destinations/common/options.ts";
 import { openDestination, type Target } from "../destinations/mod.ts";
-import { checkOptions } from "./options.ts";
+import { checkCall } from "./options.ts";
 import { meansDryRun, noteIfRefused, noteRun } from "./refusals.ts";
 
 /** Options of a drain. */
@@ -21,7 +21,7 @@ export async function drainWith(
 ): Promise<PassReport> {
   const pass = async (): Promise<PassReport> => {
     if (options.to === undefined) throw usageError("drain needs --to, or a command after --.");
-    checkOptions("drain", options);
+    checkCall("drain", {}, options);
     const state = new StateDirectory(seams, spool, options.state);
     return await drain(seams, spool, openDestination(options.to, state, options), options);
   };

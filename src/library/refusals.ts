@@ -41,7 +41,7 @@ export function meansDryRun(options: object): boolean {
   return Object.entries(options).some(([name, value]) => /^dry/i.test(name) && Boolean(value));
 }
 
-async function ifPossible<T>(action: () => Promise<T>): Promise<T | null> {
+export async function ifPossible<T>(action: () => T | Promise<T>): Promise<T | null> {
   try {
     return await action();
   } catch (failure) {

@@ -14,6 +14,14 @@ scenario("every command has --help with examples, and --version answers", async 
   assertMatch((await spoolbox(box, "--version")).stdout, /^spoolbox \d+\.\d+\.\d+\n$/);
 });
 
+scenario("drain --help groups its options, and a short list has one heading", async (box) => {
+  const { stdout } = await spoolbox(box, "drain", "--help");
+  assertMatch(stdout, /^HTTP:\n(?: {2}.*\n)* {2}--gzip /m);
+  assertMatch(stdout, /^NATS:\n {2}--creds-file FILE /m);
+  const headings = (await spoolbox(box, "claim", "--help")).stdout.match(/^\w.*:$/gm);
+  assertEquals(headings, ["Options:", "Examples:"]);
+});
+
 scenario("a mistyped command, option, value or path is an error with a suggestion", async (box) => {
   box.write("a.jsonl", lines(0, 1));
   await box.run("drain", "--to", "-");
@@ -35,6 +43,10 @@ scenario("a mistyped command, option, value or path is an error with a suggestio
       [["drain", "spool", "--to", "-", "--to", "-"], "given twice"],
       [["drain", "spool", "--to", "--json"], "needs a value"],
       [["drain", "spool"], "needs --to"],
+      [["resolve", "spool", "--all"], "resolve needs --as retry|delivered|discarded."],
+      [["claim", "spool"], "claim needs --owner-pid PID."],
+      [["drain", "spool", "--drop-key", "a,b"], "Write --drop-key a --drop-key b."],
+      [["drain", "spool", "--header", "A: b", "--", "true"], "--header cannot work with a command"],
       [["drain", "spool", "http://127.0.0.1/"], "(--to URL"],
       [["send", "{}"], "send needs SPOOL"],
       [["drain", "nothing-like-it", "--to", "-"], "Check the path."],
@@ -282,11 +294,11 @@ scenario("a config expands ~/ and ${VAR}, except in a command", async (box) => {
   assertEquals((await run({}, "drain", "--route", "copy")).code, 0);
 });
 
-scenario("a route's drop-key adds to the one at the top of the config", async (box) => {
-  box.write("a.jsonl", '{"a":1,"b":2,"c":3}\n');
+scenario("a route's drop-key, and the command line's, add to the config's own", async (box) => {
+  box.write("a.jsonl", '{"a":1,"b":2,"c":3,"d":4}\n');
   const config = { "drop-key": "a", routes: { out: { to: "-", "drop-key": "b" } } };
   const path = box.write("../c.json", JSON.stringify(config));
-  assertEquals((await box.run("drain", "--config", path)).stdout, '{"c":3}\n');
+  assertEquals((await box.run("drain", "--config", path, "--drop-key", "c")).stdout, '{"d":4}\n');
 });
 
 scenario("an empty or UTF-16 config, schema or header file is named as that", async (box) => {

@@ -1,6 +1,6 @@
 import { escapeControls } from "../../core/base/text.ts";
 import { claim } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../input/command.ts";
+import type { Command } from "../input/command.ts";
 import { problemLines } from "../output/lines.ts";
 
 export const claimCommand: Command<"claim"> = {
@@ -13,7 +13,7 @@ short-lived shell: an agent's tool call gets a new one each time. Pass the agent
 Without --json it prints the token, then a key, a tab and a record on each line.`,
   examples: ['spoolbox claim ./spool --owner-pid "$AGENT_PID" --json'],
   async run(call) {
-    const report = await claim(call.operands[0]!, optionsFrom(call));
+    const report = await claim(call.operands[0]!, call.options);
     const { token, records, problems } = report;
     // In a record, a raw control character is white space or is inside a string.
     const lines = records.map(({ key, body }) =>

@@ -1,5 +1,5 @@
 import { complete } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../input/command.ts";
+import type { Command } from "../input/command.ts";
 
 export const completeCommand: Command<"complete"> = {
   name: "complete",
@@ -9,6 +9,6 @@ export const completeCommand: Command<"complete"> = {
   notes: "It is durable when it returns, and may be repeated. A stale token exits 1.",
   examples: ['spoolbox complete ./spool "$TOKEN" --as delivered'],
   async run(call) {
-    return { report: await complete(call.operands[0]!, call.operands[1]!, optionsFrom(call)) };
+    return { report: await complete(call.operands[0]!, call.operands[1]!, call.options) };
   },
 };

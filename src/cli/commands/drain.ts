@@ -5,7 +5,7 @@ import { StateDirectory } from "../../core/store/route/directory.ts";
 import { host } from "../../host/deno/mod.ts";
 import { type DrainOptions, drainWith } from "../../library/drain.ts";
 import { noteIfQuiet } from "../idle/note_quiet.ts";
-import { type Call, type Command, optionsFrom, type Result } from "../input/command.ts";
+import type { Call, Command, Result } from "../input/command.ts";
 import { passLines } from "../output/lines.ts";
 import { ProgressLine } from "../output/progress.ts";
 import { runEach } from "../output/routes.ts";
@@ -41,7 +41,7 @@ and exits 0 if it took them, 75 if it took none and should be tried later, or 65
 };
 
 async function drainRoute(call: Call<"drain">, session: Session, route?: string): Promise<Result> {
-  const options = { ...session, ...optionsFrom(call), commandOutputToStderr: call.json };
+  const options = { ...session, ...call.options, commandOutputToStderr: call.json };
   const pass = (seams: Seams): Promise<PassReport> => drainWith(seams, call.operands[0]!, options);
   const report = await pass(host);
   // A file may become old enough to delete while nothing changes, and an idle tick would miss that.

@@ -4,7 +4,7 @@ import { escapeControls, plural } from "../../core/base/text.ts";
 import type { InspectReport } from "../../core/commands/inspect/inspect_report.ts";
 import type { ParkedRecord } from "../../core/commands/inspect/look_up.ts";
 import { inspect, inspectKey, inspectParked } from "../../library/commands.ts";
-import { type Call, type Command, optionsFrom, type Result } from "../input/command.ts";
+import type { Call, Command, Result } from "../input/command.ts";
 import { duration, problemLines, size, table } from "../output/lines.ts";
 import { prometheusLines } from "../output/prometheus.ts";
 import { runEach } from "../output/routes.ts";
@@ -51,7 +51,7 @@ async function metricsOf(calls: Call<"inspect">[]): Promise<Result> {
 }
 
 async function summaryOf(call: Call<"inspect">): Promise<Result & { report: InspectReport }> {
-  const options = optionsFrom(call);
+  const options = call.options;
   const report = await inspect(call.operands[0]!, options);
   const { problems, problemCount, next, route } = report;
   const more = next === null ? [] : [`More: --next ${next}`];
@@ -123,7 +123,7 @@ function rowsOf(report: InspectReport): [string, string][] {
 }
 
 async function showParked(call: Call<"inspect">): Promise<Result> {
-  const report = await inspectParked(call.operands[0]!, optionsFrom(call));
+  const report = await inspectParked(call.operands[0]!, call.options);
   const end = report.next
     ? [`More: --next ${report.next}`]
     : report.records.length > 0
@@ -133,7 +133,7 @@ async function showParked(call: Call<"inspect">): Promise<Result> {
 }
 
 async function showKey(call: Call<"inspect">, key: string): Promise<Result> {
-  const report = await inspectKey(call.operands[0]!, key, optionsFrom(call));
+  const report = await inspectKey(call.operands[0]!, key, call.options);
   const { state, record, counts } = report;
   const each = Object.entries(counts ?? {}).map(([state, count]) => `${count} ${state}`);
   const head = escapeControls(`${key}  ${state}${counts ? ` (${each.join(", ")})` : ""}`);

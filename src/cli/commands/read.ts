@@ -3,7 +3,7 @@ import { escapeControls, toJson } from "../../core/base/text.ts";
 import type { PagePlace } from "../../core/commands/read/position.ts";
 import { SCOPES_DIRECTORY } from "../../core/files/names.ts";
 import { read, readRows } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../input/command.ts";
+import type { Command } from "../input/command.ts";
 
 export const readCommand: Command<"read"> = {
   name: "read",
@@ -18,7 +18,7 @@ go on. --next goes on after an append, and is refused if the file was replaced o
   ],
   async run(call) {
     const file = call.operands[0]!;
-    const given = optionsFrom(call);
+    const given = call.options;
     const options = { ...given, spool: given.spool ?? impliedSpool(file, given.state) };
     if (call.values.rows) {
       const report = await readRows(file, options);

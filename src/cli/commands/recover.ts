@@ -1,6 +1,6 @@
 import { escapeControls } from "../../core/base/text.ts";
 import { recover } from "../../library/commands.ts";
-import { type Call, type Command, optionsFrom, type Result } from "../input/command.ts";
+import type { Call, Command, Result } from "../input/command.ts";
 import { passLines } from "../output/lines.ts";
 import { runEach } from "../output/routes.ts";
 
@@ -18,7 +18,7 @@ a damaged file is copied to damaged/ and replaced; a damaged cursor also needs -
 };
 
 async function run(call: Call<"recover">): Promise<Result> {
-  const report = await recover(call.operands[0]!, optionsFrom(call));
+  const report = await recover(call.operands[0]!, call.options);
   const stdout = report.repairs.map(({ path, result }) => escapeControls(`${path}: ${result}.`));
   return { report, stdout, stderr: passLines(report), exitStatus: report.exitStatus };
 }

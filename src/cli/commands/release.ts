@@ -1,5 +1,5 @@
 import { release } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../input/command.ts";
+import type { Command } from "../input/command.ts";
 
 export const releaseCommand: Command<"release"> = {
   name: "release",
@@ -11,7 +11,7 @@ still runs. Without --force it also refuses while the pid that the claim names i
 Every release is logged in the route's audit/ directory.`,
   examples: ["spoolbox release ./spool --claim 3f9a1c0b7e2d4a68"],
   async run(call) {
-    const report = await release(call.operands[0]!, optionsFrom(call));
+    const report = await release(call.operands[0]!, call.options);
     const { released, delivered, parked } = report;
     return { report, stdout: [`Released ${released}: ${parked} parked, ${delivered} delivered.`] };
   },

@@ -1,6 +1,6 @@
 import { plural } from "../../core/base/text.ts";
 import { resolve } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../input/command.ts";
+import type { Command } from "../input/command.ts";
 
 const DONE = {
   retry: "queued for the next drain",
@@ -22,7 +22,7 @@ Every resolve is logged in the route's audit/ directory.`,
     "spoolbox resolve ./spool --reason invalid --as discarded",
   ],
   async run(call) {
-    const options = optionsFrom(call);
+    const options = call.options;
     const report = await resolve(call.operands[0]!, options);
     const { resolved, skipped } = report;
     const left = skipped > 0

@@ -1,6 +1,6 @@
 import { usageError } from "../../core/base/errors.ts";
 import { listRoutes, removeRoute } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../input/command.ts";
+import type { Command } from "../input/command.ts";
 import { duration, size, table } from "../output/lines.ts";
 
 export const routeCommand: Command<"route"> = {
@@ -17,10 +17,10 @@ longer drained. If it is drained again after that, it starts anew.`,
       throw usageError("Give NAME and --remove together, or neither to list the routes.");
     }
     if (name !== undefined) {
-      await removeRoute(spool, name, optionsFrom(call));
+      await removeRoute(spool, name, call.options);
       return { report: { removed: name } };
     }
-    const routes = await listRoutes(spool, optionsFrom(call));
+    const routes = await listRoutes(spool, call.options);
     const rows = routes.map(({ name, delivered, pending, parked, backlogBytes, idleSeconds }) =>
       [
         name,

@@ -1,6 +1,6 @@
 import { usageError } from "../../core/base/errors.ts";
 import { listScopes, removeScope, scope } from "../../library/commands.ts";
-import { type Command, optionsFrom } from "../input/command.ts";
+import type { Command } from "../input/command.ts";
 import { table } from "../output/lines.ts";
 
 export const scopeCommand: Command<"scope"> = {
@@ -19,7 +19,7 @@ it lists the scopes. --remove deletes a finished scope with all that is in its d
   async run(call) {
     const [spool = "", name] = call.operands;
     const { remove } = call.values;
-    const { grants, maxFileBytes, ...others } = optionsFrom(call);
+    const { grants, maxFileBytes, ...others } = call.options;
     if (name === undefined) {
       if (remove || grants || maxFileBytes !== undefined) throw usageError("scope needs NAME.");
       const scopes = listScopes(spool, others);
@@ -29,7 +29,7 @@ it lists the scopes. --remove deletes a finished scope with all that is in its d
       await removeScope(spool, name, others);
       return { report: { removed: name } };
     }
-    const report = await scope(spool, name, optionsFrom(call));
+    const report = await scope(spool, name, call.options);
     return { report, stdout: table([["records", report.records], ["files", report.files]]) };
   },
 };

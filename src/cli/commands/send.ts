@@ -5,7 +5,7 @@ import { Sender, sendLines } from "../../core/commands/send.ts";
 import { oneLine } from "../../core/records/split_records.ts";
 import { host } from "../../host/deno/mod.ts";
 import { chunksFromStdin, print } from "../../host/deno/streams.ts";
-import { type Command, optionsFrom } from "../input/command.ts";
+import type { Command } from "../input/command.ts";
 
 export const sendCommand: Command<"send"> = {
   name: "send",
@@ -25,7 +25,7 @@ once its record is durable. A bad line stops it; the lines before that one are q
       throw usageError("send needs a record. Give it as an argument, or pipe lines in.");
     }
     const chunks = json === undefined ? chunksFromStdin(8 * MiB) : [encode(`${oneLine(json)}\n`)];
-    const sender = new Sender(host, spool!, optionsFrom(call));
+    const sender = new Sender(host, spool!, call.options);
     await sendLines(sender, chunks, (from, to) => {
       if (!call.json) unless("EPIPE", () => print(Deno.stdout, sender.keyLines(from, to)));
     });

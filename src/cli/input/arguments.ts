@@ -1,6 +1,7 @@
 /** From the words after the command's name to operands and values. */
 import { parseArgs } from "@std/cli/parse-args";
 import { suggestion, usageError } from "../../core/base/errors.ts";
+import { commaList } from "../../core/commands/common/option_rules.ts";
 import { belongsTo, type Option, optionsOf } from "../../library/options.ts";
 import type { Command, Values } from "./command.ts";
 import { parseValue } from "./values.ts";
@@ -32,12 +33,13 @@ export function parseArguments(
     const given: unknown = parsed[option.name];
     if (given === true) values[option.key] = true;
     if (!Array.isArray(given) || given.length === 0) continue;
-    if (given.length > 1 && !option.repeats) {
-      throw usageError(`--${option.name} is given twice. Keep one.`);
-    }
+    const flag = `--${option.name}`;
+    if (given.length > 1 && !option.repeats) throw usageError(`${flag} is given twice. Keep one.`);
     const list = given.map((text) => {
+      const each = commaList(option, text)?.map((field) => `${flag} ${field}`);
+      if (each) throw usageError(`${flag} names one field. Write ${each.join(" ")}.`);
       const result = parseValue(option, text);
-      if ("fault" in result) throw usageError(`--${option.name} ${result.fault}`);
+      if ("fault" in result) throw usageError(`${flag} ${result.fault}`);
       return result.value;
     });
     values[option.key] = option.repeats ? list : list[0];

@@ -1,16 +1,15 @@
-import { usageError } from "../../core/base/errors.ts";
-import { checkOptions, optionsOf } from "../../library/options.ts";
-import { type CommandName, type OptionsOf, SCHEMAS } from "../../library/schemas.ts";
+import type { CommandName, OptionsOf } from "../../library/options.ts";
 
 /** Parsed options, under the library's names. */
 export type Values = Record<string, unknown>;
 
 /** One run of a command, for one route. */
 export interface Call<N extends CommandName = CommandName> {
-  command: N;
   /** The arguments that are not options. */
   operands: string[];
   values: Values;
+  /** Those of the values that are for the library. */
+  readonly options: OptionsOf[N];
   json: boolean;
 }
 
@@ -39,12 +38,4 @@ export interface Command<N extends CommandName = CommandName> {
 
 export function usageLine({ name, operands, usage }: Command): string {
   return `Usage: spoolbox ${name} ${operands.join(" ")} ${usage}`;
-}
-
-/** The values that are for the library. */
-export function optionsFrom<N extends CommandName>({ command, values }: Call<N>): OptionsOf[N] {
-  const missing = optionsOf(command).find(({ key, required }) => required && !(key in values));
-  if (missing) throw usageError(`${command} needs ${missing.usage}.`);
-  const own = Object.entries(values).filter(([key]) => key in SCHEMAS[command]);
-  return checkOptions(command, Object.fromEntries(own));
 }

@@ -1,10 +1,8 @@
 /** `--config FILE`: the options' own names as JSON, at the top or under `routes`. */
 import { dirname, resolve } from "@std/path";
 import { messageOf, SpoolboxError, suggestion } from "../../core/base/errors.ts";
-import { commaList } from "../../core/commands/common/option_rules.ts";
 import { readOptionFile } from "../../host/deno/option_files.ts";
-import { type Option, OPTIONS } from "../../library/options.ts";
-import type { CommandName } from "../../library/schemas.ts";
+import { type CommandName, type Option, OPTIONS } from "../../library/options.ts";
 import type { Values } from "./command.ts";
 import { parseValue } from "./values.ts";
 
@@ -41,24 +39,19 @@ export function readConfig(path: string, command: CommandName): Config {
   const at = (where: string): Place => ({ path, where });
   const top = entriesOf(at("the file"), readJsonFile("--config", path));
   const routes = entriesOf(at("routes"), top.find(([name]) => name === "routes")?.[1] ?? {});
-  const shared = readSection(at(""), command, top.filter(([name]) => name !== "routes"), {});
+  const shared = readSection(at(""), command, top.filter(([name]) => name !== "routes"));
   return {
     shared,
     routes: new Map(routes.map(([name, route]) => {
       const entries = entriesOf(at(`routes.${name}`), route);
-      return [name, readSection(at(`routes.${name}.`), command, entries, shared)];
+      return [name, readSection(at(`routes.${name}.`), command, entries)];
     })),
   };
 }
 
-/** The value of `spool` or `state` in a config that may be wrong elsewhere, if it can be told. */
-export function pathInConfig(path: string, given: unknown): string | undefined {
-  try {
-    return String(readValue({ path, where: "" }, OPTIONS.find((o) => o.name === "state")!, given));
-  } catch (error) {
-    if (error instanceof SpoolboxError) return undefined;
-    throw error;
-  }
+/** The value of `spool` or `state`, in a config that may be wrong elsewhere. */
+export function pathInConfig(path: string, given: unknown): unknown {
+  return readValue({ path, where: "" }, OPTIONS.find((o) => o.name === "state")!, given);
 }
 
 function fail({ path, where }: Place, why: string): never {
@@ -75,7 +68,6 @@ function readSection(
   { path, where: prefix }: Place,
   command: CommandName,
   entries: [string, unknown][],
-  shared: Values,
 ): Values {
   const values: Values = {};
   for (const [name, given] of entries) {
@@ -93,11 +85,9 @@ function readSection(
     const option = optionNamed(place, name, command, prefix !== "");
     const read = (): unknown => {
       if (!option.repeats) return readValue(place, option, given);
-      const list = Array.isArray(given)
+      return Array.isArray(given)
         ? given.map((item, i) => readValue({ path, where: `${place.where}[${i}]` }, option, item))
         : [readValue(place, option, given)];
-      // A route that drops one more key must not start to send those that the top drops.
-      return name === "drop-key" ? [...new Set([shared[option.key] ?? [], list].flat())] : list;
     };
     // A variable is needed only where its value is used: a monitor that runs inspect has no token,
     // and a drain of one route has no other's. Any other mistake is named at once.
@@ -125,10 +115,7 @@ function readValue(place: Place, option: Option, given: unknown): unknown {
   if (!isScalar && !(option.type === "codes" && Array.isArray(given))) {
     fail(place, "must be text or a number.");
   }
-  const text = withVariables(place, String(given));
-  const names = commaList(option, text);
-  if (names) fail(place, `names one field. Write ${JSON.stringify(names)}.`);
-  const result = parseValue(option, text);
+  const result = parseValue(option, withVariables(place, String(given)));
   if ("fault" in result) return fail(place, result.fault);
 
   // Cron's working directory is not the user's, so paths start at the config file.

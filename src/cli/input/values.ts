@@ -1,5 +1,5 @@
 /** From an option's text to its value. */
-import { commaList, valueFault } from "../../core/commands/common/option_rules.ts";
+import { valueFault } from "../../core/commands/common/option_rules.ts";
 import type { Option } from "../../library/options.ts";
 
 const SECONDS: Record<string, number> = { "": 1, ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
@@ -14,39 +14,34 @@ const BYTES: Record<string, number> = {
   gib: 2 ** 30,
 };
 
+const EXAMPLES = {
+  age: "must be an age, such as 30, 500ms, 5m, 2h or 7d.",
+  size: "must be a size, such as 4096, 64KiB or 2MB.",
+};
+
 type Parsed = { value: unknown } | { fault: string };
 
 /** Gives the value, or what is wrong with the text. */
 export function parseValue(option: Option, text: string): Parsed {
   const { name, type } = option;
-  const names = commaList(option, text);
-  if (names) {
-    return { fault: `names one field. Write ${names.map((n) => `--${name} ${n}`).join(" ")}.` };
-  }
   if (type === "path" && text.startsWith("~")) return fromHome("", text);
   if (name === "to" && /^file:~/i.test(text)) return fromHome("file:", text.slice("file:".length));
-  const scaled = (units: Record<string, number>): number => {
-    const [, number, unit = ""] =
-      /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(type === "size" ? text.toLowerCase() : text) ?? [];
-    return Number(number) * (Object.hasOwn(units, unit) ? units[unit]! : NaN);
-  };
-  const value = type === "age"
-    ? scaled(SECONDS)
-    : type === "size"
-    ? Math.floor(scaled(BYTES))
-    : type === "count" || type === "rate"
-    ? scaled({ "": 1 })
-    : type === "codes"
-    ? text.split(",").flatMap(codesIn)
-    : text;
-  if (Number.isNaN(value) && type === "age") {
-    return { fault: "must be an age, such as 30, 500ms, 5m, 2h or 7d." };
-  }
-  if (Number.isNaN(value) && type === "size") {
-    return { fault: "must be a size, such as 4096, 64KiB or 2MB." };
-  }
+  const value = valueIn(text, type);
+  if (Number.isNaN(value) && (type === "age" || type === "size")) return { fault: EXAMPLES[type] };
   const fault = valueFault(option, value);
   return fault === null ? { value } : { fault };
+}
+
+function valueIn(text: string, type: Option["type"]): unknown {
+  if (type === "age") return scaled(text, SECONDS);
+  if (type === "size") return Math.floor(scaled(text.toLowerCase(), BYTES));
+  if (type === "count" || type === "rate") return scaled(text, { "": 1 });
+  return type === "codes" ? text.split(",").flatMap(codesIn) : text;
+}
+
+function scaled(text: string, units: Record<string, number>): number {
+  const [, number, unit = ""] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(text) ?? [];
+  return Number(number) * (Object.hasOwn(units, unit) ? units[unit]! : NaN);
 }
 
 /** A shell leaves the `~` of `file:~/out` and `--state=~/state` alone, and a config has no shell. */

@@ -12,7 +12,7 @@ import * as page from "./read/read_page.ts";
 const SCHEMA: Kind = {
   what: "a zod schema, or another object with a safeParse method",
   fits: (value) => hasMethod(value, "safeParse"),
-  isInFile: true,
+  writtenAs: "path",
 };
 
 /** `read` has its own codes for an offset that is not whole, or not in the file. */
@@ -23,20 +23,20 @@ const OFFSET: Kind = {
 
 // deno-fmt-ignore
 export const READ_RULES: Rules<ReadOptions> = {
-  offset: { type: OFFSET, usage: "--offset N", help: "Start at this byte" },
+  offset: { type: OFFSET, value: "N", help: "Start at this byte" },
   maxBytes: { type: "size", positive: true, help: "The most that a page may print (16KiB)" },
-  next: { type: "text", usage: "--next TOKEN", help: "Go on from the page that gave this token" },
-  scope: { type: "text", usage: "--scope NAME", help: "Act within this scope" },
-  spool: { type: "path", usage: "--spool SPOOL", help: "The spool that has that scope" },
-  state: { type: "path", usage: "--state DIR", help: "The state directory (SPOOL/.spoolbox)" },
+  next: { type: "text", value: "TOKEN", help: "Go on from the page that gave this token" },
+  scope: { type: "text", value: "NAME", help: "Act within this scope" },
+  spool: { type: "path", value: "SPOOL", help: "The spool that has that scope" },
+  state: { type: "path", value: "DIR", help: "The state directory (SPOOL/.spoolbox)" },
 };
 
 // deno-fmt-ignore
 export const FILE_RULES = under<Rules<FileOptions>>("Which files are read", {
-  include: { type: "text", repeats: true, usage: "--include GLOB", help: "Files to read (*.jsonl and *.ndjson)" },
+  include: { type: "text", repeats: true, value: "GLOB", help: "Files to read (*.jsonl and *.ndjson)" },
   strict: { type: "flag", help: "Tight limits and permissions, for a private spool" },
-  trustGroups: { type: "text", repeats: true, usage: "--trust-group GROUP", help: "A group that may have write access to files" },
-  trustUsers: { type: "text", repeats: true, usage: "--trust-user USER", help: "A user whose files are read too" },
+  trustGroups: { type: "text", repeats: true, name: "trust-group", value: "GROUP", help: "A group that may have write access to files" },
+  trustUsers: { type: "text", repeats: true, name: "trust-user", value: "USER", help: "A user whose files are read too" },
   onRewrite: { type: ["compare", "new"], help: "A file written afresh: send what is new in it, or all of it" },
 });
 
@@ -44,7 +44,7 @@ export const FILE_RULES = under<Rules<FileOptions>>("Which files are read", {
 export const RECORD_RULES = under<Rules<Omit<RecordOptions, "attachField" | "check">>>("Each record", {
   idField: { type: "field", help: "Take keys from this field, and drop repeats" },
   schema: { type: SCHEMA, help: "Park records that do not fit this JSON Schema" },
-  dropKeys: { type: "field", repeats: true, usage: "--drop-key FIELD", help: "Remove this key at any depth, in any letter case" },
+  dropKeys: { type: "field", repeats: true, name: "drop-key", help: "Remove this key at any depth, in any letter case" },
 });
 
 const SPOOL_RULES: Rules<spool.ReadSpoolOptions> = {

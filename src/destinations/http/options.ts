@@ -3,9 +3,9 @@ import type { DestinationRules } from "../common/options.ts";
 
 // deno-fmt-ignore
 export const HTTP_RULES = under("HTTP", {
-  headers: { type: "text", repeats: true, usage: "--header HEADER", help: '"Name: value"; other users can see it in ps' },
+  headers: { type: "text", repeats: true, name: "header", value: "HEADER", help: '"Name: value"; other users can see it in ps' },
   headerFile: { type: "path", help: "Headers, one a line, read at each pass" },
   gzip: { type: "flag", help: "Compress bodies" },
   signSecretFile: { type: "path", help: "Sign requests as Standard Webhooks" },
-  okWhen: { type: "text", usage: "--ok-when FIELD=VALUE", help: "A 2xx is delivered only if its JSON has this" },
+  okWhen: { type: "text", value: "FIELD=VALUE", help: "A 2xx is delivered only if its JSON has this" },
 } satisfies DestinationRules);

@@ -7,8 +7,8 @@ export interface Kind {
   /** It ends the sentence "It must be". */
   what: string;
   fits(value: unknown): boolean;
-  /** The command line gives a file to make it from. Without this, it gives text. */
-  isInFile?: true;
+  /** What the command line gives in its place; text by default. */
+  writtenAs?: "path";
 }
 
 export type ValueType =
@@ -38,8 +38,9 @@ export interface Rule {
   required?: true;
   /** Without it, only a program can give the option. */
   help?: string;
-  /** Only if the key and the type do not give it, as they do `--max-age AGE` for `maxAgeSeconds`. */
-  usage?: string;
+  /** These two are needed only if they do not follow, as `--max-age AGE` does from `maxAgeSeconds`. */
+  name?: string;
+  value?: string;
   heading?: string;
 }
 
@@ -61,9 +62,8 @@ export type Rules<T> = {
 };
 
 /** As in `--name`, and in a config file. */
-export function nameOf(key: string, { usage }: Rule): string {
-  if (usage) return usage.split(" ")[0]!.slice("--".length);
-  return key.replace(/Seconds$/, "").replace(/[A-Z]/g, "-$&").toLowerCase();
+export function nameOf(key: string, { name }: Rule): string {
+  return name ?? key.replace(/Seconds$/, "").replace(/[A-Z]/g, "-$&").toLowerCase();
 }
 
 /** Puts options under a heading of `drain --help`. */
@@ -81,6 +81,8 @@ export const FUNCTION: Kind = { what: "a function", fits: (value) => typeof valu
 /** The rest of a sentence that starts with the option's name, or null. It never quotes a secret. */
 export function valueFault(rule: Rule, value: unknown): string | null {
   const { type } = rule;
+  const names = commaList(rule, value);
+  if (names) return `names one field. Write ${JSON.stringify(names)}.`;
   if (typeof type === "object") {
     if ("fits" in type) return type.fits(value) ? null : `must be ${type.what}.`;
     if (typeof value === "string" && type.includes(value)) return null;
@@ -132,10 +134,7 @@ export function commaList({ type, repeats }: Rule, value: unknown): string[] | n
 
 /** Throws unless an argument of the function `caller` is of its type. */
 export function checkArgument(caller: string, name: string, rule: Rule, value: unknown): void {
-  const names = commaList(rule, value);
-  const fault = names
-    ? `names one field. Write ${JSON.stringify(names)}.`
-    : valueFault(rule, value);
+  const fault = valueFault(rule, value);
   if (fault) throw usageError(`${caller}: ${name} ${fault}`);
 }
 
