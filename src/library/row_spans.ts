@@ -1,7 +1,8 @@
 /** Finds where each row of a file lies, in one pass and in bounded memory. */
-import { Tokenizer, TokenType } from "@streamparser/json";
+import { concat } from "@std/bytes";
 import { SpoolboxError } from "../core/base/errors.ts";
-import { KiB } from "../core/base/limits.ts";
+import { JsonScanner } from "../core/base/json/scanner.ts";
+import { DEFAULT_READ_LIMITS, KiB } from "../core/base/limits.ts";
 import { NEWLINE } from "../core/base/text.ts";
 import { badToken } from "../core/commands/common/budget.ts";
 import type { PagedFile } from "../core/commands/read/position.ts";
@@ -18,6 +19,10 @@ export interface RowSpan {
 }
 
 const CHUNK_BYTES = 32 * KiB;
+const QUOTE = 0x22;
+/** As in `\u00e9`. */
+const LONGEST_ESCAPE = 6;
+export const scanner = new JsonScanner(DEFAULT_READ_LIMITS, true);
 const isSpace = (byte: number | undefined): boolean => byte !== undefined && byte <= 0x20;
 
 export function notJson(file: PagedFile, offset: number): SpoolboxError {
@@ -52,20 +57,62 @@ export function* lineSpans(file: PagedFile, offset: number): Generator<RowSpan> 
   if (from >= 0) yield span(file.size);
 }
 
-/** The library would build every string. Only their lengths are needed, which offsets rest on. */
-class Lexer extends Tokenizer {
-  constructor() {
-    super();
-    const counter = {
-      byteLength: 0,
-      appendChar: () => counter.byteLength++,
-      appendBuf: (bytes: Uint8Array, start = 0, end = bytes.length) =>
-        counter.byteLength += end - start,
-      appendCharCode: () => {},
-      reset: () => counter.byteLength = 0,
-      toString: () => "",
-    };
-    Object.assign(this, { bufferedString: counter });
+/** A file's tokens in turn. It builds none, so a string of any length costs no memory. */
+class Tokens {
+  /** Where the latest token starts. */
+  offset: number;
+  readonly #file: PagedFile;
+  /** Ends in a NUL, which stops the scanner: one that reads past the end is three times slower. */
+  #chunk: Uint8Array = new Uint8Array(1);
+  #chunkOffset: number;
+  #at = 0;
+
+  constructor(file: PagedFile, offset: number) {
+    this.#file = file;
+    this.offset = this.#chunkOffset = offset;
+  }
+
+  /** The first character of the next one; null at the end. */
+  next(): string | null {
+    while ((this.#at = scanner.skipSpace(this.#chunk, this.#at)) === this.#chunk.length - 1) {
+      if (!this.#readMore()) return null;
+    }
+    const offset = this.#chunkOffset + this.#at;
+    const first = String.fromCharCode(this.#chunk[this.#at]!);
+    this.#at = "{}[],:".includes(first) ? this.#at + 1 : this.#scalarEnd(first === '"');
+    this.offset = offset;
+    return first;
+  }
+
+  #scalarEnd(isString: boolean): number {
+    for (;;) {
+      const end = scanner.scan(this.#chunk, this.#at);
+      const stop = end < 0 ? scanner.faultAt : end;
+      if (isString && end < 0) {
+        // The rest is scanned as a string of its own. Only a row that is built must be UTF-8.
+        const isBadByte = scanner.fault === "utf8";
+        this.#at = isBadByte ? stop : stop - 1;
+        this.#chunk[this.#at] = QUOTE;
+        if (isBadByte) continue;
+      }
+      // Near the end of a chunk, 1 may be the start of 10, and `\u00` that of an escape.
+      if (stop + LONGEST_ESCAPE >= this.#chunk.length && this.#readMore()) {
+        if (isString) this.#chunk[0] = QUOTE;
+      } else if (end < 0) throw notJson(this.#file, this.offset);
+      else return end;
+    }
+  }
+
+  /** Keeps what is not yet passed over. False at the end of the file. */
+  #readMore(): boolean {
+    const kept = this.#chunk.length - 1 - this.#at;
+    const from = this.#chunkOffset + this.#at;
+    const chunk = this.#file.read(from, from + 2 * kept + CHUNK_BYTES);
+    if (chunk.length <= kept) return false;
+    this.#chunk = concat([chunk, Uint8Array.of(0)]);
+    this.#chunkOffset = from;
+    this.#at = 0;
+    return true;
   }
 }
 
@@ -75,94 +122,65 @@ type Level = "root" | "list" | "members" | "array" | "end";
 export function* documentSpans(file: PagedFile, offset: number, state: string): Generator<RowSpan> {
   const [resumed = "", nameFrom, nameTo] = (state || "root").split(".");
   if (!["root", "list", "members", "array"].includes(resumed)) throw badToken();
-  const start = afterByteOrderMark(file, offset);
-  const found: RowSpan[] = [];
+  const tokens = new Tokens(file, afterByteOrderMark(file, offset));
   let level = resumed as Level;
-  let name = nameFrom ? { from: Number(nameFrom), to: Number(nameTo) } : null;
+  /** Where the name of the member starts and, once its colon has come, ends. */
+  let name = { from: Number(nameFrom), to: Number(nameTo) };
+  let awaits: "name" | "colon" | "value" = level === "members" ? "name" : "value";
   /** The value being passed over, and how deep inside it we are. */
   let value: { from: number; isObject: boolean; depth: number } | null = null;
   let needsValue = false;
   /** Where an array member opened, until it has an element. With none, it is a row by itself. */
   let emptyFrom: number | null = null;
 
-  const endValue = (to: number): void => {
-    if (!value) return;
-    const { from, isObject } = value;
+  const spanOf = (from: number, to: number, isObject = false): RowSpan => {
     if (level === "members") {
-      const resume = { offset: name!.from, state: level };
-      found.push({
-        from,
-        to,
-        form: isObject ? "object" : "boxed",
-        name: { ...name!, as: "key" },
-        resume,
-      });
-    } else if (level === "array") {
-      const resume = { offset: from, state: `${level}.${name!.from}.${name!.to}` };
-      found.push({ from, to, form: "boxed", name: { ...name!, as: "section" }, resume });
-    } else {
-      found.push({
-        from,
-        to,
-        form: level === "root" ? "boxed" : "bare",
-        resume: { offset: from, state: level },
-      });
+      const form = isObject ? "object" : "boxed";
+      const resume = { offset: name.from, state: level };
+      return { from, to, form, name: { ...name, as: "key" }, resume };
     }
-    value = null;
+    if (level === "array") {
+      const resume = { offset: from, state: `${level}.${name.from}.${name.to}` };
+      return { from, to, form: "boxed", name: { ...name, as: "section" }, resume };
+    }
+    const form = level === "root" ? "boxed" : "bare";
+    return { from, to, form, resume: { offset: from, state: level } };
   };
 
-  const lexer = new Lexer();
-  let at = start;
-  lexer.onToken = ({ token, offset: place }) => {
-    at = start + place;
-    const opens = token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET;
-    const closes = token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET;
+  for (let token; (token = tokens.next()) !== null;) {
+    const at = tokens.offset;
+    const opens = token === "{" || token === "[";
+    const closes = token === "}" || token === "]";
     if (value && value.depth > 0) {
       value.depth += opens ? 1 : closes ? -1 : 0;
     } else if (level === "end") {
       throw notJson(file, at);
-    } else if (closes || token === TokenType.COMMA) {
-      const isObjectEnd = token === TokenType.RIGHT_BRACE;
-      if (needsValue || level === "root" || closes && isObjectEnd !== (level === "members")) {
-        throw notJson(file, at);
-      }
-      endValue(at);
+    } else if (closes || token === ",") {
+      const isWrongCloser = closes && token !== (level === "members" ? "}" : "]");
+      if (needsValue || level === "root" || isWrongCloser) throw notJson(file, at);
+      if (value) yield spanOf(value.from, at, value.isObject);
+      value = null;
       if (closes) level = level === "array" ? "members" : "end";
-      if (closes && emptyFrom !== null) {
-        value = { from: emptyFrom, isObject: false, depth: 0 };
-        emptyFrom = null;
-        endValue(at + 1);
-      }
-      if (level === "members") name = null;
+      if (closes && emptyFrom !== null) yield spanOf(emptyFrom, at + 1);
+      if (closes) emptyFrom = null;
+      if (level === "members") awaits = "name";
       needsValue = !closes;
     } else if (value) {
       throw notJson(file, at);
-    } else if (level === "members" && !name?.to) {
-      if (token !== (name ? TokenType.COLON : TokenType.STRING)) throw notJson(file, at);
-      name = name ? { from: name.from, to: at } : { from: at, to: 0 };
+    } else if (awaits !== "value") {
+      if (token !== (awaits === "name" ? '"' : ":")) throw notJson(file, at);
+      name = { from: awaits === "name" ? at : name.from, to: at };
+      awaits = awaits === "name" ? "colon" : "value";
       needsValue = true;
     } else {
       needsValue = false;
-      const isArray = token === TokenType.LEFT_BRACKET;
-      emptyFrom = level === "members" && isArray ? at : null;
-      if (level === "root" && opens) level = isArray ? "list" : "members";
-      else if (level === "members" && isArray) level = "array";
-      else value = { from: at, isObject: token === TokenType.LEFT_BRACE, depth: opens ? 1 : 0 };
+      emptyFrom = level === "members" && token === "[" ? at : null;
+      if (level === "root" && token === "{") [level, awaits] = ["members", "name"];
+      else if (level === "root" && token === "[") level = "list";
+      else if (level === "members" && token === "[") level = "array";
+      else value = { from: at, isObject: token === "{", depth: opens ? 1 : 0 };
     }
-  };
-
-  for (let from = start; from < file.size + CHUNK_BYTES; from += CHUNK_BYTES) {
-    let fault: SpoolboxError | null = null;
-    try {
-      if (from < file.size) lexer.write(file.read(from, from + CHUNK_BYTES));
-      else lexer.end();
-    } catch (error) {
-      fault = error instanceof SpoolboxError ? error : notJson(file, at);
-    }
-    yield* found.splice(0);
-    if (fault) throw fault;
   }
-  if (level === "root") endValue(file.size);
-  else if (level !== "end") throw notJson(file, file.size);
-  yield* found;
+  if (level !== "root" && level !== "end") throw notJson(file, file.size);
+  if (value) yield spanOf(value.from, file.size);
 }

@@ -1,14 +1,12 @@
 /** `read --rows`: a JSON or JSON Lines file as rows. Only rows that fit the page are ever built. */
 import { SpoolboxError } from "../core/base/errors.ts";
-import { JsonScanner } from "../core/base/json/scanner.ts";
-import { DEFAULT_READ_LIMITS, MiB } from "../core/base/limits.ts";
+import { MiB } from "../core/base/limits.ts";
 import type { Seams } from "../core/base/seams.ts";
 import { characterStart, clip, decode, NEWLINE } from "../core/base/text.ts";
 import { badToken, PageList, roomIn, withTextCut } from "../core/commands/common/budget.ts";
 import { PagedFile, type PagePlace, type ReadOptions } from "../core/commands/read/position.ts";
-import { documentSpans, lineSpans, notJson, type RowSpan } from "./row_spans.ts";
+import { documentSpans, lineSpans, notJson, type RowSpan, scanner } from "./row_spans.ts";
 
-const scanner = new JsonScanner(DEFAULT_READ_LIMITS, true);
 const MAX_NAME_BYTES = 1024;
 
 export function readRowsPage(
