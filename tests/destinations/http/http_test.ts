@@ -253,9 +253,15 @@ scenario("--batch-bytes bounds a request, but never cuts a record", async (box) 
   assertEquals(server.requests.map(({ body }) => body.length), [16, 16, 8, 55]);
 });
 
-const drip = async (socket, text, ms) => {
-  for (;;) await Promise.all([socket.write(text), sleep(ms)]);
-};
+/** Writes until the client hangs up. Each test waits for that, so that no timer outlives it. */
+const drips = [];
+function drip(socket, text, ms) {
+  const dripping = (async () => {
+    for (;;) await socket.write(text).then(() => sleep(ms));
+  })();
+  drips.push(dripping);
+  return dripping;
+}
 
 for (
   const [name, answer, delivered] of [
@@ -312,6 +318,7 @@ for (
     const report = await drain(box.spool, { to: server.url, timeoutSeconds: delivered ? 20 : 0.5 });
     assertEquals([report.delivered, report.parked], [delivered, delivered ? 0 : 1]);
     assertEquals(server.records, records(0, delivered || 1));
+    await Promise.allSettled(drips);
   });
 }
 

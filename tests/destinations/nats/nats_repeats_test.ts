@@ -3,8 +3,9 @@ import { jetstream } from "@nats-io/jetstream";
 import { assert, assertEquals } from "@std/assert";
 import { holdRetry } from "../../../src/destinations/nats/repeats.ts";
 import { natsServers } from "../../support/daemons.ts";
-import { openStream, relay } from "../../support/nats.ts";
+import { openStream } from "../../support/nats.ts";
 import { reasons, scenario, until } from "../../support/sandbox.ts";
+import { relay } from "./relay.ts";
 
 /** `writer` may not use JetStream's API. */
 const USERS = `authorization { users: [

@@ -5,9 +5,10 @@ import { Buffer } from "node:buffer";
 import { inspect } from "../../../mod.ts";
 import { makeCertificates } from "../../support/certificates.ts";
 import { natsServers } from "../../support/daemons.ts";
-import { natsCluster, openStream, relay } from "../../support/nats.ts";
+import { natsCluster, openStream } from "../../support/nats.ts";
 import { lines, range, reasons, records, scenario, sleep, until } from "../../support/sandbox.ts";
 import { freePort } from "../../support/server.ts";
+import { relay } from "./relay.ts";
 
 scenario("an ack is delivered; no server or no stream is unavailable; too large is rejected", [
   "nats-server",
