@@ -148,7 +148,7 @@ function isThenable(answer: unknown): answer is PromiseLike<unknown> {
     typeof answer.then === "function";
 }
 
-/** An answer that is not understood is never taken for success. */
+/** An answer that is not understood, such as `true` or a count of rows, is never a success. */
 function outcomeOf(answer: unknown): Outcome {
   if (answer === undefined) return DELIVERED;
   const said: Record<string, unknown> = typeof answer === "string"

@@ -15,7 +15,7 @@ export type Outcome =
     isFinal?: boolean | undefined;
     /** It turned some of the records down, and did not say which. That counts as a rejection. */
     isPartlyRejected?: boolean | undefined;
-    /** A gateway answered in its place, so the next request would probably fare the same. */
+    /** A gateway answered for it, as with a 502, so the next request would probably fail too. */
     isOutage?: boolean | undefined;
   };
 
@@ -64,7 +64,7 @@ export interface Request {
   readonly scope: string | null;
   /** A request with files has one record. */
   readonly files: readonly Attachment[];
-  /** From 0, below the concurrency. A lane has one request at a time. */
+  /** Which of the requests in flight this is: 0 to 3 with a concurrency of 4. */
   readonly lane: number;
   /** The key of one of the records. */
   keyOf(index: number): string;

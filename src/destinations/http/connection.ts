@@ -23,7 +23,7 @@ interface Exchange {
   isAnswered: boolean;
 }
 
-/** The type and the version that start such a record (RFC 8446, 5.1). */
+/** A TLS alert starts with its type and its version (RFC 8446, 5.1). */
 function isTlsAlert(bytes: Uint8Array): boolean {
   return bytes[0] === 21 && bytes[1] === 3;
 }
@@ -64,7 +64,7 @@ export class Connection {
     };
     this.#parser[HTTPParser.kOnMessageComplete] = () => {
       if (this.#exchange?.reply) this.#exchange.reply.isWhole = true;
-      this.#answered(this.#keepsAlive);
+      this.#answered();
     };
     this.closed = this.#read();
   }
@@ -102,7 +102,7 @@ export class Connection {
     if (!exchange) return;
     this.#exchange = null;
     const { reply, isWritten } = exchange;
-    // A success cannot cover bytes that never left.
+    // A 413 that comes halfway through the body counts. A 200 then does not: the rest never left.
     const counts = reply !== null && (reply.status >= 300 || isWritten);
     exchange.done(counts ? reply : { failure: why, isTlsPort: this.#isTlsPort });
   }
@@ -116,7 +116,7 @@ export class Connection {
         for (const part of request) await writeAll(this.#socket, part);
       }
       exchange.isWritten = true;
-      if (exchange.isAnswered && this.#exchange === exchange) this.#answered(this.#keepsAlive);
+      if (exchange.isAnswered && this.#exchange === exchange) this.#answered();
     } catch {
       // A server that refuses early often resets too. The reader has its reply, or the cause.
       if (this.#exchange === exchange) exchange.onHeaders(null);
@@ -144,13 +144,12 @@ export class Connection {
     }
   }
 
-  #answered(mayReuse: boolean): void {
+  #answered(): void {
     const exchange = this.#exchange;
     if (!exchange?.reply) return;
     if (!exchange.isWritten && exchange.reply.status < 300) {
       exchange.isAnswered = true;
-      this.#keepsAlive = mayReuse;
-    } else if (!mayReuse || !exchange.isWritten) {
+    } else if (!this.#keepsAlive || !exchange.isWritten) {
       this.close();
     } else {
       this.#exchange = null;

@@ -11,6 +11,7 @@ import { writeAll } from "../../host/deno/streams.ts";
 import { within } from "../common/deadlines.ts";
 import { type DestinationOptions, timeoutMs, type TlsFiles, tooSlow } from "../common/options.ts";
 import { percentDecoded } from "../common/escapes.ts";
+import { isSuccess } from "./reply.ts";
 
 export function basicAuthorization({ username, password }: URL): string | null {
   const login = `${percentDecoded(username)}:${percentDecoded(password)}`;
@@ -25,7 +26,7 @@ export function addressOf({ hostname, port, protocol }: URL): Address {
 export function dialer(
   url: URL,
   proxy: URL | null,
-  { ca, ...ours }: TlsFiles,
+  { ca, ...certificate }: TlsFiles,
   options: DestinationOptions,
 ): () => Promise<Socket | Refusal> {
   let caCerts: string[] | undefined;
@@ -33,7 +34,7 @@ export function dialer(
   const open = async (signal: AbortSignal): Promise<Socket | Refusal> => {
     if (url.protocol !== "https:") return network.connect(addressOf(url), signal);
     caCerts ??= [...nodeTls().getCACertificates("system"), ...ca ? [ca] : []];
-    const to = { ...addressOf(url), caCerts, ...ours };
+    const to = { ...addressOf(url), caCerts, ...certificate };
     if (!proxy) return network.connectTls(to, signal);
     const socket = await network.connect(addressOf(proxy), signal);
     return await tunnel(socket, url, proxy) ?? network.connectTls(to, signal, socket);
@@ -66,7 +67,7 @@ async function tunnel(socket: Socket, url: URL, proxy: URL): Promise<Refusal | n
     head += decode(buffer.subarray(0, length));
   }
   const status = Number(/^HTTP\/1\.\d (\d{3})/.exec(head)?.[1]);
-  if (status >= 200 && status < 300) return null;
+  if (isSuccess(status)) return null;
   const kind = status >= 400 && status < 500 && status !== 408 && status !== 429
     ? "misconfigured"
     : "unavailable";

@@ -4,7 +4,7 @@ import { readOptionFile } from "../../host/deno/option_files.ts";
 import type { DestinationOptions } from "../common/options.ts";
 import { basicAuthorization } from "./dial.ts";
 
-const OURS =
+const SET_BY_US =
   /^(content-length|transfer-encoding|connection|expect|upgrade|idempotency-key|spoolbox-scope)$/;
 const NOT_SECRET = /^(content-type|accept|user-agent|host)$/;
 
@@ -66,7 +66,7 @@ function parse(line: string, where: string): { id: string; name: string; value: 
     throw usageError(`${where} is not a header. Write it as "Name: value", on one line.`);
   }
   const id = name.toLowerCase();
-  if (OURS.test(id)) {
+  if (SET_BY_US.test(id)) {
     throw usageError(`${where} sets ${name}, which is spoolbox's to set. Drop it.`);
   }
   return { id, name, value: value.trim() };

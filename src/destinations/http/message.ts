@@ -41,7 +41,7 @@ export class Messages {
     return encode(`HEAD ${this.#start}Connection: close\r\n\r\n`);
   }
 
-  /** Good until the lane's next request. */
+  /** The lane's next request writes over these bytes. */
   build(request: Request, isLast: boolean): Uint8Array | Iterable<Uint8Array> {
     const key = headerSafe(request.key);
     let head = `POST ${this.#start}Idempotency-Key: ${key}\r\n`;

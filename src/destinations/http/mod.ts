@@ -13,12 +13,12 @@ import { proxyFor } from "./proxy.ts";
 import { BODY_WAIT_MS } from "./reply.ts";
 import { type JudgeOptions, OUTAGE_STATUSES, ReplyJudge } from "./status.ts";
 
-/** A request that crosses the server's idle close is unknown, so a pause means a new connection. */
+/** A server may close an idle connection just as we write, and that request would be unknown. */
 const MAX_IDLE_MS = 50;
 /** After a pause this long, the event loop is given a turn to report a close. */
-const UNWATCHED_MS = 5;
+const CHECK_AFTER_IDLE_MS = 5;
 /** Some servers hang up after each reply without saying so. The first reuse waits this long. */
-const PROBATION_MS = 15;
+const FIRST_REUSE_WAIT_MS = 15;
 
 export function httpDestination(
   address: string,
@@ -47,7 +47,7 @@ export function httpDestination(
   const dial = dialer(url, proxy, tls, options);
   const deadlines = new Deadlines(timeoutMs(options));
   const lanes: (Connection | undefined)[] = [];
-  let keepsConnections: boolean | undefined;
+  let afterReply: "not_seen" | "stays_open" | "hangs_up" = "not_seen";
   let mayReuse = true;
 
   const connect = async (lane: number): Promise<Refusal | null> => {
@@ -58,9 +58,11 @@ export function httpDestination(
     return null;
   };
 
-  const watch = async (connection: Connection, ms: number): Promise<null> => {
+  const waitForClose = async (connection: Connection, ms: number): Promise<null> => {
     await within(ms, connection.closed);
-    if (ms === PROBATION_MS) keepsConnections = connection.isOpen && keepsConnections !== false;
+    if (ms === FIRST_REUSE_WAIT_MS && afterReply !== "hangs_up") {
+      afterReply = connection.isOpen ? "stays_open" : "hangs_up";
+    }
     connection.idleSinceMs = performance.now();
     return null;
   };
@@ -86,14 +88,14 @@ export function httpDestination(
     const message = messages.build(request, !mayReuse);
     return new Promise((resolve) => {
       const expire = (): void => connection.close(tooSlow(options, "answer"));
-      let isBrief = false;
+      let hasShortDeadline = false;
       deadlines.set(lane, timeoutMs(options), expire);
       connection.exchange(message, (result) => {
         deadlines.clear(lane);
         resolve(judge(connection, result, request));
       }, (reply) => {
-        if (isBrief || reply && replies.needsBody(reply)) return;
-        isBrief = true;
+        if (hasShortDeadline || reply && replies.needsBody(reply)) return;
+        hasShortDeadline = true;
         deadlines.set(lane, Math.min(BODY_WAIT_MS, timeoutMs(options)), expire);
       });
     });
@@ -122,7 +124,7 @@ export function httpDestination(
     carriesFiles: true,
     prepare(lane, reuse) {
       const connection = lanes[lane];
-      mayReuse = reuse && keepsConnections !== false;
+      mayReuse = reuse && afterReply !== "hangs_up";
       if (connection?.exchanges === 0) {
         if (connection.isOpen || performance.now() - connection.idleSinceMs < MAX_IDLE_MS) {
           return null;
@@ -131,8 +133,8 @@ export function httpDestination(
       if (!connection?.isOpen || !mayReuse) return connect(lane);
       const idleMs = performance.now() - connection.idleSinceMs;
       if (idleMs > MAX_IDLE_MS) return connect(lane);
-      if (keepsConnections === undefined) return watch(connection, PROBATION_MS);
-      return idleMs > UNWATCHED_MS ? watch(connection, 0) : null;
+      if (afterReply === "not_seen") return waitForClose(connection, FIRST_REUSE_WAIT_MS);
+      return idleMs > CHECK_AFTER_IDLE_MS ? waitForClose(connection, 0) : null;
     },
     probe,
     send,

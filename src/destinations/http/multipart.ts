@@ -9,7 +9,7 @@ export interface Multipart {
   parts(): Generator<Uint8Array>;
 }
 
-/** A retry must have the same bytes. No content can hold its own hash, so none holds this. */
+/** A hash, since a retry must have the same bytes, and no file can contain its own hash. */
 function boundaryOf(record: Uint8Array, files: readonly Attachment[]): string {
   const names = JSON.stringify(files.map(({ path, sha256 }) => [path, sha256]));
   const hash = nodeCrypto().createHash("sha256").update(record).update(names).digest("hex");

@@ -1,12 +1,13 @@
 /** A reply, as it came from a connection or from a function's `Response`. */
 import { concat } from "@std/bytes";
+import { isOpener } from "../../core/base/json/scanner.ts";
 import { KiB, MiB } from "../../core/base/limits.ts";
 import { nodeZlib } from "../../host/deno/builtins.ts";
 
 /** More of a reply than this is not waited for, unless it may say what was stored. */
 export const MAX_TEXT_BYTES = 64 * KiB;
 const MAX_JSON_BYTES = 32 * MiB;
-/** Once the status is in, a body that decides nothing is worth only this long. */
+/** Once the status is in, a body that decides nothing is waited for only this long. */
 export const BODY_WAIT_MS = 1000;
 
 export interface Reply {
@@ -37,19 +38,19 @@ function encodingOf(reply: Reply): string | null {
   return /gzip|deflate|br|zstd|compress/.exec(encoding ?? "")?.[0] ?? null;
 }
 
-/** Whether it is a 2xx whose body, from what has come of it, may yet take that back. */
-export function mayHoldVerdict(reply: Reply): boolean {
+/** Whether it is a 2xx whose body, from what has come of it, may be like `{"ok": false}`. */
+export function mayReportFailure(reply: Reply): boolean {
   if (!isSuccess(reply.status)) return false;
   if (encodingOf(reply) !== null) return true;
   // Many servers label JSON as text, so the first character counts for more than the type.
   const first = reply.chunks[0]?.find((byte) => byte > 0x20 && byte < 0x80);
-  if (first !== undefined) return first === 0x7b || first === 0x5b;
+  if (first !== undefined) return isOpener(first);
   return /json/i.test(headerOf(reply, "content-type") ?? "");
 }
 
 /** Whether to read no more, after this many bytes. */
 export function isEnough(reply: Reply, bytes: number): boolean {
-  return bytes > MAX_TEXT_BYTES && (bytes > MAX_JSON_BYTES || !mayHoldVerdict(reply));
+  return bytes > MAX_TEXT_BYTES && (bytes > MAX_JSON_BYTES || !mayReportFailure(reply));
 }
 
 /** The body, uncompressed. It is not whole if it was cut off, is too long, or cannot be read. */

@@ -2,7 +2,7 @@
 import { within } from "../common/deadlines.ts";
 import { BODY_WAIT_MS, isEnough, type Reply } from "./reply.ts";
 
-/** @param waitMs How long the body is worth, if the outcome hangs on it. */
+/** @param waitMs How long to wait for the body, if the outcome depends on it. */
 export async function replyFrom(
   response: Response,
   needsBody: (reply: Reply) => boolean,
@@ -19,8 +19,8 @@ export async function replyFrom(
   const reader = body.getReader();
   const startedMs = performance.now();
   for (let bytes = 0; !reply.isWhole && !isEnough(reply, bytes);) {
-    const worthMs = needsBody(reply) ? waitMs : Math.min(waitMs, BODY_WAIT_MS);
-    const ms = startedMs + worthMs - performance.now();
+    const limitMs = needsBody(reply) ? waitMs : Math.min(waitMs, BODY_WAIT_MS);
+    const ms = startedMs + limitMs - performance.now();
     const read = ms > 0 ? await within(ms, reader.read().catch(() => null)) : null;
     if (read === null) break;
     reply.isWhole = read.done;

@@ -9,11 +9,11 @@ import {
   headerOf,
   isSuccess,
   MAX_TEXT_BYTES,
-  mayHoldVerdict,
+  mayReportFailure,
   parseRetryAfter,
   type Reply,
 } from "./reply.ts";
-import { type Finding, okWhenRule, type SuccessRule, usualRule } from "./success.ts";
+import { type BodyMeaning, okWhenRule, type SuccessRule, usualRule } from "./success.ts";
 
 /** What a gateway says when what is behind it has failed. */
 export const OUTAGE_STATUSES: readonly number[] = [502, 503, 504];
@@ -122,14 +122,14 @@ export class ReplyJudge {
     this.#okWhen = options.okWhen === undefined ? null : okWhenRule(options.okWhen);
   }
 
-  /** Whether the outcome may hang on the rest of the body. */
+  /** Whether the outcome may depend on the rest of the body. */
   needsBody(reply: Reply): boolean {
-    return this.#okWhen ? isSuccess(reply.status) : mayHoldVerdict(reply);
+    return this.#okWhen ? isSuccess(reply.status) : mayReportFailure(reply);
   }
 
   outcomeOf(reply: Reply, request: Request): Outcome {
     if (!isSuccess(reply.status)) return this.#failure(reply, request);
-    switch (this.#finding(reply, request)) {
+    switch (this.#meaningOf(reply, request)) {
       case "stored":
         return DELIVERED;
       case "unreadable":
@@ -137,7 +137,7 @@ export class ReplyJudge {
       case "failed": {
         const { okWhen } = this.#options;
         const detail = this.#detail(reply, okWhen ? `without ${okWhen}` : "reporting a failure");
-        // Of several, some may be stored, and a retry would fail in the same way.
+        // After `{"errors": true}` for 100 records, 99 may be stored. A retry would fail too.
         return request.count === 1
           ? { kind: "rejected", detail }
           : { kind: "unknown", detail, isFinal: true, isPartlyRejected: true };
@@ -145,10 +145,10 @@ export class ReplyJudge {
     }
   }
 
-  #finding(reply: Reply, request: Request): Finding {
+  #meaningOf(reply: Reply, request: Request): BodyMeaning {
     if (!this.#okWhen) {
       if (reply.status === 207) return "failed";
-      if (reply.isWhole && reply.chunks.length === 0 || !mayHoldVerdict(reply)) return "stored";
+      if (reply.isWhole && reply.chunks.length === 0 || !mayReportFailure(reply)) return "stored";
     }
     const { bytes, isWhole } = bodyOf(reply);
     return (this.#okWhen ?? usualRule)(bytes, isWhole, () => decode(request.body));

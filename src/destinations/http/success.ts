@@ -1,4 +1,4 @@
-/** Whether the body of a 2xx takes the success back, as those of many APIs do. */
+/** Whether the body of a 2xx reports a failure, as Slack's `{"ok": false}` does. */
 import { concat } from "@std/bytes";
 import { usageError } from "../../core/base/errors.ts";
 import { Field } from "../../core/base/json/field.ts";
@@ -6,10 +6,14 @@ import { JsonScanner } from "../../core/base/json/scanner.ts";
 import { DEFAULT_READ_LIMITS } from "../../core/base/limits.ts";
 import { decode, encode } from "../../core/base/text.ts";
 
-export type Finding = "stored" | "failed" | "unreadable";
+export type BodyMeaning = "stored" | "failed" | "unreadable";
 
-/** @param records Gives the request's lines, to tell an echo from a verdict. */
-export type SuccessRule = (body: Uint8Array, isWhole: boolean, records: () => string) => Finding;
+/** @param records Gives the request's lines, since a server may be echoing their `"ok": false`. */
+export type SuccessRule = (
+  body: Uint8Array,
+  isWhole: boolean,
+  records: () => string,
+) => BodyMeaning;
 
 type JsonObject = Record<string, unknown>;
 
@@ -17,8 +21,8 @@ type JsonObject = Record<string, unknown>;
 const FAILURES: [name: string, isFailure: (value: unknown) => boolean][] = [
   ["ok", (value) => value === false],
   ["success", (value) => value === false],
-  ["errors", isSome],
-  ["failed", isSome],
+  ["errors", countsAny],
+  ["failed", countsAny],
   ["partialSuccess", hasRejections],
   ["partial_success", hasRejections],
 ];
@@ -38,10 +42,10 @@ export const usualRule: SuccessRule = (body, isWhole, records) => {
     }
   }
   // Elasticsearch puts `"errors": false` ahead of its long list of items.
-  const isSaid = objects.some((said) =>
+  const saysSuccess = objects.some((said) =>
     said.errors === false || (said.ok ?? said.success) === true
   );
-  return whole || isWhole || isSaid ? "stored" : "unreadable";
+  return whole || isWhole || saysSuccess ? "stored" : "unreadable";
 };
 
 /** The rule for `--ok-when FIELD=VALUE`. The value is a string's text, or any JSON as written. */
@@ -60,7 +64,7 @@ export function okWhenRule(option: string): SuccessRule {
 }
 
 /** True, a count above 0, or a list or object that is not empty. */
-function isSome(value: unknown): boolean {
+function countsAny(value: unknown): boolean {
   if (typeof value === "object") return value !== null && Object.keys(value).length > 0;
   return Number(value) > 0;
 }
@@ -68,7 +72,7 @@ function isSome(value: unknown): boolean {
 /** OTLP writes its counts as strings, and uses the same member for warnings, with a count of 0. */
 function hasRejections(value: unknown): boolean {
   return isObject(value) &&
-    Object.entries(value).some(([name, count]) => name.startsWith("rejected") && isSome(count));
+    Object.entries(value).some(([name, count]) => name.startsWith("rejected") && countsAny(count));
 }
 
 /**
@@ -111,15 +115,16 @@ function objectsIn(text: string, mayBeLines: boolean): JsonObject[] | null {
 
 /** An object with the top-level members that came whole, however the body goes on. */
 function wholeMembers(body: Uint8Array): Uint8Array {
+  const isAt = (at: number, character: string): boolean => body[at] === character.charCodeAt(0);
   const hasByteOrderMark = body[0] === 0xef && body[1] === 0xbb && body[2] === 0xbf;
   const start = scanner.skipSpace(body, hasByteOrderMark ? 3 : 0);
-  if (body[start] !== 0x7b) return encode("{}");
+  if (!isAt(start, "{")) return encode("{}");
   let end = start + 1;
-  for (let at = start; at === start || body[at] === 0x2c; end = at) {
+  for (let at = start; at === start || isAt(at, ","); end = at) {
     const name = scanner.skipSpace(body, at + 1);
-    const nameEnd = body[name] === 0x22 ? scanner.scan(body, name) : -1;
+    const nameEnd = isAt(name, '"') ? scanner.scan(body, name) : -1;
     const colon = nameEnd < 0 ? -1 : scanner.skipSpace(body, nameEnd);
-    const valueEnd = body[colon] === 0x3a ? scanner.scan(body, colon + 1) : -1;
+    const valueEnd = isAt(colon, ":") ? scanner.scan(body, colon + 1) : -1;
     // With nothing after it, a 1 may be the start of 10.
     if (valueEnd < 0 || valueEnd === body.length) break;
     at = scanner.skipSpace(body, valueEnd);

@@ -1,4 +1,4 @@
-/** What JetStream's answer to a message, or the want of one, says of that message. */
+/** What JetStream's answer to a message, or the lack of one, says of that message. */
 import * as z from "zod/mini";
 import { DELIVERED, type Outcome } from "../../core/base/destination.ts";
 import type { NoAnswer, Reply } from "./connection.ts";
@@ -72,7 +72,7 @@ function judgeNoAnswer({ kind, detail }: NoAnswer): Outcome {
     case "unsendable":
       return { kind: "rejected", detail };
     case "silence":
-    case "stranger":
+    case "wrong_reply":
       return { kind: "unknown", detail };
   }
 }

@@ -17,14 +17,14 @@ import { dial } from "./dial.ts";
 import type { NatsTarget } from "./target.ts";
 
 /** A service may listen beside the stream and answer first. The stream gets this much longer. */
-const WAIT_AFTER_STRANGER_MS = 2000;
+const WAIT_AFTER_WRONG_REPLY_MS = 2000;
 const MAX_QUOTED_BYTES = 200;
 
 export type Reply<T> = { kind: "answer"; answer: T } | NoAnswer;
 
 export interface NoAnswer {
-  /** Only after `silence` or `stranger`, a reply of the wrong form, may anyone have the message. */
-  kind: "no_responders" | "forbidden" | "unsendable" | "closed" | "silence" | "stranger";
+  /** Only after `silence` or `wrong_reply` may anyone have the message. */
+  kind: "no_responders" | "forbidden" | "unsendable" | "closed" | "silence" | "wrong_reply";
   detail: string;
 }
 
@@ -36,7 +36,7 @@ export interface Message {
 
 interface Waiting {
   subject: string;
-  hear(bytes: Uint8Array): void;
+  receive(bytes: Uint8Array): void;
   fail(reason: NoAnswer): void;
 }
 
@@ -85,20 +85,19 @@ export class Connection {
       };
       const detail = `No answer from JetStream within ${this.#timeoutMs / 1000} s`;
       let timer = setTimeout(() => finish({ kind: "silence", detail }), this.#timeoutMs);
-      let stranger: NoAnswer | null = null;
-      const hear = (bytes: Uint8Array): void => {
+      let hadWrongReply = false;
+      const receive = (bytes: Uint8Array): void => {
         const answer = parse(decode(bytes));
         if (answer !== null) return finish({ kind: "answer", answer });
-        if (stranger) return;
+        if (hadWrongReply) return;
+        hadWrongReply = true;
         const quoted = clip(decode(bytes), MAX_QUOTED_BYTES) || "an empty reply";
-        const heard: NoAnswer = stranger = {
-          kind: "stranger",
-          detail: `Something that is no stream answered on ${message.subject}: ${quoted}`,
-        };
+        const detail = `Something that is no stream answered on ${message.subject}: ${quoted}`;
         clearTimeout(timer);
-        timer = setTimeout(() => finish(heard), Math.min(WAIT_AFTER_STRANGER_MS, this.#timeoutMs));
+        const waitMs = Math.min(WAIT_AFTER_WRONG_REPLY_MS, this.#timeoutMs);
+        timer = setTimeout(() => finish({ kind: "wrong_reply", detail }), waitMs);
       };
-      this.#waiting.set(reply, { subject: message.subject, hear, fail: finish });
+      this.#waiting.set(reply, { subject: message.subject, receive, fail: finish });
     });
   }
 
@@ -125,7 +124,7 @@ export class Connection {
       await this.#client.flush();
       // An error that came before the pong is still on its way through the client's queue.
       await new Promise((resolve) => setTimeout(resolve));
-    })().catch((error) => this.#lose({ kind: "unavailable", detail: messageOf(error) }));
+    })().catch((error) => this.#failAll({ kind: "unavailable", detail: messageOf(error) }));
     const isLate = await within(this.#timeoutMs, Promise.race([pong, watching])) === null;
     return this.#fault ??
       (isLate ? { kind: "unavailable", detail: "The server does not answer a ping" } : null);
@@ -133,7 +132,7 @@ export class Connection {
 
   #receive({ subject, data, headers }: Msg): void {
     const waiting = this.#waiting.get(subject);
-    if (data.length > 0 || headers?.code !== 503) return waiting?.hear(data);
+    if (data.length > 0 || headers?.code !== 503) return waiting?.receive(data);
     waiting?.fail({ kind: "no_responders", detail: `Nothing listens on ${waiting.subject}` });
   }
 
@@ -143,7 +142,7 @@ export class Connection {
     }
     const cause = await this.#client.closed();
     const detail = `The connection closed${cause ? `: ${cause.message}` : ""}`;
-    this.#lose({ kind: "unavailable", detail });
+    this.#failAll({ kind: "unavailable", detail });
   }
 
   #onServerError(error: Error): void {
@@ -155,12 +154,12 @@ export class Connection {
     } else if (isViolation || /maximum subscriptions/i.test(error.message)) {
       const detail =
         `${error.message}. To get acks, the user must be able to subscribe to _INBOX.>`;
-      this.#lose({ kind: "misconfigured", detail });
+      this.#failAll({ kind: "misconfigured", detail });
       void this.close();
     }
   }
 
-  #lose(fault: Refusal): void {
+  #failAll(fault: Refusal): void {
     const { detail } = this.#fault ??= fault;
     for (const waiting of this.#waiting.values()) waiting.fail({ kind: "silence", detail });
   }

@@ -27,13 +27,13 @@ export function natsDestination(
     // The servers of a cluster may be listed in any order.
     identity: `nats://${target.servers.toSorted()}/${target.subject}`,
     label: `nats://${target.servers}/${target.subject}`,
-    prepare: () => publisher?.isOpen ? null : connecting ??= connect(),
+    prepare: () => publisher?.connection.isOpen ? null : connecting ??= connect(),
     async send(request) {
       const outcome = await publisher!.publish(request);
       return outcome.kind === "delivered"
         ? outcome
         : { ...outcome, detail: redact(outcome.detail) };
     },
-    close: () => publisher?.close(),
+    close: () => publisher?.connection.close(),
   };
 }

@@ -9,10 +9,10 @@ import { headerSafe } from "../common/secrets.ts";
 import { judgeAck, parseAck } from "./acks.ts";
 import { Connection } from "./connection.ts";
 import { holdRetry, judgeDuplicate } from "./repeats.ts";
-import { type DuplicateWindow, type Finding, readMessage, readWindow } from "./streams.ts";
+import { type DuplicateWindow, type Lookup, readMessage, readWindow } from "./streams.ts";
 import type { NatsTarget } from "./target.ts";
 
-/** A power cut leaves many records in doubt, and one reading of the window serves them all. */
+/** A power cut leaves many records in doubt. One look at the duplicate window serves them all. */
 const WINDOW_GOOD_FOR_MS = 1000;
 
 export interface PublisherOptions {
@@ -21,10 +21,10 @@ export interface PublisherOptions {
 }
 
 export class Publisher {
-  readonly #connection: Connection;
+  readonly connection: Connection;
   readonly #target: NatsTarget;
   readonly #options: PublisherOptions;
-  #window: { askedAtMs: number; finding: Promise<Finding<DuplicateWindow>> } | null = null;
+  #window: { askedAtMs: number; lookup: Promise<Lookup<DuplicateWindow>> } | null = null;
 
   static async open(target: NatsTarget, options: PublisherOptions): Promise<Publisher | Refusal> {
     const connection = await Connection.open(target);
@@ -32,17 +32,9 @@ export class Publisher {
   }
 
   private constructor(connection: Connection, target: NatsTarget, options: PublisherOptions) {
-    this.#connection = connection;
+    this.connection = connection;
     this.#target = target;
     this.#options = options;
-  }
-
-  get isOpen(): boolean {
-    return this.#connection.isOpen;
-  }
-
-  close(): Promise<void> {
-    return this.#connection.close();
   }
 
   async publish({ key, body: line, scope, attempt, doubtedSinceMs }: Request): Promise<Outcome> {
@@ -58,23 +50,23 @@ export class Publisher {
       "Nats-Msg-Id": headerSafe(key),
       ...scope !== null && { "Spoolbox-Scope": scope },
     };
-    const verdict = judgeAck(await this.#connection.request({ subject, body, headers }, parseAck));
-    if (verdict.kind !== "duplicate") return verdict;
+    const ack = judgeAck(await this.connection.request({ subject, body, headers }, parseAck));
+    if (ack.kind !== "duplicate") return ack;
     if (this.#options.acceptDuplicateIds) return DELIVERED;
-    const stored = await readMessage(this.#connection, verdict.stream, verdict.seq);
-    const outcome = judgeDuplicate(verdict, stored, { key, body, attempt });
+    const stored = await readMessage(this.connection, ack.stream, ack.seq);
+    const outcome = judgeDuplicate(ack, stored, { key, body, attempt });
     // Once the stream forgets the id, a retry is stored, which is what --at-least-once prefers.
     return outcome.kind === "unknown" && this.#options.atLeastOnce
       ? { kind: "unavailable", detail: outcome.detail }
       : outcome;
   }
 
-  #readWindow(): Promise<Finding<DuplicateWindow>> {
+  #readWindow(): Promise<Lookup<DuplicateWindow>> {
     const nowMs = performance.now();
     if (!this.#window || nowMs - this.#window.askedAtMs > WINDOW_GOOD_FOR_MS) {
-      const finding = readWindow(this.#connection, this.#target.subject);
-      this.#window = { askedAtMs: nowMs, finding };
+      const lookup = readWindow(this.connection, this.#target.subject);
+      this.#window = { askedAtMs: nowMs, lookup };
     }
-    return this.#window.finding;
+    return this.#window.lookup;
   }
 }

@@ -1,16 +1,16 @@
-/** A stream drops a message whose id it has seen of late. These rules say when to rely on that. */
+/** A stream drops a message whose id it has seen recently. These rules say when to rely on that. */
 import { equals } from "@std/bytes";
 import { DELIVERED, type Outcome, type Request } from "../../core/base/destination.ts";
 import { splitKey } from "../../core/store/batches/batch.ts";
 import type { Duplicate } from "./acks.ts";
-import type { DuplicateWindow, Finding } from "./streams.ts";
+import type { DuplicateWindow, Lookup } from "./streams.ts";
 
 /** A cluster that elects a leader answers nothing. A retry waits this long to learn the window. */
 const MAX_WAIT_FOR_WINDOW_MS = 10 * 60_000;
-/** A retry must arrive within the window, so it leaves a time-out to spare, or this part of it. */
+/** A retry needs time to arrive: a time-out, but at most 30 s of a duplicate window of 120 s. */
 const MAX_SPARE_PART = 0.25;
 
-export interface Doubt {
+export interface RetryTimes {
   /** When the first attempt that may have arrived began. */
   sinceMs: number;
   nowMs: number;
@@ -19,8 +19,8 @@ export interface Doubt {
 
 /** Null if the stream would drop this retry, had the earlier attempt arrived. */
 export function holdRetry(
-  window: Finding<DuplicateWindow>,
-  { sinceMs, nowMs, timeoutMs }: Doubt,
+  window: Lookup<DuplicateWindow>,
+  { sinceMs, nowMs, timeoutMs }: RetryTimes,
 ): Outcome | null {
   const ageMs = nowMs - sinceMs;
   if (ageMs < 0) return park("the clock has since been set back");
@@ -41,7 +41,7 @@ export function holdRetry(
 /** `stored` is the message that has the id, and `body` is ours as it was published. */
 export function judgeDuplicate(
   { stream, seq }: Duplicate,
-  stored: Finding<Uint8Array>,
+  stored: Lookup<Uint8Array>,
   { key, body, attempt }: Pick<Request, "key" | "body" | "attempt">,
 ): Outcome {
   const cause = `Message ${seq} of stream ${stream} has this id`;

@@ -5,7 +5,7 @@ import { ApiError, parseJson } from "./acks.ts";
 import type { Connection } from "./connection.ts";
 
 /** The `err_code`s of a cluster with no leader, and of a stream that is offline. */
-const PASSING_ERRORS = [10008, 10118, 10194];
+const TEMPORARY_ERRORS = [10008, 10118, 10194];
 
 const Failure = z.object({ error: ApiError });
 const Names = z.object({ streams: z.nullable(z.array(z.string())) });
@@ -15,7 +15,7 @@ const Info = z.object({
 });
 const Stored = z.object({ message: z.object({ data: z.optional(z.string()) }) });
 
-export type Finding<T> =
+export type Lookup<T> =
   | { kind: "found"; value: T }
   /** Asking again later may help after `unanswered`, and will not after `refused`. */
   | { kind: "unanswered" | "refused"; detail: string };
@@ -30,7 +30,7 @@ export interface DuplicateWindow {
 export async function readWindow(
   connection: Connection,
   subject: string,
-): Promise<Finding<DuplicateWindow>> {
+): Promise<Lookup<DuplicateWindow>> {
   const names = await ask(connection, "NAMES", { subject }, Names);
   if (names.kind !== "found") return names;
   const [stream] = names.value.streams ?? [];
@@ -48,7 +48,7 @@ export async function readMessage(
   connection: Connection,
   stream: string,
   seq: number,
-): Promise<Finding<Uint8Array>> {
+): Promise<Lookup<Uint8Array>> {
   const stored = await ask(connection, `MSG.GET.${stream}`, { seq }, Stored);
   if (stored.kind !== "found") return stored;
   return { kind: "found", value: decodeBase64(stored.value.message.data ?? "") };
@@ -59,18 +59,18 @@ async function ask<T extends object>(
   topic: string,
   question: object,
   form: z.ZodMiniType<T>,
-): Promise<Finding<T>> {
+): Promise<Lookup<T>> {
   const message = { subject: `$JS.API.STREAM.${topic}`, body: JSON.stringify(question) };
-  const reply = await connection.request(message, (text): Finding<T> | null => {
+  const reply = await connection.request(message, (text): Lookup<T> | null => {
     const error = parseJson(Failure, text)?.error;
     if (error) {
-      const kind = PASSING_ERRORS.includes(error.err_code ?? 0) ? "unanswered" : "refused";
+      const kind = TEMPORARY_ERRORS.includes(error.err_code ?? 0) ? "unanswered" : "refused";
       return { kind, detail: error.description };
     }
     const value = parseJson(form, text);
     return value && { kind: "found", value };
   });
   if (reply.kind === "answer") return reply.answer;
-  const mayPass = reply.kind === "silence" || reply.kind === "closed";
-  return { kind: mayPass ? "unanswered" : "refused", detail: reply.detail };
+  const isTemporary = reply.kind === "silence" || reply.kind === "closed";
+  return { kind: isTemporary ? "unanswered" : "refused", detail: reply.detail };
 }

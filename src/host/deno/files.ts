@@ -25,12 +25,15 @@ export function toStat(info: Numbers & Pick<Deno.FileInfo, "size" | "mtime" | "b
 }
 
 /** Deno has no name for some of the ways in which a write can fail, such as a full quota. */
-function withErrno(error: unknown): unknown {
-  if (!(error instanceof Error) || errnoOf(error) !== null) return error;
-  const number = /\(os error (\d+)\)/.exec(error.message)?.[1];
-  return number
-    ? Object.assign(error, { code: /quota/i.test(error.message) ? "EDQUOT" : `E${number}` })
-    : error;
+function withErrno<T>(write: () => T): T {
+  try {
+    return write();
+  } catch (error) {
+    if (!(error instanceof Error) || errnoOf(error) !== null) throw error;
+    const number = /\(os error (\d+)\)/.exec(error.message)?.[1];
+    if (!number) throw error;
+    throw Object.assign(error, { code: /quota/i.test(error.message) ? "EDQUOT" : `E${number}` });
+  }
 }
 
 let hasDescriptorPaths: boolean | undefined;
@@ -48,22 +51,11 @@ function open(path: string, mode: OpenMode): OpenFile {
   return {
     stat: () => toStat(fs.fstatSync(fd)),
     read: (into, position) => fs.readSync(fd, into, 0, into.length, position),
-    write(bytes, start, end, position) {
-      try {
-        return fs.writeSync(fd, bytes, start, end - start, position);
-      } catch (error) {
-        throw withErrno(error);
-      }
-    },
+    write: (bytes, start, end, position) =>
+      withErrno(() => fs.writeSync(fd, bytes, start, end - start, position)),
     truncate: (size) => fs.ftruncateSync(fd, size),
-    sync() {
-      try {
-        // Directories are opened to be read, and they need the full call.
-        return mode === "read" ? fs.fsyncSync(fd) : fs.fdatasyncSync(fd);
-      } catch (error) {
-        throw withErrno(error);
-      }
-    },
+    // Directories are opened to be read, and they need the full call.
+    sync: () => withErrno(() => mode === "read" ? fs.fsyncSync(fd) : fs.fdatasyncSync(fd)),
     pathBelow: (name) => {
       // On Linux this is openat(2). Elsewhere each part is still checked, but not race-free.
       hasDescriptorPaths ??= files.stat(`/proc/self/fd/${fd}`) !== null;

@@ -1,8 +1,8 @@
 /** The seams on Deno. */
 import { encodeHex } from "@std/encoding/hex";
 import type { Seams } from "../../core/base/seams.ts";
+import { encode } from "../../core/base/text.ts";
 import { nodeCrypto, nodeZlib } from "./builtins.ts";
-import { sha256Async } from "./digest.ts";
 import { files } from "./files.ts";
 import { processes } from "./processes.ts";
 import { users } from "./users.ts";
@@ -20,7 +20,8 @@ export const host: Seams = {
   random: { hex: (bytes) => encodeHex(crypto.getRandomValues(new Uint8Array(bytes))) },
   hash: {
     sha256: (data) => nodeCrypto().hash("sha256", data, "hex"),
-    sha256Async,
+    // Web Crypto is slow for each call, but unlike `node:crypto` it costs nothing to load.
+    sha256Async: async (text) => encodeHex(await crypto.subtle.digest("SHA-256", encode(text))),
     sha256Stream() {
       const hash = nodeCrypto().createHash("sha256");
       return { update: (bytes) => void hash.update(bytes), digest: () => hash.digest("hex") };

@@ -1,7 +1,7 @@
 /** The `Processes` seam: /proc on Linux, and elsewhere only what kill(0) can tell. */
 import { errnoOf } from "../../core/base/errors.ts";
 import type { Probe, Processes } from "../../core/base/seams.ts";
-import { toStat } from "./files.ts";
+import { files, toStat } from "./files.ts";
 
 /** /proc counts in hundredths of a second on every architecture. */
 const USEC_PER_TICK = 10_000n;
@@ -45,8 +45,7 @@ function readStat(
 }
 
 function entriesOf(directory: string): string[] | null {
-  return fromProc(() => Array.from(Deno.readDirSync(directory), ({ name }) => name))
-    ?.filter((name) => /^\d+$/.test(name)) ?? null;
+  return fromProc(() => files.names(directory).filter((name) => /^\d+$/.test(name)));
 }
 
 let hiddenUsers = new Set<number>();
