@@ -1,5 +1,5 @@
 /** Keeps users' text as text in headers, and secrets out of what is kept and shown. */
-import { encodeBase64 } from "@std/encoding/base64";
+import { decodeBase64, encodeBase64 } from "@std/encoding/base64";
 import { encodeHex } from "@std/encoding/hex";
 import { decode, encode } from "../../core/base/text.ts";
 import { asWritten, unescaped } from "./escapes.ts";
@@ -64,7 +64,7 @@ function basicLogin(secret: string): string[] {
   const encoded = /^Basic +((?:[A-Z\d+/]{4})*(?:[A-Z\d+/]{2}==|[A-Z\d+/]{3}=)?)$/i.exec(secret)
     ?.[1];
   if (!encoded) return [];
-  const login = decode(Uint8Array.from(atob(encoded), (byte) => byte.charCodeAt(0)));
+  const login = decode(decodeBase64(encoded));
   return [login, login.slice(login.indexOf(":") + 1)];
 }
 

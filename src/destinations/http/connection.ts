@@ -75,7 +75,7 @@ export class Connection {
    * @param onHeaders Called while the status is in and the rest is not; with null if the write failed.
    */
   exchange(
-    request: Uint8Array | Iterable<Uint8Array>,
+    request: Iterable<Uint8Array>,
     done: (result: Result) => void,
     onHeaders: (reply: Reply | null) => void,
     isHead = false,
@@ -107,14 +107,9 @@ export class Connection {
     exchange.done(counts ? reply : { failure: why, isTlsPort: this.#isTlsPort });
   }
 
-  async #write(exchange: Exchange, request: Uint8Array | Iterable<Uint8Array>): Promise<void> {
+  async #write(exchange: Exchange, request: Iterable<Uint8Array>): Promise<void> {
     try {
-      if (request instanceof Uint8Array) {
-        const written = await this.#socket.write(request);
-        if (written < request.length) await writeAll(this.#socket, request.subarray(written));
-      } else {
-        for (const part of request) await writeAll(this.#socket, part);
-      }
+      for (const part of request) await writeAll(this.#socket, part);
       exchange.isWritten = true;
       if (exchange.isAnswered && this.#exchange === exchange) this.#answered();
     } catch {

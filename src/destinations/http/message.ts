@@ -42,7 +42,7 @@ export class Messages {
   }
 
   /** The lane's next request writes over these bytes. */
-  build(request: Request, isLast: boolean): Uint8Array | Iterable<Uint8Array> {
+  build(request: Request, isLast: boolean): Iterable<Uint8Array> {
     const key = headerSafe(request.key);
     let head = `POST ${this.#start}Idempotency-Key: ${key}\r\n`;
     if (request.scope !== null) head += `Spoolbox-Scope: ${headerSafe(request.scope)}\r\n`;
@@ -71,7 +71,7 @@ export class Messages {
     }
     const { written } = this.#encoder.encodeInto(head, buffer);
     buffer.set(body, written);
-    return buffer.subarray(0, written + body.length);
+    return [buffer.subarray(0, written + body.length)];
   }
 }
 

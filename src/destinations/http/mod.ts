@@ -107,7 +107,7 @@ export function httpDestination(
     if (refusal) return refusal;
     const connection = lanes[0]!;
     const asked = new Promise<Result>((resolve) =>
-      connection.exchange(messages.head(), resolve, () => {}, true)
+      connection.exchange([messages.head()], resolve, () => {}, true)
     );
     const result = await within(timeoutMs(options), asked);
     connection.close();

@@ -48,7 +48,6 @@ interface Evidence {
   phrase: string;
   text: string;
   hasRetryAfter: boolean;
-  listedAs: ListedKind | undefined;
   /** An earlier attempt may have arrived, at a destination that knows it by its key. */
   isKnownRetry: boolean;
 }
@@ -65,11 +64,8 @@ const isClientError = (status: number): boolean => status >= 400 && status < 500
 const isOneOf = (pages: RegExp[], text: string): boolean => pages.some((page) => page.test(text));
 const MAY_BE_STORED = "it may have been stored; if a 503 here never is, pass --retry-on 503";
 
-/** The first that fits decides. */
+/** For a status that the user has not listed, the first that fits decides. */
 const RULES: readonly Rule[] = [
-  { name: "--retry-on", fits: (e) => e.listedAs === "unavailable", kind: "unavailable" },
-  { name: "--reject-on", fits: (e) => e.listedAs === "rejected", kind: "rejected" },
-  { name: "--stop-on", fits: (e) => e.listedAs === "misconfigured", kind: "misconfigured" },
   {
     name: "a retry met its own earlier attempt",
     fits: (e) => e.status === 409 && e.isKnownRetry,
@@ -162,10 +158,10 @@ export class ReplyJudge {
       phrase,
       text: textOf(reply),
       hasRetryAfter: retryAfter !== undefined,
-      listedAs: this.#listed.get(status),
       isKnownRetry: Boolean(this.#options.idempotent) && request.attempt > 1,
     };
-    const { kind, note } = RULES.find((rule) => rule.fits(evidence))!;
+    const listed = this.#listed.get(status);
+    const { kind, note } = listed ? { kind: listed } : RULES.find((rule) => rule.fits(evidence))!;
     const detail = this.#detail(reply, note);
     const retryAfterSeconds = parseRetryAfter(retryAfter ?? "", Date.now());
     switch (kind) {

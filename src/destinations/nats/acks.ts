@@ -1,6 +1,7 @@
 /** What JetStream's answer to a message, or the lack of one, says of that message. */
 import * as z from "zod/mini";
 import { DELIVERED, type Outcome } from "../../core/base/destination.ts";
+import { parseLine } from "../../core/base/sealed.ts";
 import type { NoAnswer, Reply } from "./connection.ts";
 
 /** `err_code`s, from the server's errors.json. */
@@ -32,18 +33,8 @@ export interface Duplicate {
   seq: number;
 }
 
-/** Null if the text is not JSON of that form. */
-export function parseJson<T>(schema: z.ZodMiniType<T>, text: string): T | null {
-  try {
-    return schema.safeParse(JSON.parse(text)).data ?? null;
-  } catch (error) {
-    if (error instanceof SyntaxError) return null;
-    throw error;
-  }
-}
-
 export function parseAck(text: string): Ack | null {
-  const ack = parseJson(Ack, text);
+  const ack = parseLine(text, Ack);
   return ack && (ack.seq > 0 || ack.duplicate || ack.error) ? ack : null;
 }
 
@@ -77,9 +68,7 @@ function judgeNoAnswer({ kind, detail }: NoAnswer): Outcome {
   }
 }
 
-function kindOfError(
-  { code, err_code, description }: ApiError,
-): "rejected" | "unavailable" | "misconfigured" | "unknown" {
+function kindOfError({ code, err_code, description }: ApiError): Outcome["kind"] {
   if (err_code === MESSAGE_TOO_LARGE || err_code === HEADERS_TOO_LARGE) return "rejected";
   if (err_code === STORE_FAILED) {
     // One code covers the stream's limits and a fault of the leader's disk, and only the words

@@ -1,7 +1,8 @@
 /** The questions that we ask of JetStream's API, and only when an ack leaves a doubt. */
 import { decodeBase64 } from "@std/encoding/base64";
 import * as z from "zod/mini";
-import { ApiError, parseJson } from "./acks.ts";
+import { parseLine } from "../../core/base/sealed.ts";
+import { ApiError } from "./acks.ts";
 import type { Connection } from "./connection.ts";
 
 /** The `err_code`s of a cluster with no leader, and of a stream that is offline. */
@@ -62,12 +63,12 @@ async function ask<T extends object>(
 ): Promise<Lookup<T>> {
   const message = { subject: `$JS.API.STREAM.${topic}`, body: JSON.stringify(question) };
   const reply = await connection.request(message, (text): Lookup<T> | null => {
-    const error = parseJson(Failure, text)?.error;
+    const error = parseLine(text, Failure)?.error;
     if (error) {
       const kind = TEMPORARY_ERRORS.includes(error.err_code ?? 0) ? "unanswered" : "refused";
       return { kind, detail: error.description };
     }
-    const value = parseJson(form, text);
+    const value = parseLine(text, form);
     return value && { kind: "found", value };
   });
   if (reply.kind === "answer") return reply.answer;

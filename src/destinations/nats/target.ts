@@ -35,14 +35,14 @@ export function readTarget(url: string, options: DestinationOptions): NatsTarget
   const { credsFile } = options;
   const credentials = credsFile === undefined ? undefined : readCredentials(credsFile);
   const tls = readTlsFiles(options);
-  const [user, password] = splitAtColon(userInfo ?? "").map(percentDecoded);
+  const inUrl = splitAtColon(userInfo ?? "").map(percentDecoded);
   return {
     servers,
     subject,
-    login: credentials === undefined ? plainLogin(user, password) : loginFrom(credentials),
+    login: credentials === undefined ? plainLogin(inUrl) : loginFrom(credentials),
     tls: wantsTls || Object.keys(tls).length > 0 ? tls : undefined,
     timeoutMs: timeoutMs(options),
-    secrets: [userInfo ?? "", password ?? "", credentials ?? ""],
+    secrets: [userInfo ?? "", inUrl[1] ?? "", credentials ?? ""],
   };
 }
 
@@ -90,12 +90,11 @@ function loginFrom(text: string): Login {
         "Give a .creds file, or one line with a seed, a token or USER:PASSWORD.",
     );
   }
-  const [user, password] = splitAtColon(text);
-  return plainLogin(user, password);
+  return plainLogin(splitAtColon(text));
 }
 
-function plainLogin(user: string | undefined, password: string | undefined): Login {
-  if (password !== undefined) return { kind: "password", user: user ?? "", password };
+function plainLogin([user = "", password]: string[]): Login {
+  if (password !== undefined) return { kind: "password", user, password };
   return user ? { kind: "token", token: user } : { kind: "none" };
 }
 

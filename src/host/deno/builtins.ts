@@ -6,10 +6,12 @@ import type * as net from "node:net";
 import type * as tls from "node:tls";
 import type * as zlib from "node:zlib";
 
-function lazily<T>(name: string): () => T {
-  let loaded: T | undefined;
-  return () => loaded ??= globalThis.process.getBuiltinModule(name) as T;
+export function once<T>(compute: () => T): () => T {
+  let known: { value: T } | undefined;
+  return () => (known ??= { value: compute() }).value;
 }
+
+const lazily = <T>(name: string) => once(() => globalThis.process.getBuiltinModule(name) as T);
 
 export const nodeBuffer = lazily<typeof buffer>("node:buffer");
 export const nodeCrypto = lazily<typeof crypto>("node:crypto");

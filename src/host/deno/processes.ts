@@ -1,6 +1,7 @@
 /** The `Processes` seam: /proc on Linux, and elsewhere only what kill(0) can tell. */
 import { errnoOf } from "../../core/base/errors.ts";
 import type { Probe, Processes } from "../../core/base/seams.ts";
+import { once } from "./builtins.ts";
 import { files, toStat } from "./files.ts";
 
 /** /proc counts in hundredths of a second on every architecture. */
@@ -23,11 +24,6 @@ function signal(pid: number): Probe["state"] {
   } catch (error) {
     return error instanceof Deno.errors.NotFound ? "dead" : "unknown";
   }
-}
-
-function once<T>(compute: () => T): () => T {
-  let known: { value: T } | undefined;
-  return () => (known ??= { value: compute() }).value;
 }
 
 /** A /proc that was mounted for another pid namespace has other processes under our numbers. */
