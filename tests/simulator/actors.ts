@@ -47,7 +47,9 @@ function network(world, process, route, options) {
       keysSent.add(key);
       const lines = decode(body).trimEnd().split("\n");
       const isPoison = lines.some((line) => numberOf(line) === world.poison);
-      const kind = isPoison
+      const isUnknown = world.isFaulty && world.unknownChance > 0 &&
+        random.chance(world.unknownChance);
+      const kind = isPoison || isUnknown
         ? "unknown"
         : !world.isFaulty || random.chance(0.8)
         ? "delivered"

@@ -181,7 +181,7 @@ function seamsFor(machine, process) {
         machine.step(process, 2);
         machine.monotonicMs += 0.2;
         const isFailure = fails(1);
-        if (machine.skipsSync(path) && !isFailure) return;
+        if (machine.skipsSync(path, process) && !isFailure) return;
         machine.trace(process, "sync", path, isFailure ? "EIO" : "");
         if (!isFailure) return disk.sync(node);
         // A producer's bytes that the disk drops are the producer's loss, and not modelled.

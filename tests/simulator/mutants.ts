@@ -1,6 +1,7 @@
 /** Ways to spoil the protocol from outside, through the seams. The simulator must catch each. */
 import { decode, encode } from "../../src/core/base/text.ts";
 import { parseClaim } from "../../src/core/claim/parse.ts";
+import { KILLED } from "./machine.ts";
 
 function withClaimsReadAs(rewrite) {
   return {
@@ -40,7 +41,7 @@ export const POLICY_MUTANTS = {
 };
 
 /** Shared plumbing. A sync is named by these frames and by the first one that is not among them. */
-const PLUMBING = /core\/(base\/io|store\/batches\/marks_file)\.ts/;
+const PLUMBING = /core\/(base\/(io|errors)|store\/batches\/marks_file)\.ts/;
 
 /** Where in the production code the running sync was asked for. */
 function syncSite() {
@@ -70,14 +71,28 @@ export function noticingSyncs(sites) {
 /**
  * A stack is slow to take, so it is taken only for paths of the right shape. The control has the
  * same power cuts, and does sync.
+ *
+ * Most is at stake just before a sync, so most of the cuts come before one of the next few. They
+ * take from a directory all that the missing sync would have kept.
  */
 export function withoutSync(site, shapes, isControl = false) {
   return {
-    machine: (machine) =>
-      machine.skipsSync = (path) => {
-        const skips = shapes.has(shapeOf(path)) && syncSite() === site;
-        if (skips) machine.mayCutSoon(0.7);
-        return skips && !isControl;
-      },
+    machine(machine) {
+      const { disk, random } = machine;
+      let syncsToCut = Infinity;
+      machine.skipsSync = (path, { faults }) => {
+        if (!shapes.has(shapeOf(path)) || syncSite() !== site) {
+          // Once the faults have stopped, a process has none.
+          if (syncsToCut-- !== 0 || faults.powerCut === undefined) return false;
+          machine.cutPower();
+          throw KILLED;
+        }
+        if (random.chance(0.3)) machine.mayCutSoon(0.7);
+        syncsToCut = random.chance(0.6) ? random.int(random.pick([3, 10])) : Infinity;
+        if (isControl) return false;
+        for (const change of disk.find(path)?.changes ?? []) change.isKept = false;
+        return true;
+      };
+    },
   };
 }

@@ -15,6 +15,8 @@ export class Producers {
   records = new Set();
   /** The only lines that may park as `ambiguous`. */
   doubtful = new Set();
+  /** Records that were written twice, with one id. */
+  repeated = new Set();
   #acknowledged = new Set();
   #next = 1;
   #rotations = 0;
@@ -37,7 +39,10 @@ export class Producers {
       const n = this.#next++;
       const line = `{"n":${n},"id":"id-${n}"}\n`;
       text += random.chance(0.03) ? "not a record\n" : line;
-      if (this.world.idField && random.chance(0.2)) text += line;
+      if (this.world.idField && random.chance(0.2)) {
+        text += line;
+        this.repeated.add(n);
+      }
     }
     this.world.machine.trace(null, "append up to", this.#next - 1);
     disk.write(node, encode(text), node.data.length);
@@ -94,6 +99,7 @@ export class Producers {
       maxStoreBytes: 1700,
     };
     for (let times = options.id && random.chance(0.5) ? 2 : 1; times > 0; times--) {
+      if (times === 2) this.repeated.add(n);
       const line = encode(`{"n":${n},"files":${hasFiles}}\n`);
       await sendLines(new Sender(seams, SPOOL, options), [line], () => {});
       this.#acknowledged.add(n);

@@ -22,7 +22,7 @@ import {
 } from "./actors.ts";
 import { KILLED, Machine } from "./machine.ts";
 import { checkMemory } from "./memory_oracle.ts";
-import { demand, Oracle } from "./oracle.ts";
+import { demand, numberOf, Oracle } from "./oracle.ts";
 import { Producers, SPOOL } from "./producers.ts";
 
 /** Refusals that overlap and faults can rightly cause. */
@@ -32,9 +32,12 @@ const EXPECTED =
 /** The details of what the destination, or a crash, left unknown. */
 const PLAIN_UNKNOWN = /^(unknown$|Its sender died|The machine stopped)/;
 
+/** Some schedules lean towards what chance alone seldom brings about. */
+const LEANINGS = [null, null, null, "long logs", "a late --drop-key", null, null, "long logs"];
+
 /** Throws if the promise is broken. `mutant` may spoil the machine, seams or a drain's options. */
 export async function simulate(seed, mutant = {}) {
-  const world = new World(seeded(seed), mutant, seed % 4 === 3);
+  const world = new World(seeded(seed), mutant, LEANINGS[seed % LEANINGS.length]);
   await world.machine.run(world.play());
   return world.statistics();
 }
@@ -55,9 +58,9 @@ class World {
   /** Set once someone has added `--drop-key`. */
   #dropKeys;
 
-  /** @param hasLongLogs Up to 16 lines are remembered in the cursor, and more in `lines/`. */
-  constructor(random, mutant, hasLongLogs) {
-    this.hasLongLogs = hasLongLogs;
+  constructor(random, mutant, leaning) {
+    // Up to 16 lines are remembered in the cursor, and more in `lines/`.
+    this.hasLongLogs = leaning === "long logs";
     this.random = random;
     this.mutant = mutant;
     this.machine = new Machine(random);
@@ -68,6 +71,11 @@ class World {
     this.idempotentChance = random.pick([0, 0, 0.5, 1]);
     this.atLeastOnceChance = this.toFile ? 0 : random.pick([0, 0, 0, 0, 0.3, 1]);
     this.addsDropKey = !this.toFile && !this.idField && random.chance(0.2);
+    // Requests that are in doubt must still be waiting when the option comes.
+    this.unknownChance = 0;
+    if (leaning === "a late --drop-key" && !this.toFile && !this.idField) {
+      Object.assign(this, { addsDropKey: true, idempotentChance: 1, unknownChance: 0.5 });
+    }
     this.poison = random.chance(0.1) ? 2 : null;
     this.routes = random.chance(0.12) ? ["default", "second"] : ["default"];
     this.oracles = Object.fromEntries(this.routes.map((route) => [route, new Oracle()]));
@@ -278,7 +286,10 @@ class World {
         this.counts.ambiguous++;
       }
       const parked = await parkedRecords(seams, route);
-      const back = parked.find(({ key }) => oracle.resolved.has(key));
+      // A producer's repeat of a record that was discarded in doubt parks in its turn.
+      const isRepeat = ({ detail, body }) =>
+        detail.startsWith("Its id was discarded") && producers.repeated.has(numberOf(body));
+      const back = parked.find((record) => oracle.resolved.has(record.key) && !isRepeat(record));
       demand(!back, `Repeated: ${back?.key} was resolved, and is parked again`);
       this.counts.exhausted += parked.filter(({ reason }) => reason === "exhausted").length;
       const needless = this.atLeastOnceChance === 1 &&
