@@ -1,10 +1,9 @@
 /** Words for people. Whatever came from a user or a server is escaped here. */
 import { format } from "@std/fmt/bytes";
+import { MAX_PROBLEMS_SHOWN } from "../../core/base/limits.ts";
 import type { Problem } from "../../core/base/problems.ts";
 import { escapeControls, plural } from "../../core/base/text.ts";
 import type { PassReport } from "../../core/protocol/tally.ts";
-
-const MAX_PROBLEMS_SHOWN = 20;
 
 export function problemLines(problems: readonly Problem[], prefix = "spoolbox: "): string[] {
   const lines = problems.slice(0, MAX_PROBLEMS_SHOWN)

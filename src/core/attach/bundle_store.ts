@@ -30,7 +30,7 @@ import {
 } from "./sources.ts";
 
 /** Pins a published bundle until something else does. */
-export interface Reservation {
+export interface Pin {
   bundle: string;
   release(): void;
 }
@@ -47,7 +47,7 @@ export async function preserve(
   access: FileAccess,
   sources: Sources,
   maxStoreBytes: number = MAX_BUNDLE_STORE_BYTES,
-): Promise<Reservation> {
+): Promise<Pin> {
   const { seams } = state;
   const { files, hash, random } = seams;
   const store = bundlesPath(state);
@@ -181,9 +181,9 @@ function usageOf(state: StateDirectory, id: string): { id: string; bytes: number
 /** Out of sight first, so that a crash never leaves half a bundle under its name. */
 function discard(state: StateDirectory, id: string): void {
   const { files, random } = state.seams;
-  const doomed = `${bundlesPath(state)}/staging/${random.hex(8)}-0`;
-  unless("ENOENT", () => files.rename(`${bundlesPath(state)}/${id}`, doomed));
-  removeTree(files, doomed);
+  const aside = `${bundlesPath(state)}/staging/${random.hex(8)}-0`;
+  unless("ENOENT", () => files.rename(`${bundlesPath(state)}/${id}`, aside));
+  removeTree(files, aside);
 }
 
 function isSound(state: StateDirectory, id: string): boolean {

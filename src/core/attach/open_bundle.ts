@@ -10,10 +10,6 @@ import type { StateDirectory } from "../store/route/directory.ts";
 import { faultIn, MANIFEST, ManifestSchema } from "./manifest.ts";
 import { AttachError } from "./sources.ts";
 
-export interface OpenBundle {
-  files: Attachment[];
-}
-
 export function bundlesPath(state: StateDirectory): string {
   return `${state.path}/bundles`;
 }
@@ -23,7 +19,7 @@ export function openBundle(
   state: StateDirectory,
   id: string,
   checkOwner: (scope: string | null) => void,
-): OpenBundle {
+): Attachment[] {
   const { files, hash } = state.seams;
   const directory = `${bundlesPath(state)}/${id}`;
   const corrupt = (what: string): AttachError => new AttachError("corrupt", `Bundle ${id} ${what}`);
@@ -35,16 +31,14 @@ export function openBundle(
   const fault = faultIn(manifest);
   if (fault) throw corrupt(fault);
 
-  return {
-    files: manifest.members.map(({ path, size, sha256 }) => {
-      const blob = `${directory}/${sha256}`;
-      if (files.stat(blob)?.size !== size) throw corrupt(`lacks some or all of ${path}`);
-      const digest = hash.sha256Stream();
-      for (const chunk of chunksAt(files, blob)) digest.update(chunk);
-      if (digest.digest() !== sha256) throw corrupt(`has other bytes for ${path}`);
-      return { path, size, sha256, chunks: () => chunksAt(files, blob) };
-    }),
-  };
+  return manifest.members.map(({ path, size, sha256 }) => {
+    const blob = `${directory}/${sha256}`;
+    if (files.stat(blob)?.size !== size) throw corrupt(`lacks some or all of ${path}`);
+    const digest = hash.sha256Stream();
+    for (const chunk of chunksAt(files, blob)) digest.update(chunk);
+    if (digest.digest() !== sha256) throw corrupt(`has other bytes for ${path}`);
+    return { path, size, sha256, chunks: () => chunksAt(files, blob) };
+  });
 }
 
 function* chunksAt(files: Files, path: string): Generator<Uint8Array> {

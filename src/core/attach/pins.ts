@@ -5,7 +5,7 @@
 import { basename } from "@std/path";
 import { unless } from "../base/errors.ts";
 import { chunksOf, withFile } from "../base/io.ts";
-import { COPY_CHUNK_BYTES } from "../base/limits.ts";
+import { COPY_CHUNK_BYTES, MAX_PIN_SEARCHES } from "../base/limits.ts";
 import { ProblemError } from "../base/problems.ts";
 import { decode } from "../base/text.ts";
 import { sendFileNumber } from "../files/names.ts";
@@ -17,7 +17,6 @@ import { directoriesOf, ROOT_SCOPE, scopeNames } from "./scopes.ts";
 
 const MENTION = /"bundle":"([0-9a-f]{64})"/g;
 const MENTION_LENGTH = 80;
-const MAX_TRIES = 20;
 
 /**
  * Takes no route's lock. It looks in the order in which a record moves, so it cannot miss one
@@ -37,14 +36,11 @@ export function pinnedBundles(state: StateDirectory): Set<string> {
       }
     } catch (error) {
       // A file may have gone between the listing and the read.
-      if (!(error instanceof ProblemError) || tries === MAX_TRIES) throw error;
+      if (!(error instanceof ProblemError) || tries === MAX_PIN_SEARCHES) throw error;
     }
-    if (tries === MAX_TRIES) {
-      throw new ProblemError(
-        state.path,
-        "bundles_full",
-        "Records move too fast to evict any files",
-      );
+    if (tries === MAX_PIN_SEARCHES) {
+      const cause = "Records move too fast to evict any files";
+      throw new ProblemError(state.path, "bundles_full", cause);
     }
   }
 }

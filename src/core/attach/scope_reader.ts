@@ -1,10 +1,11 @@
 /** The only way to read a file on a record's behalf. Each reader is bound to one scope. */
+import type { Attachment } from "../base/destination.ts";
 import { errnoOf } from "../base/errors.ts";
 import type { OpenFile } from "../base/seams.ts";
 import { openBelow } from "../files/confinement.ts";
 import type { StateDirectory } from "../store/route/directory.ts";
-import { type OpenBundle, openBundle } from "./open_bundle.ts";
-import { directoriesOf, isWithin, lineageOf, ROOT_SCOPE, scopesPath } from "./scopes.ts";
+import { openBundle } from "./open_bundle.ts";
+import { directoriesOf, isWithin, ROOT_SCOPE, scopesPath, withAncestors } from "./scopes.ts";
 import { AttachError, type FileAccess } from "./sources.ts";
 
 export class ScopedReader implements FileAccess {
@@ -20,12 +21,12 @@ export class ScopedReader implements FileAccess {
   }
 
   private constructor(state: StateDirectory, scope: string | null) {
-    const lineage = lineageOf(state, scope ?? ROOT_SCOPE);
+    const scopes = withAncestors(state, scope ?? ROOT_SCOPE);
     this.scope = scope;
-    this.#maxFileBytes = Math.min(...lineage.map(({ maxFileBytes }) => maxFileBytes ?? Infinity));
+    this.#maxFileBytes = Math.min(...scopes.map(({ maxFileBytes }) => maxFileBytes ?? Infinity));
     this.#state = state;
     this.#own = directoriesOf(state, scope ?? ROOT_SCOPE).files;
-    this.#grants = lineage.map(({ grants }) => grants);
+    this.#grants = scopes.map(({ grants }) => grants);
   }
 
   locate(path: string): string {
@@ -65,7 +66,7 @@ export class ScopedReader implements FileAccess {
     }
   }
 
-  openBundle(id: string): OpenBundle {
+  openBundle(id: string): Attachment[] {
     return openBundle(this.#state, id, (owner) => {
       if (owner !== this.scope) throw this.#refusal(`bundle ${id}`, "it is another scope's");
     });

@@ -73,7 +73,7 @@ export function readScope(state: StateDirectory, name: string): Registration | n
 }
 
 /** The scope and then its ancestors. One that is not registered grants nothing. */
-export function lineageOf(state: StateDirectory, name: string): Registration[] {
+export function withAncestors(state: StateDirectory, name: string): Registration[] {
   const parts = name.split("/");
   return parts.map((_, up) =>
     readScope(state, parts.slice(0, parts.length - up).join("/")) ??
@@ -138,7 +138,7 @@ export function unregisterScope(state: StateDirectory, name: string): Promise<vo
 
 function checkNarrows(state: StateDirectory, parent: string, child: Registration): void {
   checkScope(state, parent);
-  for (const { grants, maxFileBytes } of lineageOf(state, parent)) {
+  for (const { grants, maxFileBytes } of withAncestors(state, parent)) {
     const wider = child.grants.find((grant) => !grants.some((own) => isWithin(grant, own)));
     if (wider) throw usageError(`${parent} may not read ${wider}. Grant it to ${parent} first.`);
     if ((child.maxFileBytes ?? 0) > (maxFileBytes ?? Infinity)) {

@@ -105,29 +105,54 @@ export const WINDOW_SYNCS = 20;
 export const MAX_WINDOW_MS = 250;
 /** Signal handlers run only when the event loop turns, so busy work pauses this often. */
 export const BREATH_MS = 200;
-/** A reply that takes longer than this is waited for asleep. */
-export const MAX_BUSY_WAIT_MS = 0.5;
+/** Timers are coarse, so this much lateness may be made up for. */
+export const RATE_SLACK_MS = 50;
+export const LONGEST_NAP_MS = 100;
+/** A pass waits no longer than this when asked to, nor again after this long with no progress. */
+export const MAX_HOLD_MS = 5000;
+/** Doubled for each hold in a row. */
+export const FIRST_HOLD_MS = 50;
+export const MAX_HOLDS_IN_A_ROW = 6;
 export const MIN_BACKOFF_SECONDS = 2;
 export const MAX_BACKOFF_SECONDS = 15 * 60;
 export const MAX_RETRY_AFTER_SECONDS = 3600;
 export const NO_REUSE_SECONDS = 3600;
 export const MAX_REJECTIONS_IN_A_ROW = 10;
+/** How long the destination may go on saying that it is busy with an earlier attempt. */
+export const MAX_IN_PROGRESS_MINUTES = 10;
+/** A gateway may fail every HEAD and still take records, so one is risked this often. */
+export const PROBE_ALONE_SECONDS = 3600;
 export const UNKNOWNS_BEFORE_PASSING_OVER = 5;
+/** In a row, since a pool that takes turns would give every other try to its one broken server. */
+export const TRIES_A_ROUND = 6;
+/** The success that starts the second round shows that the first was no outage. */
+export const ROUNDS_BEFORE_EXHAUSTED = 2;
 
 // What is kept.
 export const MAX_DETAIL_BYTES = 2 * KiB;
 export const MAX_PARKED_BYTES = GiB;
 export const RECEIPT_SECONDS = 7 * 24 * 3600;
 export const RECEIPT_IDS = 1_000_000;
+export const MAX_RECENT_RECEIPTS = 128;
+/** Bounds the cost of a merge, and lets whole runs expire. */
+export const MAX_MERGED_RECEIPTS = 100_000;
 export const AUDIT_FILE_BYTES = MiB;
 
 // Attached files, and what `send` writes.
 export const MAX_REQUEST_BYTES = 256 * MiB;
 export const MAX_REQUEST_FILES = 1024;
 export const MAX_BUNDLE_STORE_BYTES = GiB;
+export const MAX_PIN_SEARCHES = 20;
 export const COPY_CHUNK_BYTES = 256 * KiB;
 export const SEND_FILE_BYTES = 16 * MiB;
 
 // What is shown.
 export const PARKED_NAMED_PER_PASS = 5;
+export const MAX_PROBLEMS_SHOWN = 20;
+export const MAX_ISSUES_SHOWN = 3;
+export const MAX_ISSUE_BYTES = 300;
+export const KEYS_SHOWN = 5;
+/** How long records may wait for a spool's first pass before `--check` asks where it is. */
+export const FIRST_PASS_SECONDS = 15 * 60;
 export const DEFAULT_PAGE_BYTES = 16 * KiB;
+export const PAGE_TOKEN_HASHED_BYTES = MiB;

@@ -68,19 +68,21 @@ export interface Problem {
 const DISCARD =
   "Mend the line or append a mended record, then `spoolbox resolve --as discarded` this one.";
 const RETRY = "Mend the cause, then `spoolbox resolve --as retry`, or `--as discarded`.";
+const SEND_ANYWAY =
+  "Use `spoolbox resolve --as retry` to send it all the same, or `--as discarded`.";
 const ASK = "Ask the destination, then `spoolbox resolve --as delivered` or `--as retry`.";
 
 export const PARK_REMEDIES: Record<ParkReason, string> = {
   invalid: DISCARD,
   too_complex: DISCARD,
   line_too_large: DISCARD,
-  schema: "Use `spoolbox resolve --as retry` to send it all the same, or `--as discarded`.",
+  schema: SEND_ANYWAY,
   ambiguous: "Use `spoolbox resolve --as retry` if it is a new record, or `--as discarded` if not.",
   conflict: "Use `spoolbox resolve --as retry --new-key` to send it too, or `--as discarded`.",
   rejected: RETRY,
   unknown: ASK,
   exhausted: ASK,
-  expired: "Use `spoolbox resolve --as retry` to send it all the same, or `--as discarded`.",
+  expired: SEND_ANYWAY,
   lost: "Use `spoolbox resolve --as discarded` on it, then append it again if it never arrived.",
   corrupt: "Use `spoolbox resolve --as discarded` on it, then send it again with its files.",
   unauthorized: "Grant the directory with `spoolbox scope`, then `spoolbox resolve --as retry`.",
@@ -126,11 +128,6 @@ export const REMEDIES: Record<Problem["reason"], string> = {
   parked_full: "Use `spoolbox resolve` on the parked records.",
   lag: "Check that drains are running, and that the destination is up.",
 };
-
-/** Whether it is only worth knowing, and leaves a pass's exit status at 0. */
-export function isNotice({ reason }: Problem): boolean {
-  return reason === "rewritten" || reason === "not_deleted";
-}
 
 export function problem(
   path: string,

@@ -32,12 +32,6 @@ export function seal(value: object): Uint8Array {
   return line;
 }
 
-/** A value that could not be read back is a bug, to be found before it is on disk. */
-export function sealChecked<T extends object>(value: T, schema: z.ZodMiniType<T>): Uint8Array {
-  z.parse(schema, value);
-  return seal(value);
-}
-
 export function unseal<T>(path: string, line: Uint8Array, schema: z.ZodMiniType<T>): T {
   if (line.length === 0) throw damaged(path, "It is empty, or cut short in its first line");
   const sum = decode(line.subarray(0, SUM_END));

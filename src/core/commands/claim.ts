@@ -1,14 +1,11 @@
 /** `claim`: hands records to an agent that does the sending with its own tools. */
-import { openAttachments } from "../attach/attachments.ts";
-import { writeOut } from "../attach/write_out.ts";
+import { filesDirectory, openAttachments, writeOut } from "../attach/attachments.ts";
 import { usageError } from "../base/errors.ts";
 import { lineAt } from "../base/lines_buffer.ts";
 import type { Problem } from "../base/problems.ts";
 import type { Seams } from "../base/seams.ts";
 import { decode } from "../base/text.ts";
-import { parkMark } from "../delivery/outcomes.ts";
 import { hasFiles, reserveMark } from "../delivery/planner.ts";
-import { filesDirectory } from "../delivery/request.ts";
 import { claimBatch } from "../protocol/claim.ts";
 import { deleteFinished } from "../protocol/housekeeping.ts";
 import { recoverRoute } from "../protocol/recover.ts";
@@ -16,7 +13,7 @@ import { settleWith } from "../protocol/settle.ts";
 import { Feed, type ReadingOptions } from "../protocol/take_in.ts";
 import { Tally } from "../protocol/tally.ts";
 import { keyOf } from "../store/batches/batch.ts";
-import type { Mark } from "../store/batches/marks.ts";
+import { type Mark, parkMark } from "../store/batches/marks.ts";
 import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
 import { nameRoute, type RouteOptions } from "../store/open.ts";
 import type { LockedRoute } from "../store/route/route.ts";
@@ -120,7 +117,7 @@ async function lend(
         ? writeOut(files, filesDirectory(route, number, from), opened.files)
         : [];
       const body = decode(lineAt(batch.lines, from));
-      const attempt = ledger.doubtsAbout(from) + 1;
+      const attempt = ledger.doubt(from).attempts + 1;
       const scope = note?.scope ?? null;
       records.push({ key: keyOf(batch, from), body, attempt, scope, files: paths });
       sending.push({ kind: "sending", from, to });

@@ -3,13 +3,11 @@ import { SpoolboxError, unless } from "../base/errors.ts";
 import type { Seams } from "../base/seams.ts";
 import { decode } from "../base/text.ts";
 import { parseClaim } from "../claim/parse.ts";
-import { parkMark, unknownMark } from "../delivery/outcomes.ts";
+import { retireClaim } from "../protocol/claim.ts";
 import { keysToDrop, settleDropped, withoutKeys } from "../protocol/drop_again.ts";
-import { recoverRoute, retireClaim } from "../protocol/recover.ts";
-import { settleWith } from "../protocol/settle.ts";
+import { recoverRoute } from "../protocol/recover.ts";
 import { Tally } from "../protocol/tally.ts";
-import type { Span } from "../store/batches/ledger.ts";
-import type { Mark } from "../store/batches/marks.ts";
+import { type Mark, parkMark, type Span, unknownMark } from "../store/batches/marks.ts";
 import { findOpenBatch } from "../store/batches/open_batches.ts";
 import { findRoute, type RouteOptions } from "../store/open.ts";
 import { Receipts } from "../store/receipts/receipts.ts";
@@ -48,9 +46,7 @@ export async function complete(
       const { idempotent } = reservation.facts;
       const marks = spans.map(({ from, to }) => outcomeMark({ from, to }, as, idempotent));
       marks.push({ kind: "close", from: 0, to: 0, facts: { token, as } });
-      const dropped = withoutKeys(route, open, keysToDrop(route, {}));
-      if (dropped) settleDropped(route, tally, open, marks, dropped);
-      else settleWith(route, tally, open, marks);
+      settleDropped(route, tally, open, marks, withoutKeys(route, open, keysToDrop(route, {})));
     } else {
       const said = ledger?.completions.get(token) ??
         new Receipts(route).lookUp("token", [token])[0];

@@ -2,14 +2,13 @@
 import { SpoolboxError } from "../base/errors.ts";
 import type { Processes, Seams } from "../base/seams.ts";
 import { isFromAnotherBoot } from "../claim/judge.ts";
-import { parkMark } from "../delivery/outcomes.ts";
-import { decideDoubts, recoverRoute, retireClaim } from "../protocol/recover.ts";
+import { retireClaim } from "../protocol/claim.ts";
+import { decideDoubts, recoverRoute } from "../protocol/recover.ts";
 import { settleWith } from "../protocol/settle.ts";
 import { Tally } from "../protocol/tally.ts";
 import { logDecision } from "../store/audit.ts";
 import { type JudgedClaim, probeOwner } from "../store/batches/claims.ts";
-import type { Span } from "../store/batches/ledger.ts";
-import { CLOSE, type Mark } from "../store/batches/marks.ts";
+import { CLOSE, type Mark, parkMark, type Span } from "../store/batches/marks.ts";
 import { findOpenBatch } from "../store/batches/open_batches.ts";
 import { findRoute, type RouteOptions } from "../store/open.ts";
 import { examineRoute } from "./common/examine.ts";

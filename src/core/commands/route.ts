@@ -8,6 +8,7 @@ import { parkedFileNames } from "../store/parked.ts";
 import { StateDirectory } from "../store/route/directory.ts";
 import { type Route, routesOf } from "../store/route/route.ts";
 import { inspect } from "./inspect/inspect.ts";
+import type { InspectReport } from "./inspect/inspect_report.ts";
 
 /** Options of the commands that list routes and scopes. */
 export interface ListOptions {
@@ -22,17 +23,10 @@ export interface RemoveOptions extends ListOptions {
 }
 
 /** One route, in short. */
-export interface RouteSummary {
+export interface RouteSummary
+  extends Pick<InspectReport, "delivered" | "pending" | "parked" | "backlogBytes"> {
   /** Its name. */
   name: string;
-  /** Records so far. */
-  delivered: number;
-  /** Records taken in and not yet sent. */
-  pending: number;
-  /** Records that wait for a person. */
-  parked: number;
-  /** Of the spool, not yet taken in. */
-  backlogBytes: number;
   /** Since a pass last took anything in. */
   idleSeconds: number;
 }

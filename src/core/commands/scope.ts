@@ -80,26 +80,22 @@ async function recordFilesOf(state: StateDirectory, scope: string): Promise<Spoo
 }
 
 async function checkFinished(scope: string, held: SpoolFile[], routes: Route[]): Promise<void> {
-  const refuse = (who: string): never => {
-    const remedy = "Drain them, or pass --force to lose them.";
-    throw new SpoolboxError("not_empty", `Scope ${scope} has records that ${who}. ${remedy}`, 1);
+  const refuse = (what: string): never => {
+    throw new SpoolboxError("not_empty", `Scope ${scope} has ${what}`, 1);
   };
-  if (routes.length === 0 && held.length > 0) refuse("no route has read");
+  const remedy = "Drain them, or pass --force to lose them.";
+  if (routes.length === 0 && held.length > 0) refuse(`records that no route has read. ${remedy}`);
   for (const route of routes) {
-    const hasFinished = await route.locked(finishedBy);
-    if (!held.every((file) => hasFinished(file, file.stat.size))) {
-      refuse(`route ${route.name} has not finished`);
-    }
-    if (await route.locked(() => hasParked(route, scope))) {
-      const remedy = "Resolve them, or pass --force.";
-      throw new SpoolboxError("not_empty", `Scope ${scope} has parked records. ${remedy}`, 1);
-    }
+    await route.locked((locked) => {
+      const hasFinished = finishedBy(locked);
+      if (!held.every((file) => hasFinished(file, file.stat.size))) {
+        refuse(`records that route ${route.name} has not finished. ${remedy}`);
+      }
+      // A retry may need the scope's files and grants.
+      const hasParked = parkedFileNames(route).some((name) =>
+        [...parkedRecords(route, name)].some((record) => record.scope === scope)
+      );
+      if (hasParked) refuse("parked records. Resolve them, or pass --force.");
+    });
   }
-}
-
-/** A retry may need the scope's files and grants. */
-function hasParked(route: Route, scope: string): boolean {
-  return parkedFileNames(route).some((name) =>
-    [...parkedRecords(route, name)].some((record) => record.scope === scope)
-  );
 }

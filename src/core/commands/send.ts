@@ -1,5 +1,5 @@
 /** `send`: appends records to the spool, durably, from any number of processes at once. */
-import { preserve, type Reservation } from "../attach/bundle_store.ts";
+import { type Pin, preserve } from "../attach/bundle_store.ts";
 import { ScopedReader } from "../attach/scope_reader.ts";
 import { checkScope, directoriesOf, ROOT_SCOPE } from "../attach/scopes.ts";
 import { AttachError, type FileAccess, listSources, ownAccess } from "../attach/sources.ts";
@@ -42,7 +42,8 @@ export class Sender {
   readonly #series: string;
   readonly #scanner = new JsonScanner(DEFAULT_READ_LIMITS);
   readonly #envelopes = new Envelopes();
-  #sent = 0;
+  /** How many records are durable so far. */
+  sent = 0;
 
   constructor(seams: Seams, spool: string, options: SendOptions) {
     const { id, scope } = options;
@@ -59,11 +60,6 @@ export class Sender {
       ? ownAccess(seams.files)
       : ScopedReader.for(this.#state, { scope });
     this.#series = seams.random.hex(12);
-  }
-
-  /** How many records are durable so far. */
-  get sent(): number {
-    return this.#sent;
   }
 
   /** The key of a record that has been sent, by its place in the call. */
@@ -87,14 +83,14 @@ export class Sender {
   }
 
   keys(): string[] {
-    return Array.from({ length: this.#sent }, (_, index) => this.keyOf(index));
+    return Array.from({ length: this.sent }, (_, index) => this.keyOf(index));
   }
 
   /** Takes lines that are sound records. They are durable when it returns. */
   async append(lines: Lines): Promise<void> {
     const { id, attach = [], attachField } = this.#options;
     const count = lines.starts.length - 1;
-    if (id !== undefined && this.#sent + count > 1) {
+    if (id !== undefined && this.sent + count > 1) {
       throw usageError("--id names one record, and there are more. Send them one at a time.");
     }
     if (attachField === undefined) return await this.#appendWith(lines, 0, count, attach);
@@ -122,25 +118,19 @@ export class Sender {
     if (from === to) return;
     const state = this.#state;
     const { id, scope = ROOT_SCOPE } = this.#options;
-    let pin: Reservation | null = null;
+    let pin: Pin | null = null;
     try {
       if (paths.length > 0) {
         const sources = listSources(state, this.#access, paths);
         pin = await preserve(state, this.#access, sources, this.#options.maxStoreBytes);
       }
-      const key = id === undefined ? { series: this.#series, first: this.#sent } : { id };
+      const key = id === undefined ? { series: this.#series, first: this.sent } : { id };
       const queuedAt = Math.ceil(state.seams.clock.nowMs() / 1000);
       const bytes = this.#envelopes.wrap(lines, from, to, key, { bundle: pin?.bundle, queuedAt });
-      await appendToSendFile(
-        state,
-        directoriesOf(state, scope).records,
-        bytes,
-        (written) => {
-          this.#sent += written.length === bytes.length
-            ? to - from
-            : indexLines(written).starts.length - 1;
-        },
-      );
+      await appendToSendFile(state, directoriesOf(state, scope).records, bytes, (written) => {
+        const isAll = written.length === bytes.length;
+        this.sent += isAll ? to - from : indexLines(written).starts.length - 1;
+      });
     } finally {
       pin?.release();
     }

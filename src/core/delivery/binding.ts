@@ -9,8 +9,7 @@ import {
 } from "../base/limits.ts";
 import { type Problem, problem } from "../base/problems.ts";
 import { clip } from "../base/text.ts";
-import type { LockedRoute, Settings } from "../store/route/route.ts";
-import type { Backoff } from "../store/route/standing.ts";
+import type { Backoff, LockedRoute, Settings } from "../store/route/route.ts";
 import type { Halt } from "./outcomes.ts";
 import type { Sending } from "./sending.ts";
 
@@ -112,7 +111,7 @@ export class Binding {
       exitStatus,
       reason,
       detail: clip(detail, MAX_DETAIL_BYTES),
-      ...this.#sending.policy.trial.wariness,
+      ...this.#sending.policy.trial.causes,
     };
   }
 

@@ -1,19 +1,19 @@
 /** The outcome policy: what each answer means for its records, and for the rest of the pass. */
 import type { Outcome, Refusal } from "../base/destination.ts";
-import { MAX_DETAIL_BYTES, MAX_REJECTIONS_IN_A_ROW } from "../base/limits.ts";
+import {
+  MAX_IN_PROGRESS_MINUTES,
+  MAX_REJECTIONS_IN_A_ROW,
+  ROUNDS_BEFORE_EXHAUSTED,
+} from "../base/limits.ts";
 import type { ParkReason } from "../base/problems.ts";
 import type { Clock } from "../base/seams.ts";
-import { clip } from "../base/text.ts";
-import type { Ledger, Span } from "../store/batches/ledger.ts";
-import type { Mark } from "../store/batches/marks.ts";
-import type { Backoff } from "../store/route/standing.ts";
+import type { Ledger } from "../store/batches/ledger.ts";
+import { type Mark, parkMark, type Span } from "../store/batches/marks.ts";
+import type { Backoff } from "../store/route/route.ts";
 import { repeatsAreSafe, type SendingOptions } from "./options.ts";
 import type { Pace } from "./pace.ts";
-import { ROUNDS_BEFORE_EXHAUSTED, Suspects } from "./suspects.ts";
+import { Suspects } from "./suspects.ts";
 import { Trial } from "./trial.ts";
-
-/** How long the destination may go on saying that it is busy with an earlier attempt. */
-const MAX_IN_PROGRESS_MINUTES = 10;
 
 /** Why a pass ends early and backs off. */
 export interface Halt extends Pick<Backoff, "reason" | "detail" | "exitStatus"> {
@@ -21,7 +21,7 @@ export interface Halt extends Pick<Backoff, "reason" | "detail" | "exitStatus"> 
 }
 
 /** A request that has been sent. */
-export interface Sent extends Span {
+interface Sent extends Span {
   batch: number;
   ledger: Ledger;
   bytes: number;
@@ -34,15 +34,6 @@ export interface Verdict {
 }
 
 type OutcomeOf<K extends Outcome["kind"]> = Extract<Outcome, { kind: K }>;
-
-export function parkMark({ from, to }: Span, reason: ParkReason, detail: string): Mark {
-  return { kind: "parked", from, to, facts: { reason, detail: clip(detail, MAX_DETAIL_BYTES) } };
-}
-
-/** The heart of the promise: what may have arrived waits only if repeats were declared safe. */
-export function unknownMark(span: Span, mayRepeat: boolean, detail: string): Mark {
-  return mayRepeat ? { kind: "unknown", ...span } : parkMark(span, "unknown", detail);
-}
 
 export class OutcomePolicy {
   halt: Halt | null = null;
@@ -131,8 +122,9 @@ export class OutcomePolicy {
   }
 
   #inProgress(sent: Sent, refusal: Refusal): Verdict {
+    const { ledger, from } = sent;
     const nowMs = this.#clock.nowMs();
-    const inProgressSinceMs = Math.min(sent.ledger.inProgressSinceMs(sent.from) ?? nowMs, nowMs);
+    const inProgressSinceMs = Math.min(ledger.doubt(from).inProgressSinceMs ?? nowMs, nowMs);
     if (nowMs - inProgressSinceMs < MAX_IN_PROGRESS_MINUTES * 60_000) {
       return this.#waits(sent, refusal, { inProgressSinceMs });
     }
@@ -143,7 +135,7 @@ export class OutcomePolicy {
   #rejected(sent: Sent, { detail, tooLarge }: OutcomeOf<"rejected">): Verdict {
     const { ledger, from, to, bytes } = sent;
     // Halves have other keys, so a request that may have arrived before is never halved.
-    const isDoubted = ledger.doubtsAbout(from) > 0;
+    const isDoubted = ledger.doubt(from).attempts > 0;
     if (to > from + 1 && !isDoubted && (tooLarge || this.#options.splitRejected)) {
       this.mayHaveArrived = true;
       if (tooLarge) this.maxRequestBytes = Math.min(this.maxRequestBytes, bytes * 0.6);
@@ -155,7 +147,7 @@ export class OutcomePolicy {
   }
 
   #countRejection(): void {
-    const isAgain = this.trial.isAfterRejecting;
+    const isAgain = this.trial.isRejecting;
     if (++this.#rejectionsInARow < MAX_REJECTIONS_IN_A_ROW && !isAgain) return;
     this.trial.foundRejecting();
     const detail = isAgain
@@ -189,11 +181,11 @@ export class OutcomePolicy {
       case "round_goes_on":
         return again;
       case "round_lost":
-        return ledger.lostRounds(from) + 1 >= ROUNDS_BEFORE_EXHAUSTED
+        return ledger.doubt(from).lostRounds + 1 >= ROUNDS_BEFORE_EXHAUSTED
           ? { mark: parkMark(sent, "exhausted", detail) }
           : { mark: { ...mark, facts: { role: "lost_round" } }, next: "pass_over" };
       case "no_round":
-        if (this.suspects.passOver(batch, sent, ledger.failedPasses(from) + 1, detail)) {
+        if (this.suspects.passOver(batch, sent, ledger.doubt(from).failedPasses + 1, detail)) {
           return { mark, next: "pass_over" };
         }
         if (this.#waitsOut(undefined)) return again;

@@ -1,16 +1,14 @@
 /** When the next request may start: the budgets, the rate, a refusal, and a pause for signals. */
-import { BREATH_MS } from "../base/limits.ts";
+import {
+  BREATH_MS,
+  FIRST_HOLD_MS,
+  LONGEST_NAP_MS,
+  MAX_HOLD_MS,
+  MAX_HOLDS_IN_A_ROW,
+  RATE_SLACK_MS,
+} from "../base/limits.ts";
 import type { Clock } from "../base/seams.ts";
 import type { SendingOptions } from "./options.ts";
-
-/** Timers are coarse, so this much lateness may be made up for. */
-const RATE_SLACK_MS = 50;
-const LONGEST_NAP_MS = 100;
-/** A pass waits no longer than this when asked to, nor again after this long with no progress. */
-const MAX_HOLD_MS = 5000;
-/** Doubled for each hold in a row. */
-const FIRST_HOLD_MS = 50;
-const MAX_HOLDS_IN_A_ROW = 6;
 
 export class Pace {
   recordsLeft: number;

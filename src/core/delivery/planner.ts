@@ -3,8 +3,7 @@ import { MAX_WINDOW_MS, WINDOW_SYNCS } from "../base/limits.ts";
 import type { Seams } from "../base/seams.ts";
 import type { Note } from "../records/record.ts";
 import type { Batch } from "../store/batches/batch.ts";
-import type { Span } from "../store/batches/ledger.ts";
-import type { Facts, Mark } from "../store/batches/marks.ts";
+import type { Facts, Mark, Span } from "../store/batches/marks.ts";
 import type { MarksWriter } from "../store/batches/marks_file.ts";
 import { repeatsAreSafe } from "./options.ts";
 import type { Sending } from "./sending.ts";
@@ -137,7 +136,7 @@ export class Planner {
     const { notes, lines: { starts } } = this.#batch;
     const { pace, policy } = this.#sending;
     const reservedEnd = ledger.requestEnd(from);
-    if (ledger.doubtsAbout(from) > 0) return reservedEnd;
+    if (ledger.doubt(from).attempts > 0) return reservedEnd;
     const end = Math.min(
       reservedEnd || ledger.count,
       from + (policy.trial.isAfterOutage ? 1 : this.#maxRecords),

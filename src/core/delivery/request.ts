@@ -1,8 +1,7 @@
-import { writeOut } from "../attach/write_out.ts";
+import { filesDirectory, writeOut } from "../attach/attachments.ts";
 import type { Attachment, Request } from "../base/destination.ts";
 import { linesBetween, type LineTexts } from "../base/lines_buffer.ts";
 import { type Batch, keyOf, requestKey } from "../store/batches/batch.ts";
-import { describeCommand } from "../store/batches/claims.ts";
 import type { MarksWriter } from "../store/batches/marks_file.ts";
 import type { Route } from "../store/route/route.ts";
 
@@ -16,11 +15,6 @@ export interface Claimed {
 }
 
 const NO_FILES: readonly Attachment[] = [];
-
-/** Where a record's files are written out. Recovery removes what a killed owner leaves. */
-export function filesDirectory(route: Route, batch: number, index: number): string {
-  return `${route.directory("files")}/${batch}/${index}`;
-}
 
 export class BatchRequest implements Request {
   readonly key: string;
@@ -43,8 +37,8 @@ export class BatchRequest implements Request {
     this.key = requestKey(route.seams.hash, batch, from, this.to);
     this.body = linesBetween(batch.lines, from, this.to);
     this.count = this.to - from;
-    this.attempt = ledger.doubtsAbout(from) + 1;
-    this.doubtedSinceMs = ledger.doubtedSinceMs(from);
+    this.attempt = ledger.doubt(from).attempts + 1;
+    this.doubtedSinceMs = ledger.doubt(from).sinceMs;
     this.scope = from < batch.notes.length ? batch.notes[from]?.scope ?? null : null;
     this.lane = lane;
   }
@@ -66,7 +60,9 @@ export class BatchRequest implements Request {
 
   startedCommand(group: number): void {
     const { route, marks } = this.#claimed;
-    const facts = describeCommand(route.seams.processes, group);
+    const { processes } = route.seams;
+    const startUsec = processes.probe(group).startUsec?.toString() ?? null;
+    const facts = { group, startUsec, boot: processes.bootId(), namespace: processes.namespace() };
     marks.add({ kind: "command", from: this.from, to: this.to, facts });
     marks.flush();
   }

@@ -2,13 +2,9 @@
  * Requests that are unknown pass after pass. Each may be at fault, or the destination may be, and
  * only what happens to their neighbours can tell which.
  */
-import { UNKNOWNS_BEFORE_PASSING_OVER } from "../base/limits.ts";
-import type { Ledger, Span } from "../store/batches/ledger.ts";
-
-/** In a row, since a pool that takes turns would give every other try to its one broken server. */
-const TRIES_A_ROUND = 6;
-/** The success that starts the second round shows that the first was no outage. */
-export const ROUNDS_BEFORE_EXHAUSTED = 2;
+import { TRIES_A_ROUND, UNKNOWNS_BEFORE_PASSING_OVER } from "../base/limits.ts";
+import type { Ledger } from "../store/batches/ledger.ts";
+import type { Span } from "../store/batches/marks.ts";
 
 interface Suspect extends Span {
   batch: number;
@@ -27,10 +23,6 @@ export class Suspects {
   /** Why the first of them failed; null if there are none. */
   get detail(): string | null {
     return this.#all[0]?.detail ?? null;
-  }
-
-  get isEmpty(): boolean {
-    return this.#all.length === 0;
   }
 
   /** Whether the pass may go on without it. Each pass that fails may go one request further. */
@@ -61,7 +53,7 @@ export class Suspects {
   }
 
   hasDue(batch: number): boolean {
-    return !this.isEmpty && this.#all.some((s) => s.batch === batch && s.state === "due");
+    return this.#all.length > 0 && this.#all.some((s) => s.batch === batch && s.state === "due");
   }
 
   /** Starts their rounds. One that an agent has had since it was passed over is forgotten. */
@@ -88,6 +80,8 @@ export class Suspects {
   }
 
   forget(batch: number, from: number): void {
-    if (!this.isEmpty) this.#all = this.#all.filter((s) => s.batch !== batch || s.from !== from);
+    if (this.#all.length > 0) {
+      this.#all = this.#all.filter((s) => s.batch !== batch || s.from !== from);
+    }
   }
 }

@@ -1,42 +1,35 @@
-/** A destination that has been parking records is tried with as little as possible. */
-import type { Wariness } from "../store/route/standing.ts";
+/** A trial: after a 502 has parked a request of 500 records, the next pass risks only one. */
+import { PROBE_ALONE_SECONDS } from "../base/limits.ts";
+import type { Backoff } from "../store/route/route.ts";
 
-/** A gateway may fail every HEAD and still take records, so one is risked this often. */
-const PROBE_ALONE_SECONDS = 3600;
+/** Why the next pass starts with a trial. */
+type Causes = Pick<Backoff, "outageAt" | "isRejecting">;
 
 export class Trial {
   /** What earlier passes found, less what this one has disproved. */
   #outageAt: number | undefined;
-  #isRejecting = false;
+  isRejecting = false;
   /** What this pass has found. The success of a request that was in flight does not undo it. */
-  readonly #found: Wariness = {};
+  readonly #found: Causes = {};
 
-  resume({ outageAt, isRejecting = false }: Wariness): void {
+  resume({ outageAt, isRejecting = false }: Causes): void {
     this.#outageAt = outageAt;
-    this.#isRejecting = isRejecting;
+    this.isRejecting = isRejecting;
   }
 
   /** For the next pass. */
-  get wariness(): Wariness {
-    return {
-      outageAt: this.#outageAt,
-      isRejecting: this.#isRejecting || undefined,
-      ...this.#found,
-    };
+  get causes(): Causes {
+    return { outageAt: this.#outageAt, isRejecting: this.isRejecting || undefined, ...this.#found };
   }
 
   /** Whether only one request may be in flight. */
   get isOn(): boolean {
-    return this.isAfterOutage || this.#isRejecting;
+    return this.isAfterOutage || this.isRejecting;
   }
 
   /** Whether the next request is to have one record. */
   get isAfterOutage(): boolean {
     return this.#outageAt !== undefined;
-  }
-
-  get isAfterRejecting(): boolean {
-    return this.#isRejecting;
   }
 
   /** Whether to ask, with no record, before one is risked. */
@@ -46,8 +39,7 @@ export class Trial {
   }
 
   succeeded(): void {
-    this.#outageAt = undefined;
-    this.#isRejecting = false;
+    this.resume({});
   }
 
   /** Whatever it said, it was the destination itself that spoke. */

@@ -1,21 +1,10 @@
 /** Making a batch. The replacement of the cursor is the commit; before it, the batch is debris. */
 import { syncPath, writeSynced } from "../base/io.ts";
-import { payloadCrc, sealWithPayload } from "../base/sealed.ts";
-import { type Batch, batchPayload, countOf } from "../store/batches/batch.ts";
+import { type Batch, countOf, sealBatch } from "../store/batches/batch.ts";
 import { CLOSE, type Facts, type Mark } from "../store/batches/marks.ts";
 import { marksFileParts, readMarks } from "../store/batches/marks_file.ts";
 import type { OpenBatch } from "../store/batches/open_batches.ts";
-import type { LockedRoute, Progress, Route } from "../store/route/route.ts";
-
-export function newBatchId(route: Route): string {
-  return route.seams.random.hex(12);
-}
-
-export function sealBatch(route: Route, batch: Batch): { parts: Uint8Array[]; crc: number } {
-  const payload = batchPayload(batch);
-  const crc = payloadCrc(route.seams.hash, payload);
-  return { parts: sealWithPayload(route.seams.hash, { id: batch.id }, payload, crc), crc };
-}
+import type { LockedRoute, Progress } from "../store/route/route.ts";
 
 /**
  * @param next The progress that the batch brings, less its number.
@@ -42,5 +31,5 @@ export function commitBatch(
   writeSynced(files, route.pathOf(number, "marks"), marksFileParts(new Uint8Array(), first));
   syncPath(files, route.directory("batches"));
   route.writeProgress({ ...next, batch: number });
-  return { number, marks: readMarks(files, route.pathOf(number, "marks")), batch };
+  return { number, marks: readMarks(route, number), batch };
 }

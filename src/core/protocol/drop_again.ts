@@ -4,15 +4,12 @@ import { MemberDropper } from "../base/json/dropper.ts";
 import { JsonScanner } from "../base/json/scanner.ts";
 import { DEFAULT_READ_LIMITS } from "../base/limits.ts";
 import { lineAt, LinesBuffer } from "../base/lines_buffer.ts";
-import { parkMark } from "../delivery/outcomes.ts";
-import { type Batch, countOf } from "../store/batches/batch.ts";
+import { type Batch, countOf, sealBatch } from "../store/batches/batch.ts";
 import type { Ledger } from "../store/batches/ledger.ts";
-import { CLOSE, type Mark } from "../store/batches/marks.ts";
-import { MarksWriter } from "../store/batches/marks_file.ts";
+import { CLOSE, type Mark, parkMark } from "../store/batches/marks.ts";
 import { contentOf, isDone, type OpenBatch } from "../store/batches/open_batches.ts";
 import type { LockedRoute, Route } from "../store/route/route.ts";
-import { sealBatch } from "./commit.ts";
-import { settle } from "./settle.ts";
+import { settleWith } from "./settle.ts";
 import type { Tally } from "./tally.ts";
 
 export interface DropOptions {
@@ -21,7 +18,7 @@ export interface DropOptions {
 }
 
 /** A batch as it is to be. */
-export interface Dropped {
+interface Dropped {
   keys: readonly string[];
   batch: Batch;
   /** 1 for each record that has lost something. */
@@ -34,7 +31,7 @@ export function keysToDrop(route: Route, { dropKeys = [], retarget }: DropOption
   return [...new Set([...before, ...dropKeys])];
 }
 
-/** Null if no record has any of the keys. Nothing is written. */
+/** Null if no record has any of the keys. */
 export function withoutKeys(
   route: Route,
   open: OpenBatch,
@@ -68,11 +65,12 @@ export function settleDropped(
   tally: Tally,
   open: OpenBatch,
   first: readonly Mark[],
-  { keys, batch, isChanged }: Dropped,
+  dropped: Dropped | null,
 ): void {
+  if (!dropped) return settleWith(route, tally, open, first);
+  const { keys, batch, isChanged } = dropped;
   route.updateSettings({ reading: { ...route.readSettings().reading, dropKeys: keys } });
-  const marks = MarksWriter.open(route, open.marks, first);
-  try {
+  settleWith(route, tally, open, first, (marks) => {
     const parked = doubtedAndChanged(marks.ledger, isChanged);
     if (parked.length > 0) {
       for (const mark of [...parked, CLOSE]) marks.add(mark);
@@ -85,16 +83,13 @@ export function settleDropped(
     );
     open.batch = batch;
     tally.worked = true;
-    settle(route, tally, open, marks);
-  } finally {
-    marks.close();
-  }
+  });
 }
 
-/** One key must not have two payloads, and the old payload must not go out again. */
+/** If `ID-7` may have arrived with a password, it can go again neither with that nor without. */
 function doubtedAndChanged(ledger: Ledger, isChanged: Uint8Array): Mark[] {
   const detail = "It may have arrived with a key that --drop-key now removes";
-  const isInDoubt = (from: number): boolean => ledger.doubtedSinceMs(from) !== null;
+  const isInDoubt = (from: number): boolean => ledger.doubt(from).sinceMs !== null;
   return [...ledger.waiting(isInDoubt)]
     .filter(({ from, to }) => isInDoubt(from) && isChanged.subarray(from, to).includes(1))
     .map((span) => parkMark(span, "unknown", detail));

@@ -9,10 +9,6 @@ import { bodyHash, idsOf, parseDiscard } from "../store/receipts/batch_receipts.
 import { firstOfEach, sortedPlaces } from "../store/receipts/receipt_lines.ts";
 import type { Receipts } from "../store/receipts/receipts.ts";
 
-export function hasIds(read: Read): boolean {
-  return read.notes.some((note) => note?.isId);
-}
-
 /**
  * What a record is if its id came before: a `repeat` of the same bytes, a `conflict` with others,
  * or the `return` of one that was discarded when it may have arrived.
@@ -74,12 +70,12 @@ export function seenBefore(
     return bodyHash(hash, lineAt(lines, index));
   };
 
-  // A discarded record's batch may still be open, so its id goes to the first record after that.
-  const heirs = new Map<number, number>();
+  // If batch 5 discarded an id, open batch 3 may still have it. Its first use after 5 is no repeat.
+  const reuses = new Map<number, number>();
   for (const [id, receipt] of remembered ?? []) {
     const discard = parseDiscard(receipt);
     if (!discard || locate(id)[0].number <= discard.batch) continue;
-    heirs.set(firsts[id]!, Math.min(id, heirs.get(firsts[id]!) ?? id));
+    reuses.set(firsts[id]!, Math.min(id, reuses.get(firsts[id]!) ?? id));
   }
 
   const { indexes } = parts.at(-1)!;
@@ -87,7 +83,7 @@ export function seenBefore(
   indexes.forEach((index, i) => {
     const id = places.length - indexes.length + i;
     const discard = parseDiscard(remembered?.get(id));
-    const first = discard ? heirs.get(firsts[id]!)! : firsts[id]!;
+    const first = discard ? reuses.get(firsts[id]!)! : firsts[id]!;
     const before = (discard ? null : remembered?.get(id)) ?? (first === id ? null : hashOf(first));
     if (before !== null) seen.set(index, before === hashOf(id) ? "repeat" : "conflict");
     else if (discard?.mayHaveArrived) seen.set(index, "return");

@@ -29,25 +29,25 @@ export interface Deleting {
 /** `send`'s finished files always go. Others go only under `deleteFinishedSeconds`. */
 export async function deleteFinished(tally: Tally, feed: Feed, options: Deleting): Promise<void> {
   const { state, seams } = tally.route;
-  let doomed = oldAndRead(feed, options.deleteFinishedSeconds);
-  if (doomed.length === 0) return;
+  let deletable = oldAndRead(feed, options.deleteFinishedSeconds);
+  if (deletable.length === 0) return;
   const others = routesOf(state).filter(({ name }) => name !== tally.route.name);
   const routes = [tally.route, ...others];
   if (options.otherRoutes?.some((name) => !routes.some((route) => route.name === name))) return;
 
   for (const route of routes) {
     const hasFinished = await route.locked(finishedBy);
-    const isFinished = groupBy(doomed, ({ file, entry }) => hasFinished(file, entry.size));
+    const isFinished = groupBy(deletable, ({ file, entry }) => hasFinished(file, entry.size));
     const [yes = [], no = []] = [isFinished.get(true), isFinished.get(false)];
     if (route !== tally.route && !options.otherRoutes?.includes(route.name)) {
       tally.report(blockedBy(route, no, options.deleteFinishedSeconds ?? LEFT_ROUTE_SECONDS));
     }
-    doomed = yes;
+    deletable = yes;
   }
 
   const writers = new Writers(seams);
-  doomed = doomed.filter(({ file }) => isLeftAlone(tally, writers, file));
-  const deleted = withTheirCopies(doomed, feed.tracked).filter(({ file }) => {
+  deletable = deletable.filter(({ file }) => isLeftAlone(tally, writers, file));
+  const deleted = withTheirCopies(deletable, feed.tracked).filter(({ file }) => {
     try {
       return deleteIfUnchanged(feed.spool, file);
     } catch (error) {
@@ -103,15 +103,15 @@ function isLeftAlone(tally: Tally, writers: Writers, { name, role, stat }: Spool
   return false;
 }
 
-/** A copy and its original go together, since either may have to stand in for the other. */
-function withTheirCopies(doomed: TrackedFile[], tracked: readonly TrackedFile[]): TrackedFile[] {
-  const goes = new Set(doomed);
+/** A copy and its original go together: once app.log is truncated, only its copy has its lines. */
+function withTheirCopies(deletable: TrackedFile[], tracked: readonly TrackedFile[]): TrackedFile[] {
+  const goes = new Set(deletable);
   const staying = tracked.filter((each) => !goes.has(each));
   const familiesWhere = (test: (each: TrackedFile) => unknown): Set<string> =>
     new Set(staying.filter(test).flatMap(({ file }) => familiesOf(file)));
   const copied = familiesWhere(({ entry }) => entry.copyOf);
   const unread = familiesWhere(({ entry }) => entry.offset < entry.size);
-  return doomed.filter(({ file, entry }) =>
+  return deletable.filter(({ file, entry }) =>
     !familiesOf(file).some((family) => copied.has(family) || entry.copyOf && unread.has(family))
   );
 }

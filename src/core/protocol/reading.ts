@@ -1,4 +1,4 @@
-/** A route remembers how it reads, since one pass by hand without an option would undo it. */
+/** A route remembers how it reads: a pass by hand that lacks cron's `--drop-key` would leak. */
 import { usageError } from "../base/errors.ts";
 import { dropsField } from "../base/json/dropper.ts";
 import { type Problem, problem } from "../base/problems.ts";

@@ -1,9 +1,8 @@
 /** Step 1: take stock of what earlier processes left, and settle what no live one holds. */
 import type { Destination } from "../base/destination.ts";
 import { errnoOf } from "../base/errors.ts";
-import { removeIfThere, removeTree, syncPath, TEMPORARY } from "../base/io.ts";
+import { removeIfThere, syncPath, TEMPORARY } from "../base/io.ts";
 import { linesBetween } from "../base/lines_buffer.ts";
-import { unknownMark } from "../delivery/outcomes.ts";
 import { reconcileAppend } from "../store/batches/append_file.ts";
 import { requestKey } from "../store/batches/batch.ts";
 import {
@@ -12,18 +11,18 @@ import {
   readClaim,
   stuckProblems,
 } from "../store/batches/claims.ts";
-import type { Span } from "../store/batches/ledger.ts";
-import { CLOSE, type Mark } from "../store/batches/marks.ts";
+import { CLOSE, type Mark, type Span, unknownMark } from "../store/batches/marks.ts";
 import { readMarks, type StoredMarks } from "../store/batches/marks_file.ts";
 import {
+  type BatchNumbers,
   contentOf,
   listBatches,
   type OpenBatch,
   readOpenMarks,
 } from "../store/batches/open_batches.ts";
 import type { LockedRoute } from "../store/route/route.ts";
+import { retireClaim } from "./claim.ts";
 import { type DropOptions, keysToDrop, settleDropped, withoutKeys } from "./drop_again.ts";
-import { settleWith } from "./settle.ts";
 import type { Tally } from "./tally.ts";
 
 export interface Recovered extends OpenBatch {
@@ -73,9 +72,8 @@ export async function recoverRoute(
       const first = isOpen ? [...await decideDoubts(tally, open, options), CLOSE] : [];
       const dropped = withoutKeys(route, open, dropKeys);
       if (dropped || isOpen || owesWork(marks)) {
-        if (dropped) settleDropped(route, tally, open, first, dropped);
-        else settleWith(route, tally, open, first);
-        marks = marks.ledger.isFinished ? null : readMarks(files, marks.path);
+        settleDropped(route, tally, open, first, dropped);
+        marks = marks.ledger.isFinished ? null : readMarks(route, number);
       }
     }
     if (marks) remaining.push({ number, marks, isHeld });
@@ -93,14 +91,13 @@ function owesWork({ ledger, isSynced }: StoredMarks): boolean {
 }
 
 /** Lists the batches, and removes what a crash left half made. */
-function committedNumbers(route: LockedRoute): ReturnType<typeof listBatches> {
+function committedNumbers(route: LockedRoute): BatchNumbers {
   const { files } = route.seams;
   const last = route.readProgress().batch;
   const numbers = listBatches(route, last);
   if (numbers.stored.has(last + 1)) {
-    for (const part of ["batch", "marks"] as const) {
-      removeIfThere(files, route.pathOf(last + 1, part));
-    }
+    route.remove(last + 1, "batch");
+    route.remove(last + 1, "marks");
   }
   if (numbers.all.length === 0) return numbers;
   for (const directory of [route.directory("batches"), route.directory("claims")]) {
@@ -109,12 +106,6 @@ function committedNumbers(route: LockedRoute): ReturnType<typeof listBatches> {
     }
   }
   return numbers;
-}
-
-/** Clears away what the last owner of a batch left. */
-export function retireClaim(route: LockedRoute, number: number): void {
-  removeTree(route.seams.files, `${route.directory("files")}/${number}`);
-  removeIfThere(route.seams.files, route.pathOf(number, "claim"));
 }
 
 /**

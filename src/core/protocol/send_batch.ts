@@ -1,14 +1,14 @@
 /** Step 4: send a claimed batch, with no lock but the drain's own. */
-import { openAttachments } from "../attach/attachments.ts";
+import { filesDirectory, openAttachments } from "../attach/attachments.ts";
 import type { Outcome } from "../base/destination.ts";
 import { assert } from "../base/errors.ts";
 import { removeTree } from "../base/io.ts";
-import { expired } from "../delivery/expiry.ts";
-import { parkMark } from "../delivery/outcomes.ts";
 import { hasFiles, Planner } from "../delivery/planner.ts";
-import { BatchRequest, type Claimed, filesDirectory } from "../delivery/request.ts";
+import { BatchRequest, type Claimed } from "../delivery/request.ts";
 import type { Sending } from "../delivery/sending.ts";
-import type { Mark } from "../store/batches/marks.ts";
+import type { Batch } from "../store/batches/batch.ts";
+import type { Ledger } from "../store/batches/ledger.ts";
+import { type Mark, parkMark } from "../store/batches/marks.ts";
 import type { Tally } from "./tally.ts";
 
 /**
@@ -23,8 +23,15 @@ export async function sendBatch(
   isReturn: boolean,
 ): Promise<boolean> {
   for (const mark of unsendable(sending, claimed)) claimed.marks.add(mark);
-  const sender = new Sender(tally, sending, claimed, isReturn);
-  if (sending.policy.trial.isOn) await sender.runTrial();
+  const planner = new Planner(sending, claimed.batch, claimed.marks);
+  if (isReturn) planner.skipAll();
+  const sender = new Sender(tally, sending, claimed, planner);
+  // One request at a time, until the destination has taken one.
+  if (sending.policy.trial.isOn) {
+    claimed.marks.flush();
+    if (planner.hasNext) await sending.probe();
+    await sender.run(0, true);
+  }
   const lanes = Array.from({ length: sending.lanes }, (_, lane) => sender.run(lane));
   // Even after a failure, what is in flight is awaited before anything is closed.
   for (const result of await Promise.allSettled(lanes)) {
@@ -41,20 +48,12 @@ class Sender {
   readonly #planner: Planner;
   #hasFailed = false;
 
-  constructor(tally: Tally, sending: Sending, claimed: Claimed, isReturn: boolean) {
+  constructor(tally: Tally, sending: Sending, claimed: Claimed, planner: Planner) {
     this.#tally = tally;
     this.#sending = sending;
     this.#claimed = claimed;
-    this.#planner = new Planner(sending, claimed.batch, claimed.marks);
-    if (isReturn) this.#planner.skipAll();
+    this.#planner = planner;
     this.#goBackToSuspects();
-  }
-
-  /** One request at a time, until the destination has taken one. */
-  async runTrial(): Promise<void> {
-    this.#claimed.marks.flush();
-    if (this.#planner.hasNext) await this.#sending.probe();
-    await this.run(0, true);
   }
 
   /** An outcome and the next `sending` go out in one write, and nothing is awaited in between. */
@@ -169,5 +168,25 @@ function* unsendable(sending: Sending, { batch, marks }: Claimed): Generator<Mar
     if (!hasFiles(note) || ledger.isFinal(from)) continue;
     const detail = `It has files, which ${destination.label} cannot carry`;
     yield parkMark({ from, to: from + 1 }, "files_unsupported", detail);
+  }
+}
+
+/** `--max-age`. A request that may have arrived is parked whole or not at all, so that it keeps its key. */
+function* expired({ notes }: Batch, ledger: Ledger, oldest: number): Generator<Mark> {
+  const { sources, writtenAt } = ledger.header;
+  const isOld = new Uint8Array(ledger.count).fill(Number(writtenAt < oldest));
+  sources.forEach((source, i) =>
+    isOld.fill(Number(source.writtenAt < oldest), source.first, sources[i + 1]?.first)
+  );
+  // A later `send` makes the whole file look fresh, so each of its records has its own time.
+  notes.forEach((note, index) => {
+    if ((note?.queuedAt ?? Infinity) < oldest) isOld[index] = 1;
+  });
+  for (let { from, to } of ledger.waiting()) {
+    const isDoubted = ledger.doubt(from).attempts > 0;
+    if (isOld.subarray(from, to).includes(0)) continue;
+    while (!isDoubted && isOld[to] && !ledger.isFinal(to) && ledger.doubt(to).attempts === 0) to++;
+    const caveat = isDoubted ? "; an earlier attempt may have arrived" : "";
+    yield parkMark({ from, to }, "expired", `It is older than --max-age${caveat}`);
   }
 }

@@ -1,6 +1,6 @@
 /** Step 5: close the marks, export what they say, and remove the batch if nothing waits. */
 import { assert } from "../base/errors.ts";
-import { removeIfThere, syncPath } from "../base/io.ts";
+import { syncPath } from "../base/io.ts";
 import { lineAt } from "../base/lines_buffer.ts";
 import { doubtsOf, keepBytes } from "../records/record.ts";
 import {
@@ -20,7 +20,11 @@ import { Receipts } from "../store/receipts/receipts.ts";
 import type { LockedRoute, Route } from "../store/route/route.ts";
 import type { Tally } from "./tally.ts";
 
-/** A crash may come after any step, and the next pass then does that step again. */
+/**
+ * A crash may come after any step, and the next pass then does that step again.
+ *
+ * @param keepsSpare Whether another batch is coming, which can be written over this one's file.
+ */
 export function settle(
   route: LockedRoute,
   tally: Tally,
@@ -42,18 +46,24 @@ export function settle(
     tally.worked = true;
   }
   if (ledger.isFinished) {
-    const path = route.pathOf(open.number, "batch");
-    if (keepsSpare) files.rename(path, route.sparePath);
-    else removeIfThere(files, path);
+    if (keepsSpare) files.rename(route.pathOf(open.number, "batch"), route.sparePath);
+    else route.remove(open.number, "batch");
     syncPath(files, route.directory("batches"));
-    removeIfThere(files, route.pathOf(open.number, "marks"));
+    route.remove(open.number, "marks");
   }
 }
 
-/** Settles a batch that this process is not sending, once `first` is durable. */
-export function settleWith(route: LockedRoute, tally: Tally, open: OpenBatch, first: Mark[]): void {
+/** Settles a batch that this process is not sending, once `first` is durable and `before` has run. */
+export function settleWith(
+  route: LockedRoute,
+  tally: Tally,
+  open: OpenBatch,
+  first: readonly Mark[],
+  before?: (marks: MarksWriter) => void,
+): void {
   const marks = MarksWriter.open(route, open.marks, first);
   try {
+    before?.(marks);
     settle(route, tally, open, marks);
   } finally {
     marks.close();
@@ -93,7 +103,7 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
     }
   ));
   for (const { from, to, facts } of ledger.unexported) {
-    const doubts = ledger.doubtsAbout(from) + Number(facts.reason === "unknown");
+    const doubts = ledger.doubt(from).attempts + Number(facts.reason === "unknown");
     const wasOneRequest = to > from + 1 && ledger.requestEnd(from) === to;
     const request = wasOneRequest ? requestKey(hash, batch, from, to) : undefined;
     for (let index = from; index < to; index++) {

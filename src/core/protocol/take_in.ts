@@ -9,17 +9,17 @@ import { type Survey, surveySpool, type TrackedFile } from "../identity/survey/s
 import type { RecordOptions } from "../records/admission.ts";
 import type { Read } from "../records/intake.ts";
 import { type Purpose, SpoolReader } from "../records/reader.ts";
-import { NO_FACTS } from "../store/batches/batch.ts";
+import { newBatchId, NO_FACTS } from "../store/batches/batch.ts";
 import { readMarks } from "../store/batches/marks_file.ts";
 import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
 import { checkMayCreate, createRoute, type From, startingProgress } from "../store/open.ts";
-import { parkedBytes } from "../store/parked.ts";
+import { parkedFileNames, parkedPath } from "../store/parked.ts";
 import { Receipts } from "../store/receipts/receipts.ts";
 import { checkNotRestored } from "../store/route/restored.ts";
 import type { LockedRoute, Progress, Route } from "../store/route/route.ts";
 import { spoolOf } from "../store/route_spool.ts";
-import { commitBatch, newBatchId } from "./commit.ts";
-import { hasIds, withoutDuplicates } from "./duplicates.ts";
+import { commitBatch } from "./commit.ts";
+import { withoutDuplicates } from "./duplicates.ts";
 import { keepReading, noFieldProblems } from "./reading.ts";
 import { settleWith } from "./settle.ts";
 import type { Tally } from "./tally.ts";
@@ -35,8 +35,6 @@ export interface ReadingOptions extends FileOptions, RecordOptions {
 /** The spool, as one pass sees it. */
 export class Feed {
   readonly spool: KnownSpool;
-  /** Bytes taken in by this pass. */
-  bytesRead = 0;
 
   readonly #tally: Tally;
   readonly #route: Route;
@@ -47,6 +45,7 @@ export class Feed {
   #ends: Map<string, number> | null = null;
   #parkedAtLastCheck = -1;
   #isParkedFull = false;
+  #hasRead = false;
   #idFields = { with: 0, without: 0 };
 
   /** @param yields Whether the pass has a budget, and so may leave other files unread. */
@@ -119,14 +118,13 @@ export class Feed {
   }
 
   /** One read, with repeats removed. Nothing is committed. */
-  async read(maxRecords: number, open: readonly OpenBatch[], durable: boolean): Promise<Read> {
+  async read(maxRecords: number, open: readonly OpenBatch[], purpose: Purpose): Promise<Read> {
     const route = this.#route;
-    const purpose: Purpose = durable ? "commit" : "look";
     const read = await this.#view!.reader.read(maxRecords, purpose);
     this.#idFields.with += read.withIdField;
     this.#idFields.without += read.withoutIdField;
-    for (const { from, to } of read.sources) this.bytesRead += to - from;
-    if (!hasIds(read)) return read;
+    this.#hasRead ||= read.sources.some(({ from, to }) => to > from);
+    if (!read.notes.some((note) => note?.isId)) return read;
     const receipts = route.exists() ? new Receipts(route) : null;
     const batches = open.map((batch) => contentOf(route, batch));
     const sifted = withoutDuplicates(route.seams.hash, read, receipts, batches);
@@ -140,11 +138,15 @@ export class Feed {
     maxRecords: number,
     open: readonly OpenBatch[],
   ): Promise<OpenBatch | null> {
-    const { clock, files } = route.seams;
+    const { clock } = route.seams;
     await this.look(route.readProgress());
     const until = clock.monotonicMs() + BREATH_MS;
     while (this.hasMore && this.#hasRoomToPark() && clock.monotonicMs() < until) {
-      const { lines, count, notes, badLines, sources } = await this.read(maxRecords, open, true);
+      const { lines, count, notes, badLines, sources } = await this.read(
+        maxRecords,
+        open,
+        "commit",
+      );
       this.#tally.worked ||= sources.length > 0;
       if (count + badLines.length === 0) continue;
 
@@ -155,7 +157,7 @@ export class Feed {
       this.#committed();
       if (badLines.length === 0) return taken;
       settleWith(route, this.#tally, taken, []);
-      return count === 0 ? null : { ...taken, marks: readMarks(files, taken.marks.path) };
+      return count === 0 ? null : { ...taken, marks: readMarks(route, taken.number) };
     }
     await this.save(route);
     return null;
@@ -166,7 +168,9 @@ export class Feed {
     await this.look(route.readProgress());
     const { progress, survey } = this.#view!;
     const cursor = await this.#cursor();
-    const isNews = survey.gaps.length + survey.rewrites.length > 0 || this.#isCursorCopy(progress);
+    // It was moved with its spool. Were it left so, a later copy of it alone would pass unnoticed.
+    const isCopy = (): boolean => progress.file !== route.seams.files.stat(route.cursorPath)?.id;
+    const isNews = survey.gaps.length + survey.rewrites.length > 0 || isCopy();
     if (!isNews && !hasMoved(progress.cursor, cursor)) return;
     route.writeProgress(this.#next(route, cursor));
     this.#committed();
@@ -176,15 +180,10 @@ export class Feed {
     await this.#view?.reader.close();
   }
 
-  /** It was moved with its spool. Were it left so, a later copy of it alone would pass unnoticed. */
-  #isCursorCopy({ file }: Progress): boolean {
-    return file !== this.#route.seams.files.stat(this.#route.cursorPath)?.id;
-  }
-
   async #cursor(): Promise<Cursor> {
     const { progress, reader } = this.#view!;
     const cursor = await reader.cursor(this.#yields);
-    return this.bytesRead > 0 ? cursor : { ...cursor, turn: progress.cursor.turn };
+    return this.#hasRead ? cursor : { ...cursor, turn: progress.cursor.turn };
   }
 
   #next(route: LockedRoute, cursor: Cursor): Omit<Progress, "places"> {
@@ -222,9 +221,9 @@ export function withGaps(counted: Progress["gaps"], gaps: readonly Gap[]): Progr
 
 export function parkedFullProblems(route: Route): Problem[] {
   const cause = `Over ${MAX_PARKED_BYTES / GiB} GiB is parked, so nothing more is taken in`;
-  return parkedBytes(route) > MAX_PARKED_BYTES
-    ? [problem(route.directory("parked"), "parked_full", cause)]
-    : [];
+  const size = (name: string): number => route.seams.files.stat(parkedPath(route, name))?.size ?? 0;
+  const bytes = parkedFileNames(route).reduce((sum, name) => sum + size(name), 0);
+  return bytes > MAX_PARKED_BYTES ? [problem(route.directory("parked"), "parked_full", cause)] : [];
 }
 
 /** Once a route has had records, other files beside them are no sign of a mistake. */

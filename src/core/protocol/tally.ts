@@ -1,7 +1,8 @@
 import { PARKED_NAMED_PER_PASS } from "../base/limits.ts";
-import { isNotice, type Problem, problem, problemFrom } from "../base/problems.ts";
+import { type Problem, problem, problemFrom } from "../base/problems.ts";
 import { clip } from "../base/text.ts";
-import type { Parked } from "../store/parked.ts";
+import { spoolPath } from "../files/spool.ts";
+import { type Parked, requestsAmong } from "../store/parked.ts";
 import type { Route } from "../store/route/route.ts";
 
 /** What one pass did. */
@@ -39,8 +40,11 @@ export class Tally {
   duplicates = 0;
   /** Whether the pass changed anything. */
   worked = false;
+  /** The destination's label, once it is sure that what is parked was meant for it. */
+  destination: string | null = null;
   readonly route: Route;
   readonly #problems = new Map<string, Problem>();
+  #named = 0;
 
   constructor(route: Route) {
     this.route = route;
@@ -51,10 +55,13 @@ export class Tally {
     for (const found of problems) this.#problems.set(`${found.path}\n${found.message}`, found);
   }
 
+  /** Names the first few. The 500 records of one failed request are named once, by its key. */
   countParked(records: readonly Parked[]): void {
-    const named = records.slice(0, Math.max(0, PARKED_NAMED_PER_PASS - this.parked));
-    this.report(named.map((record) => parkedProblem(this.route, record)));
     this.parked += records.length;
+    for (const { from, to } of requestsAmong(records)) {
+      if (this.#named++ >= PARKED_NAMED_PER_PASS) return;
+      this.report([this.#parkedProblem(records[from]!, to - from)]);
+    }
   }
 
   /** Runs `work`. If the disk or the state stops it, that is one more problem to report. */
@@ -69,7 +76,10 @@ export class Tally {
   conclude(status: PassReport["status"] = this.worked ? "done" : "idle"): PassReport {
     const { delivered, parked, duplicates } = this;
     const problems = [...this.#problems.values()];
-    const faults = problems.filter((found) => !isNotice(found));
+    // These two are only worth knowing, and leave the exit status at 0.
+    const faults = problems.filter(({ reason }) =>
+      reason !== "rewritten" && reason !== "not_deleted"
+    );
     const needsPerson = faults.some(({ reason }) => reason !== "unavailable");
     return {
       status: needsPerson ? "attention" : status,
@@ -80,14 +90,16 @@ export class Tally {
       exitStatus: needsPerson ? 1 : faults.length > 0 ? 75 : 0,
     };
   }
-}
 
-function parkedProblem(route: Route, { file, offset, key, reason, detail }: Parked): Problem {
-  return file === undefined
-    ? problem(route.path, reason, `Parked ${key}: ${clip(detail, 200)}`)
-    : problem(
-      `${route.state.spool.directory}/${file}`,
-      reason,
-      `Parked the line at byte ${offset}. ${clip(detail, 200)}`,
-    );
+  #parkedProblem({ file, offset, key, request, reason, detail }: Parked, count: number): Problem {
+    const { spool } = this.route.state;
+    const cause = clip(detail, 200);
+    if (file !== undefined) {
+      const path = `${spool.directory}/${file}`;
+      return problem(path, reason, `Parked the line at byte ${offset}. ${cause}`);
+    }
+    const what = count > 1 ? `${request}, a request of ${count} records` : key;
+    const to = this.destination === null ? "" : ` for ${this.destination}`;
+    return problem(spoolPath(spool), reason, `Parked ${what}${to}: ${cause}`);
+  }
 }

@@ -3,7 +3,7 @@ import { SpoolboxError, suggestion, usageError } from "../base/errors.ts";
 import { ensureDirectory, removeTree, syncPath, writeSynced } from "../base/io.ts";
 import { seal } from "../base/sealed.ts";
 import type { Files, Seams } from "../base/seams.ts";
-import { type Cursor, START } from "../identity/cursor.ts";
+import { START } from "../identity/cursor.ts";
 import type { KnownSpool } from "../identity/lines/memory.ts";
 import { cursorAtEnd } from "../identity/survey/end.ts";
 import { EMPTY_RECEIPTS, RECEIPTS_INDEX } from "./receipts/receipts.ts";
@@ -75,7 +75,7 @@ export async function startingProgress(
   spool: KnownSpool,
   from: From | undefined,
 ): Promise<Omit<Progress, "places">> {
-  const cursor: Cursor = from === "end" ? await cursorAtEnd(spool) : START;
+  const cursor = from === "end" ? await cursorAtEnd(spool) : START;
   return { batch: 0, cursor, gaps: { count: 0, bytes: 0 } };
 }
 
@@ -106,7 +106,7 @@ export async function createRoute(
     const contents = {
       "cursor.json": bytes,
       "route.json": sealSettings(newSettings(seams, options)),
-      [`receipts/${RECEIPTS_INDEX}`]: seal(EMPTY_RECEIPTS),
+      [RECEIPTS_INDEX]: seal(EMPTY_RECEIPTS),
     };
     for (const [name, content] of Object.entries(contents)) {
       writeSynced(files, `${draft}/${name}`, [content]);

@@ -11,26 +11,22 @@ import {
   unseal,
 } from "../base/sealed.ts";
 import { decode, encode } from "../base/text.ts";
-import { ParkReasonSchema, type SetAside, setAsideShape } from "../records/record.ts";
+import { ParkReasonSchema, setAsideShape } from "../records/record.ts";
 import type { BatchFacts } from "./batches/batch.ts";
+import type { Span } from "./batches/marks.ts";
 import type { LockedRoute, Route } from "./route/route.ts";
-
-export interface Parked extends SetAside {
-  /** Its place in the file as first written. It keeps that when others leave. */
-  entry: number;
-  key: string;
-  /** In seconds since the epoch. */
-  parkedAt: number;
-}
 
 /** Many records share one answer, so a line holds only its index in the header's list. */
 const LineSchema = z.object({
   ...setAsideShape,
+  /** Its place in the file as first written. It keeps that when others leave. */
   entry: Count,
   key: z.string(),
+  /** In seconds since the epoch. */
   parkedAt: z.number(),
   detail: Count,
 });
+export type Parked = Omit<z.infer<typeof LineSchema>, "detail"> & { detail: string };
 
 const HeaderSchema = z.object({
   reasons: z.partialRecord(ParkReasonSchema, Count),
@@ -39,6 +35,15 @@ const HeaderSchema = z.object({
   bundles: z.array(z.string()),
   details: z.array(z.string()),
 });
+
+/** Cuts parked records into the requests that they were sent in. */
+export function* requestsAmong(records: readonly Parked[]): Generator<Span> {
+  for (let from = 0, to = 1; from < records.length; from = to++) {
+    const { request } = records[from]!;
+    while (request && records[to]?.request === request) to++;
+    yield { from, to };
+  }
+}
 
 export function parkedFileName(batch: number, exported: number): string {
   return `${batch}.${exported}.parked`;
@@ -63,13 +68,8 @@ export function parkedPath(route: Route, name: string): string {
   return `${route.directory("parked")}/${name}`;
 }
 
-export function parkedBytes(route: Route): number {
-  const size = (name: string): number => route.seams.files.stat(parkedPath(route, name))?.size ?? 0;
-  return parkedFileNames(route).reduce((sum, name) => sum + size(name), 0);
-}
-
-export function parseParkedLine(line: Uint8Array, details: readonly string[]): Parked | null {
-  const parsed = parseLine(decode(line), LineSchema);
+export function parseParkedLine(line: string, details: readonly string[]): Parked | null {
+  const parsed = parseLine(line, LineSchema);
   return parsed && { ...parsed, detail: details[parsed.detail] ?? "" };
 }
 
@@ -95,7 +95,7 @@ export function* parkedRecords(
     const lineFrom = lineReader(file);
     const { details } = unseal(path, lineFrom(0), HeaderSchema);
     const recordAt = (offset: number): Parked => {
-      const record = parseParkedLine(lineFrom(offset), details);
+      const record = parseParkedLine(decode(lineFrom(offset)), details);
       if (!record) throw damaged(path, "It has a line that is not a parked record");
       return record;
     };

@@ -45,30 +45,26 @@ export async function appendToSendFile(
       const isOthers = users.uid !== 0 && stat?.uid !== users.uid;
       const isSpent = stat &&
         (isOthers || stat.kind !== "file" || stat.links > 1 || stat.size >= SEND_FILE_BYTES);
-      withFile(
-        files,
-        opened.pathBelow(sendFileName(newest + (isSpent ? 1 : 0))),
-        "append",
-        (file) => {
-          const { size } = file.stat();
-          if (size === 0) {
-            // Before the first byte, so that a file with anything in it has a durable name.
-            opened.sync();
-            syncAncestors(files, directory);
-          }
-          const last = size === 0 ? NEWLINE : readFully(file, new Uint8Array(1), size - 1)[0];
-          if (last !== NEWLINE) writeFully(file, Uint8Array.of(NEWLINE), null);
-          const start = file.stat().size;
-          try {
-            writeFully(file, lines, null);
-          } finally {
-            // What was written will be read, and a line that lacks only its newline is whole.
-            const written = lines.subarray(0, file.stat().size - start + 1);
-            file.sync();
-            queued(written);
-          }
-        },
-      );
+      const path = opened.pathBelow(sendFileName(newest + (isSpent ? 1 : 0)));
+      withFile(files, path, "append", (file) => {
+        const { size } = file.stat();
+        if (size === 0) {
+          // Before the first byte, so that a file with anything in it has a durable name.
+          opened.sync();
+          syncAncestors(files, directory);
+        }
+        const last = size === 0 ? NEWLINE : readFully(file, new Uint8Array(1), size - 1)[0];
+        if (last !== NEWLINE) writeFully(file, Uint8Array.of(NEWLINE), null);
+        const start = file.stat().size;
+        try {
+          writeFully(file, lines, null);
+        } finally {
+          // What was written will be read, and a line that lacks only its newline is whole.
+          const written = lines.subarray(0, file.stat().size - start + 1);
+          file.sync();
+          queued(written);
+        }
+      });
     });
   } finally {
     opened.close();

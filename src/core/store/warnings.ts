@@ -13,7 +13,6 @@ import type { StateDirectory } from "./route/directory.ts";
 import type { LockedRoute, Route } from "./route/route.ts";
 
 const REFUSED = "refused.json";
-const ACKNOWLEDGED = "acknowledged.json";
 
 /** The message is not kept, since it may quote a header or a URL. */
 const Refusal = z.object({ code: z.string(), since: z.string() });
@@ -25,7 +24,7 @@ function refusalPaths({ path, state }: Route): string[] {
 }
 
 function acknowledgedPath(route: Route): string {
-  return `${route.path}/${ACKNOWLEDGED}`;
+  return `${route.path}/acknowledged.json`;
 }
 
 export function isWarningPath(route: Route, path: string): boolean {

@@ -1,8 +1,7 @@
 /** Checks a record against a schema, and says what is wrong without giving a dropped value away. */
+import { MAX_ISSUE_BYTES, MAX_ISSUES_SHOWN } from "../limits.ts";
 import { clip } from "../text.ts";
 
-const MAX_ISSUES_SHOWN = 3;
-const MAX_ISSUE_BYTES = 300;
 const HIDDEN = "It does not fit, and the cause is hidden since it may show a dropped value";
 
 /** One way in which a value does not fit. */

@@ -3,11 +3,11 @@ import { readScope, scopeNames } from "../../attach/scopes.ts";
 import { SpoolboxError } from "../../base/errors.ts";
 import { type Problem, ProblemError } from "../../base/problems.ts";
 import { auditPaths, readAudit } from "../../store/audit.ts";
-import { type Batch, readBatch } from "../../store/batches/batch.ts";
+import type { Batch } from "../../store/batches/batch.ts";
 import { type JudgedClaim, readClaim } from "../../store/batches/claims.ts";
 import type { Ledger } from "../../store/batches/ledger.ts";
-import { isDone, listBatches, readOpenMarks } from "../../store/batches/open_batches.ts";
-import { parkedFileNames, readParked } from "../../store/parked.ts";
+import { isDone, listBatches, readBatch, readOpenMarks } from "../../store/batches/open_batches.ts";
+import { readRun } from "../../store/receipts/receipt_run.ts";
 import { Receipts } from "../../store/receipts/receipts.ts";
 import type { LockedRoute, Progress, Route, Settings } from "../../store/route/route.ts";
 import { pastGapProblems, refusalProblems } from "../../store/warnings.ts";
@@ -79,13 +79,9 @@ export function examineSound(
 
 /** The files that a pass does not read unless it has to. */
 export function examineHistory(route: Route, { damage, receipts }: Examined): void {
-  for (const run of receipts?.index.runs ?? []) noting(damage, () => receipts!.verify(run));
+  for (const run of receipts?.index.runs ?? []) noting(damage, () => readRun(route, run));
   for (const path of auditPaths(route)) noting(damage, () => readAudit(route, path));
   noting(damage, () => refusalProblems(route));
   noting(damage, () => pastGapProblems(route, 0));
   for (const name of scopeNames(route.state)) noting(damage, () => readScope(route.state, name));
-}
-
-export function examineParked(route: Route, { damage }: Examined): void {
-  for (const name of parkedFileNames(route)) noting(damage, () => readParked(route, name));
 }

@@ -9,7 +9,7 @@ export async function dryRun(
   tally: Tally,
   sending: Sending,
   feed: Feed,
-  { retarget = false }: { retarget?: boolean | undefined },
+  retarget = false,
 ): Promise<Pick<PassReport, "wouldSend" | "wouldPark">> {
   const { route } = tally;
   const { pace } = sending;
@@ -23,7 +23,7 @@ export async function dryRun(
   counts.wouldSend = Math.min(waiting, pace.recordsLeft);
   await feed.look(progress);
   while (feed.hasMore && counts.wouldSend < pace.recordsLeft && !pace.isOver) {
-    const read = await feed.read(pace.recordsLeft - counts.wouldSend, open, false);
+    const read = await feed.read(pace.recordsLeft - counts.wouldSend, open, "look");
     counts.wouldSend += read.count;
     counts.wouldPark += read.badLines.length;
     await pace.pause();

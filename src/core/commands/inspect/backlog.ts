@@ -1,4 +1,4 @@
-/** What the spool holds that a route has not taken in. Nothing here writes. */
+/** What the spool holds that a route has not taken in. */
 import type { Problem } from "../../base/problems.ts";
 import { scopeOfFile } from "../../files/names.ts";
 import { type Cursor, unreadBytes } from "../../identity/cursor.ts";
@@ -8,7 +8,7 @@ import { surveySpool, type TrackedFile, type Waiting } from "../../identity/surv
 import { noMatchProblems } from "../../protocol/take_in.ts";
 import { SpoolReader } from "../../records/reader.ts";
 
-export interface Backlog {
+interface Backlog {
   bytes: number;
   /** When its oldest line was written, in seconds since the epoch; Infinity if it has none. */
   since: number;

@@ -1,5 +1,5 @@
 /** How a route stands. It never writes. */
-import { checkScope } from "../../attach/scopes.ts";
+import { FIRST_PASS_SECONDS, KEYS_SHOWN } from "../../base/limits.ts";
 import { type Problem, problem } from "../../base/problems.ts";
 import type { Seams } from "../../base/seams.ts";
 import { plural } from "../../base/text.ts";
@@ -11,7 +11,6 @@ import { parkedFullProblems } from "../../protocol/take_in.ts";
 import { Tally } from "../../protocol/tally.ts";
 import { keyOf } from "../../store/batches/batch.ts";
 import { stuckProblems } from "../../store/batches/claims.ts";
-import { findRoute, type RouteOptions } from "../../store/open.ts";
 import { deliveredByScope, deliveredIn } from "../../store/receipts/batch_receipts.ts";
 import { restoredProblems } from "../../store/route/restored.ts";
 import {
@@ -22,24 +21,18 @@ import {
 } from "../../store/route/route.ts";
 import { spoolOf } from "../../store/route_spool.ts";
 import { pastGapProblems, refusalProblems } from "../../store/warnings.ts";
-import type { PageOptions } from "../common/budget.ts";
 import { examineHistory, examineRoute, noting } from "../common/examine.ts";
 import { ParkedView } from "../common/parked_view.ts";
 import { measureBacklog } from "./backlog.ts";
 import { emptyReport, type InspectReport, pageOf, reportClaim } from "./inspect_report.ts";
-
-const KEYS_SHOWN = 5;
-/** How long records may wait for a spool's first pass before `--check` asks where it is. */
-const FIRST_PASS_SECONDS = 15 * 60;
+import { type LookUpOptions, routeFor } from "./look_up.ts";
 
 /** Options of `inspect`. The files are by default those that the last pass read. */
-export interface InspectOptions extends RouteOptions, FileOptions, PageOptions {
+export interface InspectOptions extends LookUpOptions, FileOptions {
   /** Count parked records and past gaps as problems. */
   check?: boolean | undefined;
   /** Count a backlog older than this as a problem. Implies `check`. */
   maxLagSeconds?: number | undefined;
-  /** Look at one scope's records only. */
-  scope?: string | undefined;
 }
 
 export async function inspect(
@@ -47,9 +40,8 @@ export async function inspect(
   spool: string,
   options: InspectOptions,
 ): Promise<InspectReport> {
-  const route = findRoute(seams, spool, options);
+  const route = routeFor(seams, spool, options);
   const { scope, maxLagSeconds } = options;
-  if (scope !== undefined) checkScope(route.state, scope);
   const report = emptyReport(route);
   const tally = new Tally(route);
   let since = Infinity;
@@ -108,29 +100,24 @@ function inspectState(
   let since = Infinity;
   const found = examineRoute(route, ttlSeconds, (number, batch, ledger) => {
     parked.addOpenBatch(number, batch, ledger);
-    const count = (state: "waiting" | "sending"): number =>
-      scope === undefined
-        ? ledger.countOf(state)
-        : batch.notes.filter((note, i) => note?.scope === scope && ledger.stateOf(i) === state)
-          .length;
     const keys: string[] = [];
     for (let i = 0; i < ledger.count; i++) {
       const note = i < batch.notes.length ? batch.notes[i] : null;
       if (ledger.isFinal(i) || scope !== undefined && note?.scope !== scope) continue;
       since = Math.min(since, ledger.header.writtenAt, note?.queuedAt ?? Infinity);
       if (ledger.stateOf(i) === "sending") {
+        report.inFlight++;
         if (keys.length < KEYS_SHOWN) keys.push(keyOf(batch, i));
-      } else if (!firstWaiting.has(number)) firstWaiting.set(number, keyOf(batch, i));
+      } else {
+        report.pending++;
+        if (!firstWaiting.has(number)) firstWaiting.set(number, keyOf(batch, i));
+      }
     }
     keysInFlight.set(number, keys);
-    report.pending += count("waiting");
-    report.inFlight += count("sending");
-    deliveredByBatch.set(
-      number,
-      scope === undefined
-        ? deliveredIn(batch, ledger)
-        : deliveredByScope(batch, ledger).get(scope) ?? 0,
-    );
+    const delivered = scope === undefined
+      ? deliveredIn(batch, ledger)
+      : deliveredByScope(batch, ledger).get(scope);
+    deliveredByBatch.set(number, delivered ?? 0);
   });
   examineHistory(route, found);
 
@@ -149,8 +136,8 @@ function inspectState(
     reportClaim(claim, keysInFlight.get(claim.batch) ?? [])
   );
   const held = new Set(found.claims.flatMap((claim) => claim.reclaimable ? [] : claim.batch));
-  const line = [...firstWaiting];
-  report.firstPending = (line.find(([number]) => !held.has(number)) ?? line[0])?.[1] ?? null;
+  const queue = [...firstWaiting];
+  report.firstPending = (queue.find(([number]) => !held.has(number)) ?? queue[0])?.[1] ?? null;
   if (isCheck(options)) {
     tally.report(noting(found.damage, () => pastGapProblems(route, report.gaps.count)) ?? []);
   }

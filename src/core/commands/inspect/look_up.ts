@@ -140,7 +140,7 @@ export async function lookUpKey(
   return { ...report, record: page.items[0]! };
 }
 
-function routeFor(seams: Seams, spool: string, options: LookUpOptions): Route {
+export function routeFor(seams: Seams, spool: string, options: LookUpOptions): Route {
   const route = findRoute(seams, spool, options);
   if (options.scope !== undefined) checkScope(route.state, options.scope);
   return route;

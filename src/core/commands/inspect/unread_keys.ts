@@ -1,4 +1,4 @@
-/** Finds keys among the records that a route has not taken in. Nothing here writes. */
+/** Finds keys among the records that a route has not taken in. */
 import { ProblemError } from "../../base/problems.ts";
 import type { Cursor } from "../../identity/cursor.ts";
 import { checkSeen, surveySpool } from "../../identity/survey/survey.ts";

@@ -1,9 +1,9 @@
 /** Where a page of a file starts, and the token that leads to the next. */
 import { ScopedReader } from "../../attach/scope_reader.ts";
 import { checkScope } from "../../attach/scopes.ts";
-import { SpoolboxError, unless } from "../../base/errors.ts";
+import { SpoolboxError, unless, usageError } from "../../base/errors.ts";
 import { readFully } from "../../base/io.ts";
-import { KiB, MiB } from "../../base/limits.ts";
+import { KiB, PAGE_TOKEN_HASHED_BYTES } from "../../base/limits.ts";
 import type { OpenFile, Seams } from "../../base/seams.ts";
 import { suggestPath } from "../../files/spool.ts";
 import { StateDirectory } from "../../store/route/directory.ts";
@@ -35,7 +35,6 @@ export interface PagePlace {
 }
 
 const HASH_LENGTH = 12;
-const MAX_BOUND_BYTES = MiB;
 
 /** A file that is being read in pages. */
 export class PagedFile {
@@ -49,7 +48,7 @@ export class PagedFile {
     const { scope, spool } = options;
     const file = unless("ENOENT", () => {
       if (scope === undefined) return files.open(files.realPath(path), "read");
-      if (spool === undefined) throw new SpoolboxError("usage", "--scope needs --spool too.");
+      if (spool === undefined) throw usageError("--scope needs --spool too.");
       const state = new StateDirectory(seams, spool, options.state);
       checkScope(state, scope);
       return ScopedReader.for(state, { scope }).open(path);
@@ -84,9 +83,7 @@ export class PagedFile {
   /** Where to start and, from a token, what else the page before left for this one. */
   start({ offset, next }: ReadOptions): { offset: number; state: string } {
     if (next === undefined) return { offset: this.#checkOffset(offset ?? 0), state: "" };
-    if (offset !== undefined) {
-      throw new SpoolboxError("usage", "Pass --offset or --next, not both.");
-    }
+    if (offset !== undefined) throw usageError("Pass --offset or --next, not both.");
     const [, from, to, state = ""] = /^(\d{1,16})-(\d{1,16})-(?:([\w.]+)-)?\w+$/.exec(next) ?? [];
     if (!from) throw badToken();
     if (Number(to) > this.size || this.#token(Number(from), Number(to), state) !== next) {
@@ -110,7 +107,7 @@ export class PagedFile {
 
   /** Bound to the file's identity, and to the bytes just read. */
   #token(start: number, to: number, state: string): string {
-    const from = Math.max(start, to - MAX_BOUND_BYTES);
+    const from = Math.max(start, to - PAGE_TOKEN_HASHED_BYTES);
     const { hash } = this.#seams;
     const sum = hash.sha256(`${this.#file.stat().id} ${state} ${hash.sha256(this.read(from, to))}`);
     return `${from}-${to}-${state && `${state}-`}${sum.slice(0, HASH_LENGTH)}`;

@@ -1,6 +1,5 @@
 /** `recover --state-was`: the answer to a state that is a copy. */
 import { SpoolboxError } from "../../base/errors.ts";
-import { parkMark } from "../../delivery/outcomes.ts";
 import { willPass } from "../../files/listing.ts";
 import { checkSeen, surveySpool } from "../../identity/survey/survey.ts";
 import { recoverRoute, type RecoveryOptions } from "../../protocol/recover.ts";
@@ -9,7 +8,7 @@ import { withGaps } from "../../protocol/take_in.ts";
 import type { Tally } from "../../protocol/tally.ts";
 import { SpoolReader } from "../../records/reader.ts";
 import { logDecision } from "../../store/audit.ts";
-import { CLOSE } from "../../store/batches/marks.ts";
+import { CLOSE, parkMark } from "../../store/batches/marks.ts";
 import type { LockedRoute } from "../../store/route/route.ts";
 import { spoolOf } from "../../store/route_spool.ts";
 
@@ -33,7 +32,7 @@ export async function answerRestored(
       throw new SpoolboxError("busy", message, 1);
     }
     const { ledger } = open.marks;
-    const waiting = [...ledger.waiting((from) => ledger.doubtedSinceMs(from) !== null)];
+    const waiting = [...ledger.waiting((from) => ledger.doubt(from).sinceMs !== null)];
     const marks = waiting.map((span) => parkMark(span, "unknown", DETAIL));
     settleWith(route, tally, open, [...marks, CLOSE]);
   }

@@ -4,7 +4,6 @@ import * as z from "zod/mini";
 import { sweepStore } from "../../attach/bundle_store.ts";
 import { SpoolboxError, usageError } from "../../base/errors.ts";
 import { removeIfThere, syncPath } from "../../base/io.ts";
-import { indexLines, lineAt } from "../../base/lines_buffer.ts";
 import type { Problem } from "../../base/problems.ts";
 import { parseLine, splitLine } from "../../base/sealed.ts";
 import type { Seams } from "../../base/seams.ts";
@@ -21,9 +20,9 @@ import {
   type RouteOptions,
   startingProgress,
 } from "../../store/open.ts";
-import { parkedFileNames, parseParkedLine, writeParked } from "../../store/parked.ts";
+import { parkedFileNames, parseParkedLine, readParked, writeParked } from "../../store/parked.ts";
 import { runPath } from "../../store/receipts/receipt_run.ts";
-import { EMPTY_RECEIPTS, Receipts } from "../../store/receipts/receipts.ts";
+import { EMPTY_RECEIPTS, Receipts, RECEIPTS_INDEX } from "../../store/receipts/receipts.ts";
 import { restoredProblems } from "../../store/route/restored.ts";
 import { type LockedRoute, newSettings, readingAs, type Route } from "../../store/route/route.ts";
 import { spoolOf } from "../../store/route_spool.ts";
@@ -33,7 +32,7 @@ import {
   forgetAcknowledged,
   isWarningPath,
 } from "../../store/warnings.ts";
-import { examineHistory, examineParked, examineRoute, noting } from "../common/examine.ts";
+import { examineHistory, examineRoute, noting } from "../common/examine.ts";
 import { answerRestored } from "./answer_restored.ts";
 import { keepAside, repairBatch, repairMarks } from "./repair_batch.ts";
 
@@ -106,7 +105,7 @@ export async function recover(
 function findDamage(route: LockedRoute): Problem[] {
   const found = examineRoute(route, undefined);
   examineHistory(route, found);
-  examineParked(route, found);
+  for (const name of parkedFileNames(route)) noting(found.damage, () => readParked(route, name));
   // Marks are repaired against the parked records, so those come first.
   return found.damage.reverse();
 }
@@ -127,8 +126,7 @@ function repairLayout(route: Route): RecoverReport["repairs"] {
 /** Keeps a copy under `damaged/`, replaces the file, and says what that cost. */
 async function repair(route: LockedRoute, path: string, options: RecoverOptions): Promise<string> {
   const { files } = route.seams;
-  const { from } = options;
-  if (path === route.cursorPath && !from) {
+  if (path === route.cursorPath && !options.from) {
     throw usageError(
       `${path} is damaged, so spoolbox cannot tell what has been sent. Add --from end to skip ` +
         "all that is in the spool now, or --from start to send all of it again.",
@@ -174,11 +172,8 @@ async function repairCursor(route: LockedRoute, options: RecoverOptions): Promis
 function repairParked(route: LockedRoute, name: string, bytes: Uint8Array): string {
   const [first, rest] = splitLine(bytes.map((byte) => byte === 0 ? 0x0a : byte));
   const details = parseLine(decode(first), z.object({ details: z.array(z.string()) }))?.details;
-  const lines = indexLines(rest);
-  const records = Array.from(
-    { length: lines.starts.length - 1 },
-    (_, index) => lineAt(lines, index),
-  ).flatMap((line) => line.length > 0 && parseParkedLine(line, details ?? []) || []);
+  const lines = decode(rest).split("\n").slice(0, -1);
+  const records = lines.flatMap((line) => parseParkedLine(line, details ?? []) ?? []);
   const warned = (detail: string): string =>
     `Its file was damaged, so check its bytes. ${detail}`.trim();
   writeParked(route, name, records.map((record) => ({ ...record, detail: warned(record.detail) })));
@@ -186,13 +181,12 @@ function repairParked(route: LockedRoute, name: string, bytes: Uint8Array): stri
 }
 
 function repairReceipts(route: LockedRoute, path: string): string {
-  const directory = route.directory("receipts");
-  if (path === Receipts.indexPath(route)) {
+  if (path.endsWith(RECEIPTS_INDEX)) {
     new Receipts(route, EMPTY_RECEIPTS).save();
     return "The count of delivered records starts again, and earlier ids no longer deduplicate";
   }
   const { index } = new Receipts(route);
-  const runs = index.runs.filter((run) => runPath(directory, run) !== path);
+  const runs = index.runs.filter((run) => runPath(route, run) !== path);
   new Receipts(route, { ...index, runs }).save();
   return "The ids that it held no longer deduplicate";
 }

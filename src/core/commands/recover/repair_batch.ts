@@ -1,25 +1,24 @@
 /** The way out of a damaged batch file, and of damaged marks. */
 import { basename } from "@std/path";
 import { unless } from "../../base/errors.ts";
-import { ensureDirectory, removeIfThere, writeDurably } from "../../base/io.ts";
+import { ensureDirectory, writeDurably } from "../../base/io.ts";
 import { JsonScanner } from "../../base/json/scanner.ts";
 import { DEFAULT_READ_LIMITS } from "../../base/limits.ts";
 import { indexLines, lineAt, LinesBuffer } from "../../base/lines_buffer.ts";
 import { parseLine, splitLine } from "../../base/sealed.ts";
 import { decode, plural } from "../../base/text.ts";
-import { parkMark } from "../../delivery/outcomes.ts";
-import { newBatchId, sealBatch } from "../../protocol/commit.ts";
 import { readAgain } from "../../records/read_again.ts";
 import {
   type Batch,
   BatchFactsSchema,
   countOf,
   keyOf,
+  newBatchId,
   NO_FACTS,
   readBatchFile,
+  sealBatch,
 } from "../../store/batches/batch.ts";
-import type { Span } from "../../store/batches/ledger.ts";
-import { CLOSE, EXPORTED, type Mark } from "../../store/batches/marks.ts";
+import { CLOSE, EXPORTED, type Mark, parkMark, type Span } from "../../store/batches/marks.ts";
 import { foldMarks, marksFileParts, readMarks } from "../../store/batches/marks_file.ts";
 import { requestsOf } from "../../store/batches/requests.ts";
 import {
@@ -50,7 +49,7 @@ export async function repairBatch(
 ): Promise<string> {
   const { files } = route.seams;
   const path = route.pathOf(number, "batch");
-  const stored = readMarks(files, route.pathOf(number, "marks"));
+  const stored = readMarks(route, number);
   const { ledger } = stored;
   const { id, crc, sources } = ledger.header;
   const { reading } = route.readSettings();
@@ -73,7 +72,7 @@ export async function repairBatch(
   // The marks come first: once the batch is whole again, nothing else stops it being sent.
   writeDurably(files, stored.path, marksFileParts(stored.lines, [...marks, CLOSE]));
   writeDurably(files, path, sealBatch(route, batch).parts);
-  removeIfThere(files, route.pathOf(number, "claim"));
+  route.remove(number, "claim");
   const lost = plural(ledger.count - saved, "record");
   return `What was not settled is parked. The bytes of ${lost} are gone from it; ` +
     `it was read from ${where.join(", ") || "parked records"}`;
@@ -115,7 +114,7 @@ export function repairMarks(route: LockedRoute, number: number, bytes: Uint8Arra
     ? read
     : null;
   const path = route.pathOf(number, "marks");
-  removeIfThere(files, route.pathOf(number, "claim"));
+  route.remove(number, "claim");
 
   const names = parkedFileNames(route).filter((name) => parseInt(name) === number);
   // A record that was parked may still be, or a later batch may have it after a `resolve`.

@@ -1,17 +1,16 @@
 /** The batch that takes parked records out of parking. */
 import { LinesBuffer } from "../../base/lines_buffer.ts";
 import type { Hash } from "../../base/seams.ts";
-import { commitBatch, newBatchId } from "../../protocol/commit.ts";
+import { commitBatch } from "../../protocol/commit.ts";
 import { CONFLICT, seenBefore } from "../../protocol/duplicates.ts";
 import { settleWith } from "../../protocol/settle.ts";
 import type { Tally } from "../../protocol/tally.ts";
 import { doubtsOf, keptBytes, type SetAside } from "../../records/record.ts";
 import { logDecision } from "../../store/audit.ts";
-import { type Batch, type BatchFacts, jointKey, type Resolved } from "../../store/batches/batch.ts";
-import type { Span } from "../../store/batches/ledger.ts";
+import { type Batch, jointKey, newBatchId, type Resolved } from "../../store/batches/batch.ts";
 import type { Mark, MarkOf } from "../../store/batches/marks.ts";
 import { contentOf, readOpenBatches } from "../../store/batches/open_batches.ts";
-import type { Parked } from "../../store/parked.ts";
+import { type Parked, requestsAmong } from "../../store/parked.ts";
 import { Receipts } from "../../store/receipts/receipts.ts";
 import type { LockedRoute, Route } from "../../store/route/route.ts";
 import type { ResolveOptions } from "./resolve.ts";
@@ -34,7 +33,7 @@ export function commitResolution(
   const { retried, conflicts } = keepsKeys
     ? withoutTakenIds(route, records)
     : { retried: as === "retry" ? records : [], conflicts: [] };
-  const facts: Omit<BatchFacts, "notes"> = {
+  const facts = {
     setAside: conflicts,
     replaces: chosen.map(({ file, records }) => ({ file, entries: records.map((r) => r.entry) })),
     resolved: keepsKeys ? [] : endsOf(route.seams.hash, records, as),
@@ -100,14 +99,6 @@ function endsOf(hash: Hash, records: readonly Parked[], as: ResolveOptions["as"]
     }
   }
   return ends;
-}
-
-function* requestsAmong(records: readonly Parked[]): Generator<Span> {
-  for (let from = 0, to = 1; from < records.length; from = to++) {
-    const { request } = records[from]!;
-    while (request && records[to]?.request === request) to++;
-    yield { from, to };
-  }
 }
 
 /**

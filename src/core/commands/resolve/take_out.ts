@@ -1,8 +1,7 @@
 /** Takes waiting records out of their batches, so that `resolve` can discard them. */
 import { SpoolboxError } from "../../base/errors.ts";
-import { parkMark } from "../../delivery/outcomes.ts";
 import type { Recovered } from "../../protocol/recover.ts";
-import type { Mark } from "../../store/batches/marks.ts";
+import { type Mark, parkMark } from "../../store/batches/marks.ts";
 import { contentOf } from "../../store/batches/open_batches.ts";
 import type { Match, NamedKeys } from "../../store/batches/requests.ts";
 import type { Route } from "../../store/route/route.ts";
@@ -42,7 +41,7 @@ export function planTakeOut(
     if (index < (marks.at(-1)?.to ?? 0)) continue;
     let end = request.from;
     while (end < request.to && indexes.has(end)) end++;
-    const isDoubted = ledger.doubtsAbout(request.from) > 0;
+    const isDoubted = ledger.doubt(request.from).attempts > 0;
     // What was left of the request would go under another key, and so could arrive twice.
     if (isDoubted && end < request.to) {
       throw refusal(match, `its request may have arrived. Name all of it: --key ${request.key}`);

@@ -1,43 +1,47 @@
 /** A batch: the records of one read, copied into the state directory and written once. */
 import * as z from "zod/mini";
 import { indexLines, type Lines } from "../../base/lines_buffer.ts";
-import { Count, damaged, parseLine, readWithPayload, splitLine } from "../../base/sealed.ts";
+import {
+  Count,
+  damaged,
+  parseLine,
+  payloadCrc,
+  readWithPayload,
+  sealWithPayload,
+  splitLine,
+} from "../../base/sealed.ts";
 import type { Hash } from "../../base/seams.ts";
 import { decode, encode } from "../../base/text.ts";
-import {
-  type Note,
-  NoteSchema,
-  scopedKey,
-  seriesKey,
-  type SetAside,
-  SetAsideSchema,
-} from "../../records/record.ts";
+import { NoteSchema, scopedKey, seriesKey, SetAsideSchema } from "../../records/record.ts";
 import type { Route } from "../route/route.ts";
-import type { Ledger } from "./ledger.ts";
+
+const Resolved = z.object({
+  key: z.string(),
+  as: z.enum(["delivered", "discarded"]),
+  scope: z.optional(z.string()),
+  /** Its id may be used again: `free` if the record never arrived, `doubt` if it may have. */
+  id: z.optional(z.enum(["free", "doubt"])),
+  /** Its key is an id that another record may have, whose fate comes first. */
+  isIdOpen: z.optional(z.literal(true)),
+  /** The key of its request, if all of that was settled with it. */
+  request: z.optional(z.string()),
+});
+export type Resolved = z.infer<typeof Resolved>;
 
 /** All that a batch holds besides its records. */
-export interface BatchFacts {
+export const BatchFactsSchema = z.object({
   /** By record; the last ones may be left out. */
-  notes: (Note | null)[];
+  notes: z.array(z.nullable(NoteSchema)),
   /** Lines that were read with it and are parked, unsent. */
-  setAside: SetAside[];
+  setAside: z.array(SetAsideSchema),
   /** The parked entries that it takes the place of. */
-  replaces: { file: string; entries: number[] }[];
+  replaces: z.array(
+    z.object({ file: z.string().check(z.regex(/^\d+\.\d+\.parked$/)), entries: z.array(Count) }),
+  ),
   /** Keys that a person settled without a send. */
-  resolved: Resolved[];
-}
-
-export interface Resolved {
-  key: string;
-  as: "delivered" | "discarded";
-  scope?: string | undefined;
-  /** Its id may be used again: `free` if the record never arrived, `doubt` if it may have. */
-  id?: "free" | "doubt" | undefined;
-  /** Its key is an id that another record may have, whose fate comes first. */
-  isIdOpen?: true | undefined;
-  /** The key of its request, if all of that was settled with it. */
-  request?: string | undefined;
-}
+  resolved: z.array(Resolved),
+});
+export type BatchFacts = z.infer<typeof BatchFactsSchema>;
 
 export interface Batch extends BatchFacts {
   /** Random, so that no two batches ever make the same key. */
@@ -52,27 +56,20 @@ export interface NumberedBatch extends Batch {
 
 export const NO_FACTS: BatchFacts = { notes: [], setAside: [], replaces: [], resolved: [] };
 
-export const BatchFactsSchema: z.ZodMiniType<BatchFacts> = z.object({
-  notes: z.array(z.nullable(NoteSchema)),
-  setAside: z.array(SetAsideSchema),
-  replaces: z.array(
-    z.object({ file: z.string().check(z.regex(/^\d+\.\d+\.parked$/)), entries: z.array(Count) }),
-  ),
-  resolved: z.array(
-    z.object({
-      key: z.string(),
-      as: z.enum(["delivered", "discarded"]),
-      scope: z.optional(z.string()),
-      id: z.optional(z.enum(["free", "doubt"])),
-      isIdOpen: z.optional(z.literal(true)),
-      request: z.optional(z.string()),
-    }),
-  ),
-});
+export function newBatchId(route: Route): string {
+  return route.seams.random.hex(12);
+}
 
 /** One line of facts, then the records. */
-export function batchPayload({ notes, setAside, replaces, resolved, lines }: Batch): Uint8Array[] {
-  return [encode(JSON.stringify({ notes, setAside, replaces, resolved }) + "\n"), lines.body];
+export function sealBatch(route: Route, batch: Batch): { parts: Uint8Array[]; crc: number } {
+  const { hash } = route.seams;
+  const { id, notes, setAside, replaces, resolved, lines } = batch;
+  const payload = [
+    encode(JSON.stringify({ notes, setAside, replaces, resolved }) + "\n"),
+    lines.body,
+  ];
+  const crc = payloadCrc(hash, payload);
+  return { parts: sealWithPayload(hash, { id }, payload, crc), crc };
 }
 
 export function readBatchFile(route: Route, number: number): Batch {
@@ -82,14 +79,6 @@ export function readBatchFile(route: Route, number: number): Batch {
   const facts = parseLine(decode(line), BatchFactsSchema);
   if (!facts) throw damaged(path, "It does not hold a batch");
   return { ...facts, id: header.id, lines: indexLines(body) };
-}
-
-export function readBatch(route: Route, number: number, ledger: Ledger): Batch {
-  const batch = readBatchFile(route, number);
-  if (batch.id !== ledger.header.id || countOf(batch) !== ledger.count) {
-    throw damaged(route.pathOf(number, "marks"), "They are the marks of another batch");
-  }
-  return batch;
 }
 
 export function countOf({ lines }: Pick<Batch, "lines">): number {

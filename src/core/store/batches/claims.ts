@@ -1,17 +1,12 @@
 /** Claim files: publishing one, and judging those that are there. */
-import { equals } from "@std/bytes";
-import { unless } from "../../base/errors.ts";
-import { removeIfThere, TEMPORARY, withFile, writeFully } from "../../base/io.ts";
 import { DEFAULT_TTL_SECONDS, STUCK_CLAIM_TTLS } from "../../base/limits.ts";
 import { type Problem, problem } from "../../base/problems.ts";
-import { FORMAT_VERSION } from "../../base/sealed.ts";
 import type { Probe, Processes } from "../../base/seams.ts";
-import { decode, encode } from "../../base/text.ts";
+import { decode } from "../../base/text.ts";
 import { judgeClaim, type Verdict } from "../../claim/judge.ts";
 import { type Claim, parseClaim } from "../../claim/parse.ts";
 import type { LockedRoute } from "../route/route.ts";
 import type { Ledger } from "./ledger.ts";
-import type { Facts } from "./marks.ts";
 
 export interface JudgedClaim extends Verdict {
   batch: number;
@@ -23,42 +18,6 @@ export interface JudgedClaim extends Verdict {
   /** Held, with no new mark for several TTLs. */
   isStuck: boolean;
   commandRunning: boolean;
-}
-
-export interface Owner {
-  pid: number;
-  backing: "lock" | "pid";
-  drainerId: string;
-}
-
-/** Publishes by rename, unsynced: recovery does not rely on finding it. Gives its bytes. */
-export function publishClaim(route: LockedRoute, batch: number, owner: Owner): Uint8Array {
-  const { files, processes, clock } = route.seams;
-  const rest = JSON.stringify({
-    format: FORMAT_VERSION,
-    item_id: String(batch),
-    drainer_id: owner.drainerId,
-    pid: owner.pid,
-    claimed_at: clock.nowMs() / 1000,
-    boot: processes.bootId(),
-    namespace: processes.namespace(),
-    backing: owner.backing,
-  });
-  const bytes = encode(
-    `${rest.slice(0, -1)},"start_usec":${processes.probe(owner.pid).startUsec}}\n`,
-  );
-  const path = route.pathOf(batch, "claim");
-  withFile(files, path + TEMPORARY, "create", (file) => writeFully(file, bytes, null));
-  files.rename(path + TEMPORARY, path);
-  return bytes;
-}
-
-/** An owner removes only the very claim that it published. */
-export function withdrawClaim(route: LockedRoute, batch: number, published: Uint8Array): void {
-  const { files } = route.seams;
-  const path = route.pathOf(batch, "claim");
-  const bytes = unless("ENOENT", () => files.readAll(path));
-  if (bytes && equals(bytes, published)) removeIfThere(files, path);
 }
 
 /** Null if the batch has no claim. */
@@ -112,11 +71,6 @@ export function stuckProblems(claims: readonly JudgedClaim[]): Problem[] {
   return claims.filter((claim) => claim.isStuck).map(({ path, instance, reason }) =>
     problem(path, "stuck_claim", `Claim ${instance} makes no progress, and is held since ${reason}`)
   );
-}
-
-export function describeCommand(processes: Processes, group: number): Facts<"command"> {
-  const startUsec = processes.probe(group).startUsec?.toString() ?? null;
-  return { group, startUsec, boot: processes.bootId(), namespace: processes.namespace() };
 }
 
 export function anyCommandRuns(processes: Processes, ledger: Ledger | null): boolean {

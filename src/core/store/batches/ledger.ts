@@ -1,22 +1,21 @@
 /** The fold of a batch's marks: what has happened to each of its records. */
-import type { Facts, Mark, MarkOf } from "./marks.ts";
+import type { Facts, Mark, MarkOf, Span } from "./marks.ts";
 
 const STATES = ["waiting", "sending", "delivered", "parked"] as const;
-export type RecordState = typeof STATES[number];
+type RecordState = typeof STATES[number];
 const [WAITING, SENDING, DELIVERED, PARKED] = [0, 1, 2, 3];
-
-/** Records `from` up to `to`. */
-export interface Span {
-  from: number;
-  to: number;
-}
 
 /** The past of a request that may have arrived. */
 interface Doubt {
+  /** How many attempts may have arrived. */
   attempts: number;
+  /** No later than the first of those attempts that no person has allowed a repeat of. */
   sinceMs: number | null;
+  /** How many passes left it unknown, however often each of them tried. */
   failedPasses: number;
+  /** How often it failed try after try, just after a neighbour had succeeded. */
   lostRounds: number;
+  /** When the destination first said that it was still working on the last of those attempts. */
   inProgressSinceMs: number | null;
 }
 
@@ -87,7 +86,7 @@ export class Ledger {
    * What waits, a record at a time. A request in doubt comes whole: were `ID-0+5` to go again as
    * `ID-0+3` and `ID-3+2`, the destination could not know them for repeats.
    */
-  *waiting(isInDoubt = (from: number): boolean => this.doubtsAbout(from) > 0): Generator<Span> {
+  *waiting(isInDoubt = (from: number): boolean => this.doubt(from).attempts > 0): Generator<Span> {
     for (let from = 0, to = 0; (from = this.nextWaiting(to)) < this.count;) {
       to = isInDoubt(from) ? this.requestEnd(from) : from + 1;
       yield { from, to };
@@ -99,29 +98,9 @@ export class Ledger {
     return this.#requestEnds[from]!;
   }
 
-  /** How many attempts at the request that starts at `from` may have arrived. */
-  doubtsAbout(from: number): number {
-    return this.#doubt(from).attempts;
-  }
-
-  /** No later than the first of those attempts that no person has allowed a repeat of. */
-  doubtedSinceMs(from: number): number | null {
-    return this.#doubt(from).sinceMs;
-  }
-
-  /** How many passes left it unknown, however often each of them tried. */
-  failedPasses(from: number): number {
-    return this.#doubt(from).failedPasses;
-  }
-
-  /** How often it failed try after try, just after a neighbour had succeeded. */
-  lostRounds(from: number): number {
-    return this.#doubt(from).lostRounds;
-  }
-
-  /** When the destination first said that it was still working on the last of those attempts. */
-  inProgressSinceMs(from: number): number | null {
-    return this.#doubt(from).inProgressSinceMs;
+  /** Of the request that starts at `from`. */
+  doubt(from: number): Readonly<Doubt> {
+    return this.#doubts.size === 0 ? NO_DOUBT : this.#doubts.get(from) ?? NO_DOUBT;
   }
 
   apply(mark: Mark): void {
@@ -133,13 +112,13 @@ export class Ledger {
       case "delivered":
         return this.#set(from, to, DELIVERED);
       case "unavailable":
-        if (mark.facts) this.#doubts.set(from, { ...this.#doubt(from), ...mark.facts });
+        if (mark.facts) this.#doubts.set(from, { ...this.doubt(from), ...mark.facts });
         return this.#set(from, to, WAITING);
       case "unknown":
         this.#doubts.set(from, this.#doubtAfter(mark));
         return this.#set(from, to, WAITING);
       case "permitted":
-        this.#doubts.set(from, { ...NO_DOUBT, attempts: this.doubtsAbout(from) + 1 });
+        this.#doubts.set(from, { ...NO_DOUBT, attempts: this.doubt(from).attempts + 1 });
         return this.#set(from, to, WAITING);
       case "parked":
         this.unexported.push(mark);
@@ -186,12 +165,8 @@ export class Ledger {
     return [...found.values()];
   }
 
-  #doubt(from: number): Readonly<Doubt> {
-    return this.#doubts.size === 0 ? NO_DOUBT : this.#doubts.get(from) ?? NO_DOUBT;
-  }
-
   #doubtAfter({ from, facts }: MarkOf<"unknown">): Doubt {
-    const { attempts, sinceMs, failedPasses, lostRounds } = this.#doubt(from);
+    const { attempts, sinceMs, failedPasses, lostRounds } = this.doubt(from);
     return {
       attempts: attempts + 1,
       sinceMs: sinceMs ?? this.#reservedAtMs(from),

@@ -1,9 +1,10 @@
 /** A mark, and its line: `KIND FROM TO [JSON] CHECKSUM`. */
 import * as z from "zod/mini";
 import { checksum, sumText } from "../../base/checksum.ts";
-import { KiB } from "../../base/limits.ts";
+import { KiB, MAX_DETAIL_BYTES } from "../../base/limits.ts";
+import type { ParkReason } from "../../base/problems.ts";
 import { Count, parseLine } from "../../base/sealed.ts";
-import { decode, encode, NEWLINE, putAscii, putDigits } from "../../base/text.ts";
+import { clip, decode, encode, NEWLINE, putAscii, putDigits } from "../../base/text.ts";
 import { ParkReasonSchema } from "../../records/record.ts";
 
 const maybeText = z.nullable(z.string());
@@ -69,14 +70,29 @@ const FACTS = {
 type Kind = keyof typeof FACTS;
 export type Facts<K extends Kind> = z.infer<typeof FACTS[K]>;
 
-/** About records `from` up to `to`. */
+/** Records `from` up to `to`. */
+export interface Span {
+  from: number;
+  to: number;
+}
+
 export type MarkOf<K extends Kind> =
-  & { kind: K; from: number; to: number }
+  & Span
+  & { kind: K }
   & (undefined extends Facts<K> ? { facts?: Facts<K> } : { facts: Facts<K> });
 export type Mark = { [K in Kind]: MarkOf<K> }[Kind];
 
 export const CLOSE: Mark = { kind: "close", from: 0, to: 0 };
 export const EXPORTED: Mark = { kind: "exported", from: 0, to: 0 };
+
+export function parkMark({ from, to }: Span, reason: ParkReason, detail: string): Mark {
+  return { kind: "parked", from, to, facts: { reason, detail: clip(detail, MAX_DETAIL_BYTES) } };
+}
+
+/** The heart of the promise: what may have arrived waits only if repeats were declared safe. */
+export function unknownMark(span: Span, mayRepeat: boolean, detail: string): Mark {
+  return mayRepeat ? { kind: "unknown", ...span } : parkMark(span, "unknown", detail);
+}
 
 const SUM_LENGTH = 8;
 const HEX = encode("0123456789abcdef");

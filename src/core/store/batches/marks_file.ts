@@ -8,20 +8,20 @@ import { errnoOf } from "../../base/errors.ts";
 import { writeDurably, writeFully } from "../../base/io.ts";
 import { ProblemError } from "../../base/problems.ts";
 import { damaged, readState } from "../../base/sealed.ts";
-import type { Files, OpenFile } from "../../base/seams.ts";
+import type { OpenFile } from "../../base/seams.ts";
 import { decode, encode, NEWLINE } from "../../base/text.ts";
-import type { LockedRoute } from "../route/route.ts";
+import type { LockedRoute, Route } from "../route/route.ts";
 import { Ledger } from "./ledger.ts";
 import { type Mark, MarkBuffer, type MarkOf, parseMark } from "./marks.ts";
 
 const TRAILER = "end\n";
 
-function witness(syncedBytes: number): Uint8Array {
+function lengthLine(syncedBytes: number): Uint8Array {
   const text = `synced ${String(syncedBytes).padStart(12, "0")} `;
   return encode(`${text}${sumText(checksum(encode(text)))}\n`);
 }
 
-const WITNESS_BYTES = "synced 000000000000 00000000\n".length;
+const FIRST_MARK_AT = "synced 000000000000 00000000\n".length;
 
 export interface StoredMarks {
   path: string;
@@ -39,13 +39,13 @@ export function marksFileParts(lines: Uint8Array, marks: readonly Mark[]): Uint8
   const buffer = new MarkBuffer();
   for (const mark of marks) buffer.add(mark);
   const added = buffer.bytes.subarray(0, buffer.length);
-  return [witness(WITNESS_BYTES + lines.length + added.length), lines, added, encode(TRAILER)];
+  return [lengthLine(FIRST_MARK_AT + lines.length + added.length), lines, added, encode(TRAILER)];
 }
 
 /** Folds the marks up to the first line that is not one. What follows that is never trusted. */
 export function foldMarks(bytes: Uint8Array): { ledger: Ledger | null; end: number } {
   let ledger: Ledger | null = null;
-  let end = WITNESS_BYTES;
+  let end = FIRST_MARK_AT;
   for (let next; (next = bytes.indexOf(NEWLINE, end)) >= 0; end = next + 1) {
     const mark = parseMark(bytes, end, next);
     if (!mark || (mark.kind === "batch") !== (ledger === null)) break;
@@ -56,7 +56,9 @@ export function foldMarks(bytes: Uint8Array): { ledger: Ledger | null; end: numb
   return { ledger, end };
 }
 
-export function readMarks(files: Files, path: string): StoredMarks {
+export function readMarks(route: Route, number: number): StoredMarks {
+  const { files } = route.seams;
+  const path = route.pathOf(number, "marks");
   try {
     return parseMarks(path, readState(files, path));
   } catch (error) {
@@ -67,9 +69,9 @@ export function readMarks(files: Files, path: string): StoredMarks {
 }
 
 function parseMarks(path: string, bytes: Uint8Array): StoredMarks {
-  const first = decode(bytes.subarray(0, WITNESS_BYTES));
+  const first = decode(bytes.subarray(0, FIRST_MARK_AT));
   const syncedBytes = Number(first.split(" ")[1]);
-  if (first !== decode(witness(syncedBytes))) throw damaged(path, "Its first line is not whole");
+  if (first !== decode(lengthLine(syncedBytes))) throw damaged(path, "Its first line is not whole");
   const { ledger, end } = foldMarks(bytes);
   if (ledger === null || end < syncedBytes) {
     throw damaged(path, `It has ${end} good bytes of the ${syncedBytes} that were synced`);
@@ -77,7 +79,7 @@ function parseMarks(path: string, bytes: Uint8Array): StoredMarks {
   return {
     path,
     ledger,
-    lines: bytes.subarray(WITNESS_BYTES, end),
+    lines: bytes.subarray(FIRST_MARK_AT, end),
     isWhole: decode(bytes.subarray(end, end + TRAILER.length + 1)) === TRAILER,
     isSynced: end === syncedBytes,
   };
@@ -117,7 +119,7 @@ export class MarksWriter {
   private constructor(file: OpenFile, ledger: Ledger, linesLength: number) {
     this.#file = file;
     this.ledger = ledger;
-    this.#length = WITNESS_BYTES + linesLength;
+    this.#length = FIRST_MARK_AT + linesLength;
   }
 
   /** Counts at once in the ledger, and reaches the file at the next `flush`. */
@@ -149,7 +151,7 @@ export class MarksWriter {
     this.flush();
     try {
       this.#file.sync();
-      writeFully(this.#file, witness(this.#length), 0);
+      writeFully(this.#file, lengthLine(this.#length), 0);
     } catch (error) {
       this.#failure = { error };
       throw error;

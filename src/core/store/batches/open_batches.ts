@@ -1,7 +1,7 @@
-/** The batches that a route has on disk. Nothing here writes. */
+/** The batches that a route has on disk. */
 import { damaged } from "../../base/sealed.ts";
 import type { Route } from "../route/route.ts";
-import { type Batch, type NumberedBatch, readBatch } from "./batch.ts";
+import { type Batch, countOf, type NumberedBatch, readBatchFile } from "./batch.ts";
 import type { Ledger } from "./ledger.ts";
 import { readMarks, type StoredMarks } from "./marks_file.ts";
 
@@ -37,10 +37,11 @@ export function isDone(ledger: Ledger): boolean {
 
 /** Marks outlive their batch only once it is done. */
 export function readOpenMarks(route: Route, number: number): StoredMarks {
-  const { files } = route.seams;
-  const marks = readMarks(files, route.pathOf(number, "marks"));
+  const marks = readMarks(route, number);
   const path = route.pathOf(number, "batch");
-  if (!isDone(marks.ledger) && files.stat(path) === null) throw damaged(path, "It is missing");
+  if (!isDone(marks.ledger) && route.seams.files.stat(path) === null) {
+    throw damaged(path, "It is missing");
+  }
   return marks;
 }
 
@@ -56,6 +57,14 @@ export function readOpenBatches(route: Route): OpenBatch[] {
   return all.filter((number) => stored.has(number))
     .map((number) => ({ number, marks: readOpenMarks(route, number) }))
     .filter(({ marks }) => !isDone(marks.ledger));
+}
+
+export function readBatch(route: Route, number: number, ledger: Ledger): Batch {
+  const batch = readBatchFile(route, number);
+  if (batch.id !== ledger.header.id || countOf(batch) !== ledger.count) {
+    throw damaged(route.pathOf(number, "marks"), "They are the marks of another batch");
+  }
+  return batch;
 }
 
 export function contentOf(route: Route, { number, marks, batch }: OpenBatch): NumberedBatch {

@@ -3,7 +3,8 @@ import { DEFAULT_READ_LIMITS } from "../../base/limits.ts";
 import type { Hash } from "../../base/seams.ts";
 import { seriesKey } from "../../records/record.ts";
 import { type Batch, keyOf, requestKey, splitKey } from "./batch.ts";
-import type { Ledger, Span } from "./ledger.ts";
+import type { Ledger } from "./ledger.ts";
+import type { Span } from "./marks.ts";
 
 /** Cuts a batch into its requests as last reserved. Any other record stands by itself. */
 export function* requestsOf(ledger: Ledger): Generator<Span> {

@@ -22,7 +22,7 @@ export function idName({ scope, key }: Note): string {
 }
 
 /** The records that have ids, and the names of their receipts. */
-export interface Ids {
+interface Ids {
   indexes: number[];
   names: Uint8Array;
 }
@@ -45,7 +45,7 @@ export function bodyHash(hash: Hash, line: Uint8Array): string {
 }
 
 /** What a discard leaves as its id's receipt, in place of the hash. */
-export interface Discard {
+interface Discard {
   mayHaveArrived: boolean;
   /** The batch that discarded it. In an earlier one, that id is the discarded record's. */
   batch: number;

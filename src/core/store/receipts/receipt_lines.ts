@@ -72,6 +72,10 @@ export function compareNames(a: DataView, atA: number, b: DataView, atB: number)
   return 0;
 }
 
+function hexValue(digit: number): number {
+  return digit <= 0x39 ? digit - 0x30 : digit - 0x61 + 10;
+}
+
 /** The places of names that stand `stride` apart, in their order. Equal ones keep theirs. */
 export function sortedPlaces(names: Uint8Array, stride: number = NAME_LENGTH): Uint32Array {
   const count = names.length / stride;
@@ -80,7 +84,7 @@ export function sortedPlaces(names: Uint8Array, stride: number = NAME_LENGTH): U
   for (let index = 0; index < count; index++) {
     let start = 0;
     for (let at = index * stride; at < index * stride + 7; at++) {
-      start = start * 16 + (names[at]! & 15) + (names[at]! >> 6) * 9;
+      start = start * 16 + hexValue(names[at]!);
     }
     keys[index] = start * count + index;
   }

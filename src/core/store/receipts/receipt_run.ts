@@ -9,6 +9,7 @@ import { readFully, writeSynced } from "../../base/io.ts";
 import { Count, damaged, seal, unseal } from "../../base/sealed.ts";
 import type { Seams } from "../../base/seams.ts";
 import { decode, encode } from "../../base/text.ts";
+import type { Route } from "../route/route.ts";
 import { compareNames, LINE_BYTES, NAME_LENGTH, viewOf } from "./receipt_lines.ts";
 
 const BLOCK_BYTES = 256 * LINE_BYTES;
@@ -26,8 +27,8 @@ export type Run = z.infer<typeof RunSchema>;
 /** Each block's first name, end to end, and each block's CRC-32. */
 const HeaderSchema = z.object({ firsts: z.string(), sums: z.string() });
 
-export function runPath(directory: string, run: Pick<Run, "number">): string {
-  return `${directory}/${run.number}.run`;
+export function runPath(route: Route, run: Pick<Run, "number">): string {
+  return `${route.directory("receipts")}/${run.number}.run`;
 }
 
 /** Gives the length of the header. */
@@ -43,7 +44,7 @@ export function writeRun({ files, hash }: Seams, path: string, sorted: Uint8Arra
 }
 
 /** Sorted lines, a block at a time. */
-export interface Blocks {
+interface Blocks {
   /** Each block's first name. */
   firsts: Uint8Array;
   read(index: number): Uint8Array;
@@ -76,9 +77,9 @@ export function search(
 }
 
 /** All its lines, checked. */
-export function readRun(seams: Seams, directory: string, run: Run): Uint8Array {
+export function readRun(route: Route, run: Run): Uint8Array {
   const lines = new Uint8Array(run.count * LINE_BYTES);
-  withBlocks(seams, directory, run, ({ read }) => {
+  withBlocks(route, run, ({ read }) => {
     for (let at = 0; at < lines.length; at += BLOCK_BYTES) {
       lines.set(read(at / BLOCK_BYTES), at);
     }
@@ -86,13 +87,9 @@ export function readRun(seams: Seams, directory: string, run: Run): Uint8Array {
   return lines;
 }
 
-export function withBlocks(
-  { files, hash }: Seams,
-  directory: string,
-  run: Run,
-  use: (blocks: Blocks) => void,
-): void {
-  const path = runPath(directory, run);
+export function withBlocks(route: Route, run: Run, use: (blocks: Blocks) => void): void {
+  const { files, hash } = route.seams;
+  const path = runPath(route, run);
   const file = unless("ENOENT", () => files.open(path, "read"));
   if (file === null) throw damaged(path, "It is missing");
   try {

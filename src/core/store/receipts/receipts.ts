@@ -5,7 +5,12 @@
 import { concat } from "@std/bytes";
 import * as z from "zod/mini";
 import { removeIfThere, syncPath, writeDurably } from "../../base/io.ts";
-import { RECEIPT_IDS, RECEIPT_SECONDS } from "../../base/limits.ts";
+import {
+  MAX_MERGED_RECEIPTS,
+  MAX_RECENT_RECEIPTS,
+  RECEIPT_IDS,
+  RECEIPT_SECONDS,
+} from "../../base/limits.ts";
 import { Count, readSealed, seal } from "../../base/sealed.ts";
 import { decode, encode } from "../../base/text.ts";
 import type { LockedRoute, Route } from "../route/route.ts";
@@ -21,20 +26,9 @@ import {
   sortedLines,
   sortedPlaces,
 } from "./receipt_lines.ts";
-import {
-  readRun,
-  type Run,
-  runPath,
-  RunSchema,
-  search,
-  withBlocks,
-  writeRun,
-} from "./receipt_run.ts";
+import { readRun, runPath, RunSchema, search, withBlocks, writeRun } from "./receipt_run.ts";
 
-export const RECEIPTS_INDEX = "index.json";
-const MAX_RECENT = 128;
-/** Bounds the cost of a merge, and lets whole runs expire. */
-const MAX_MERGED = 100_000;
+export const RECEIPTS_INDEX = "receipts/index.json";
 
 const IndexSchema = z.object({
   delivered: Count,
@@ -58,16 +52,11 @@ export const EMPTY_RECEIPTS: Index = {
 export class Receipts<R extends Route = Route> {
   readonly index: Index;
   readonly #route: R;
-  readonly #directory: string;
-
-  static indexPath(route: Route): string {
-    return `${route.directory("receipts")}/${RECEIPTS_INDEX}`;
-  }
 
   constructor(route: R, index?: Index) {
     this.#route = route;
-    this.#directory = route.directory("receipts");
-    this.index = index ?? readSealed(route.seams.files, Receipts.indexPath(route), IndexSchema);
+    this.index = index ??
+      readSealed(route.seams.files, `${route.path}/${RECEIPTS_INDEX}`, IndexSchema);
   }
 
   /** The newest unexpired value for each text, or null. */
@@ -87,12 +76,7 @@ export class Receipts<R extends Route = Route> {
       else values.delete(index);
     };
     for (const run of this.index.runs) {
-      withBlocks(
-        this.#route.seams,
-        this.#directory,
-        run,
-        (blocks) => search(blocks, names, places, found),
-      );
+      withBlocks(this.#route, run, (blocks) => search(blocks, names, places, found));
     }
     const recent = sortedLines(this.#recentLines());
     search({ firsts: recent.subarray(0, NAME_LENGTH), read: () => recent }, names, places, found);
@@ -110,7 +94,7 @@ export class Receipts<R extends Route = Route> {
     if (!index.counted.includes(batch)) {
       const added = receipts.map((some) => formatLines(some, this.#now()));
       const recent = concat([this.#recentLines(), ...added]);
-      const isTooMany = recent.length > MAX_RECENT * LINE_BYTES;
+      const isTooMany = recent.length > MAX_RECENT_RECEIPTS * LINE_BYTES;
       if (isTooMany) this.#addRun(recent);
       index.recent = isTooMany ? [] : decode(recent).split("\n").slice(0, -1);
       const open = new Set(this.#route.numbersOf("marks"));
@@ -123,17 +107,13 @@ export class Receipts<R extends Route = Route> {
 
   save(this: Receipts<LockedRoute>): void {
     const { files } = this.#route.seams;
-    writeDurably(files, Receipts.indexPath(this.#route), [seal(this.index)]);
-    const wanted = new Set(this.index.runs.map((run) => runPath(this.#directory, run)));
-    for (const name of files.names(this.#directory)) {
-      const path = `${this.#directory}/${name}`;
+    writeDurably(files, `${this.#route.path}/${RECEIPTS_INDEX}`, [seal(this.index)]);
+    const wanted = new Set(this.index.runs.map((run) => runPath(this.#route, run)));
+    const directory = this.#route.directory("receipts");
+    for (const name of files.names(directory)) {
+      const path = `${directory}/${name}`;
       if (name.endsWith(".run") && !wanted.has(path)) removeIfThere(files, path);
     }
-  }
-
-  /** Throws if any block of the run is damaged. */
-  verify(run: Run): void {
-    readRun(this.#route.seams, this.#directory, run);
   }
 
   /** Merges with the newest runs while they are of a like size, which keeps the runs few. */
@@ -143,13 +123,13 @@ export class Receipts<R extends Route = Route> {
     let lines = newest;
     for (let last; (last = index.runs.at(-1)); index.runs.pop()) {
       const count = lines.length / LINE_BYTES;
-      if (last.count > 2 * count || last.count + count > MAX_MERGED) break;
-      lines = concat([readRun(seams, this.#directory, last), lines]);
+      if (last.count > 2 * count || last.count + count > MAX_MERGED_RECEIPTS) break;
+      lines = concat([readRun(this.#route, last), lines]);
     }
     const sorted = sortedLines(lines);
     const number = index.nextRun++;
-    const headerBytes = writeRun(seams, runPath(this.#directory, { number }), sorted);
-    syncPath(seams.files, this.#directory);
+    const headerBytes = writeRun(seams, runPath(this.#route, { number }), sorted);
+    syncPath(seams.files, this.#route.directory("receipts"));
     const count = sorted.length / LINE_BYTES;
     index.runs.push({ number, count, ids: countIds(sorted), newestAt: this.#now(), headerBytes });
   }
@@ -159,9 +139,9 @@ export class Receipts<R extends Route = Route> {
     const { runs } = this.index;
     for (let oldest; (oldest = runs[0]); runs.shift()) {
       const rest = runs.slice(1);
-      const isSpare = rest.reduce((sum, run) => sum + run.ids, 0) >= RECEIPT_IDS ||
+      const isSurplus = rest.reduce((sum, run) => sum + run.ids, 0) >= RECEIPT_IDS ||
         rest.reduce((sum, run) => sum + run.count, 0) >= 4 * RECEIPT_IDS;
-      if (!isSpare && oldest.newestAt >= this.#now() - RECEIPT_SECONDS) break;
+      if (!isSurplus && oldest.newestAt >= this.#now() - RECEIPT_SECONDS) break;
     }
   }
 

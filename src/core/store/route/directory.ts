@@ -27,6 +27,7 @@ export class StateDirectory {
   readonly seams: Seams;
   readonly spool: SpoolLocation;
   readonly path: string;
+  readonly formatPath: string;
   readonly isDefault: boolean;
 
   /** For a command that writes to the spool: makes that, private, if need be. */
@@ -48,11 +49,8 @@ export class StateDirectory {
       return bytes !== null && parseLine(decode(bytes), Format)?.spool === "file";
     });
     this.path = given ?? defaultStatePath(this.spool);
+    this.formatPath = `${this.path}/${FORMAT_FILE}`;
     this.isDefault = this.path === defaultStatePath(this.spool);
-  }
-
-  get formatPath(): string {
-    return `${this.path}/${FORMAT_FILE}`;
   }
 
   /** Whether it holds state. Throws if it is there and unsafe, or holds something else. */

@@ -2,51 +2,45 @@
 import { equals } from "@std/bytes";
 import * as z from "zod/mini";
 import { assert, SpoolboxError, usageError } from "../../base/errors.ts";
-import { syncPath, TEMPORARY, withFile, withLock, writeDurably } from "../../base/io.ts";
 import {
-  Count,
-  damaged,
-  readSealed,
-  readState,
-  seal,
-  sealChecked,
-  unseal,
-} from "../../base/sealed.ts";
+  removeIfThere,
+  syncPath,
+  TEMPORARY,
+  withFile,
+  withLock,
+  writeDurably,
+} from "../../base/io.ts";
+import { Count, damaged, readSealed, readState, seal, unseal } from "../../base/sealed.ts";
 import type { Lock, Seams } from "../../base/seams.ts";
 import { type FileOptions, spoolPath } from "../../files/spool.ts";
-import { type Cursor, CursorSchema } from "../../identity/cursor.ts";
+import { CursorSchema } from "../../identity/cursor.ts";
 import type { RecordOptions } from "../../records/admission.ts";
 import type { StateDirectory } from "./directory.ts";
-import { NO_STANDING, type Standing, standingShape } from "./standing.ts";
 
 export const DEFAULT_ROUTE = "default";
 export const ROUTE_DIRECTORIES = ["batches", "claims", "parked", "receipts", "audit"] as const;
 export const ROUTE_LOCKS: readonly string[] = ["lock", "drain.lock"];
 
+/** The files of one batch. */
+type Part = "batch" | "marks" | "claim";
+
 /** `cursor.json`. Replacing it is the one commit. */
-export interface Progress {
+const Progress = z.object({
   /** The last committed batch. */
-  batch: number;
-  cursor: Cursor;
-  gaps: { count: number; bytes: number };
+  batch: Count,
+  cursor: CursorSchema,
+  gaps: z.object({ count: Count, bytes: Count }),
   /** Where the spool and its state were, to notice one state used for two spools. */
-  places: { spool: string; state: string };
+  places: z.object({ spool: z.string(), state: z.string() }),
   /** The `Stat.id` of the file that this was written to. Any copy of that has another. */
-  file?: string | undefined;
-}
+  file: z.optional(z.string()),
+});
+export type Progress = z.infer<typeof Progress>;
 
 interface StoredProgress {
   bytes: Uint8Array;
   value: Progress;
 }
-
-const ProgressSchema: z.ZodMiniType<Progress> = z.object({
-  batch: Count,
-  cursor: CursorSchema,
-  gaps: z.object({ count: Count, bytes: Count }),
-  places: z.object({ spool: z.string(), state: z.string() }),
-  file: z.optional(z.string()),
-});
 
 /** How the last pass read the spool, so that `inspect` and a repair see it in the same way. */
 export type Reading = FileOptions & Omit<RecordOptions, "check" | "schema">;
@@ -64,16 +58,25 @@ export function readingAs(given: FileOptions, last: Reading): Reading {
   return { ...last, include, strict, trustGroups, trustUsers, onRewrite };
 }
 
-/** `route.json`. */
-export interface Settings extends Standing {
-  salt: string;
-  reading: Reading;
-  /** Until a record has had the id field: whether any has been looked at for it. */
-  idFieldIs?: "untried" | "missing" | undefined;
-}
+const Backoff = z.object({
+  /** The salted hash of the destination that failed. */
+  destination: z.string(),
+  failures: Count,
+  since: z.number(),
+  until: z.number(),
+  exitStatus: z.literal([1, 75]),
+  reason: z.enum(["unavailable", "misconfigured", "rejecting", "unknown"]),
+  detail: z.string(),
+  /** When an outage behind a gateway last parked a record. */
+  outageAt: z.optional(z.number()),
+  /** It rejected many requests in a row, and has taken none since. */
+  isRejecting: z.optional(z.boolean()),
+});
+export type Backoff = z.infer<typeof Backoff>;
 
-const names = z.optional(z.array(z.string()));
-const SettingsSchema: z.ZodMiniType<Settings> = z.object({
+const names = z.optional(z.readonly(z.array(z.string())));
+/** `route.json`. Times are in seconds since the epoch. */
+const Settings = z.object({
   salt: z.string(),
   reading: z.object({
     include: names,
@@ -85,17 +88,26 @@ const SettingsSchema: z.ZodMiniType<Settings> = z.object({
     attachField: z.optional(z.string()),
     dropKeys: names,
   }),
+  /** Until a record has had the id field: whether any has been looked at for it. */
   idFieldIs: z.optional(z.enum(["untried", "missing"])),
-  ...standingShape,
+  bound: z.nullable(z.object({ label: z.string(), hash: z.string() })),
+  backoff: z.nullable(Backoff),
+  noReuseUntil: z.number(),
+  /** When `--rate` allows the next request. */
+  nextSendAt: z.number(),
 });
+export type Settings = z.infer<typeof Settings>;
 
 export function newSettings({ random }: Seams, reading: Reading): Settings {
   const idFieldIs = reading.idField === undefined ? undefined : "untried";
-  return { salt: random.hex(16), reading: readingOf(reading), idFieldIs, ...NO_STANDING };
+  const unbound = { bound: null, backoff: null, noReuseUntil: 0, nextSendAt: 0 };
+  return { salt: random.hex(16), reading: readingOf(reading), idFieldIs, ...unbound };
 }
 
+/** A value that could not be read back is a bug, to be found before it is on disk. */
 export function sealSettings(settings: Settings): Uint8Array {
-  return sealChecked(settings, SettingsSchema);
+  z.parse(Settings, settings);
+  return seal(settings);
 }
 
 /** The only value that may change a route. Only `locked` hands it out. */
@@ -110,6 +122,10 @@ export class Route {
   readonly state: StateDirectory;
   readonly name: string;
   readonly path: string;
+  readonly cursorPath: string;
+  readonly settingsPath: string;
+  /** A finished batch's file. Writing over it makes a long drain to a file about 8% faster. */
+  readonly sparePath: string;
   #isLocked = false;
   #drainLock: Lock | null = null;
   #isOlderFormat = false;
@@ -123,35 +139,29 @@ export class Route {
     this.state = state;
     this.name = name;
     this.path = `${state.path}/routes/${name}`;
+    this.cursorPath = `${this.path}/cursor.json`;
+    this.settingsPath = `${this.path}/route.json`;
+    this.sparePath = `${this.path}/batches/spare`;
   }
 
   get isLocked(): boolean {
     return this.#isLocked;
   }
 
-  get cursorPath(): string {
-    return `${this.path}/cursor.json`;
-  }
-
-  get settingsPath(): string {
-    return `${this.path}/route.json`;
-  }
-
-  /** A finished batch's file. Writing over it costs under half of what a new file does. */
-  get sparePath(): string {
-    return `${this.directory("batches")}/spare`;
-  }
-
   directory(name: typeof ROUTE_DIRECTORIES[number] | "files" | "damaged" | "lines"): string {
     return `${this.path}/${name}`;
   }
 
-  pathOf(batch: number, part: "batch" | "marks" | "claim"): string {
+  pathOf(batch: number, part: Part): string {
     return `${this.directory(part === "claim" ? "claims" : "batches")}/${batch}.${part}`;
   }
 
+  remove(this: LockedRoute, batch: number, part: Part): void {
+    removeIfThere(this.seams.files, this.pathOf(batch, part));
+  }
+
   /** The numbers of the batches that have this part, ascending. */
-  numbersOf(part: "batch" | "marks" | "claim"): number[] {
+  numbersOf(part: Part): number[] {
     const pattern = new RegExp(`^[1-9]\\d{0,14}\\.${part}$`);
     return this.seams.files.names(this.directory(part === "claim" ? "claims" : "batches"))
       .filter((name) => pattern.test(name)).map((name) => parseInt(name)).sort((a, b) => a - b);
@@ -221,7 +231,7 @@ export class Route {
   readProgress(): Progress {
     const bytes = readState(this.seams.files, this.cursorPath);
     if (this.#progress && equals(this.#progress.bytes, bytes)) return this.#progress.value;
-    const value = unseal(this.cursorPath, bytes, ProgressSchema);
+    const value = unseal(this.cursorPath, bytes, Progress);
     this.#checkSpool(value.places);
     this.#progress = { bytes, value };
     return value;
@@ -258,7 +268,7 @@ export class Route {
   }
 
   readSettings(): Settings {
-    return readSealed(this.seams.files, this.settingsPath, SettingsSchema);
+    return readSealed(this.seams.files, this.settingsPath, Settings);
   }
 
   writeSettings(this: LockedRoute, settings: Settings): void {
