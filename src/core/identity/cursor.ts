@@ -65,13 +65,13 @@ export interface Remembered {
   bad?: string | undefined;
 }
 
-/** A file that was refused before any of it was read. */
+/** A file that is refused, with lines that have not been read. */
 export interface RefusedFile {
   /** Its path below the spool. */
   name: string;
   /** Its `Stat.id`. */
   id: string;
-  /** Its length. */
+  /** How many of its bytes no pass has seen. */
   size: number;
 }
 

@@ -22,7 +22,7 @@ export async function runHistory(seed, trace = () => {}) {
   const fails = random.pick([0, 0, 0.3]);
   world.meddle = (path) => {
     if (!random.chance(meddles) || stepsLeft-- <= 0) return;
-    if (!path.includes(".log") || !random.chance(fails)) return random.pick(logs).step(true);
+    if (!path.includes(".log") || !random.chance(fails)) return random.pick(logs).step();
     trace(`EIO ${path}`);
     throw errno("EIO", path);
   };
@@ -37,15 +37,14 @@ export async function runHistory(seed, trace = () => {}) {
       if (reason === "gap") seen.gaps.add(/[ab]\.log/.exec(path)?.[0] ?? path);
       else assertEquals(["rewritten", "read_error"].includes(reason) || reason, true);
     }
-    const isWhole = !read.more && read.problems.every(({ reason }) => reason !== "read_error");
-    for (const log of logs) log.afterPass(isWhole);
+    for (const log of logs) log.afterPass();
     trace(describe(world, read));
     return read;
   };
 
   for (let step = 0; step < 50; step++) {
-    random.pick(logs).step(false);
-    if (random.chance(0.35) || logs.some((log) => log.wantsPass)) {
+    random.pick(logs).step();
+    if (random.chance(0.35)) {
       await pass(random.pick([1, 3, undefined, undefined]));
     }
   }

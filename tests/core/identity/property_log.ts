@@ -2,8 +2,6 @@
 import { encode } from "../../../src/core/base/text.ts";
 
 export class Log {
-  /** Set while the next step would leave no evidence, unless a pass comes first. */
-  wantsPass = false;
   #written = [];
   #beats = 0;
   /** Lines that a person took out, and so may never be sent. */
@@ -19,29 +17,35 @@ export class Log {
   #backup = null;
   #isDisturbed = false;
   #hasLostFiles = false;
+  /** A line of each file that a pass has seen grow. */
+  #watched = new Set();
 
   constructor(world, random, name, habits, trace) {
     Object.assign(this, { world, random, name, habits, trace });
     this.naming = random.pick(["numbered", "numbered", "dated"]);
+    this.keeps = habits.losesHistory ? 1 + random.int(3) : Infinity;
     this.heartbeat = `["${name}","beat"]`;
   }
 
-  /** @param isInPass A person's edit is one whole step, so it is not started during a pass. */
-  step(isInPass) {
+  step() {
     const { random, habits, world } = this;
     world.nowMs += random.pick([1, 30, 1000]);
-    if (this.wantsPass) return;
+
     if (this.#todo.length === 0 && !this.#half && world.node(this.name)) {
       if (random.chance(0.2)) this.#todo = this.#rotation();
-      else if (habits.isTouchedByHand && random.chance(0.3)) this.#todo = this.#byHand(isInPass);
+      else if (habits.isTouchedByHand && random.chance(0.3)) this.#todo = this.#byHand();
     }
     const [what, act] = this.#todo.shift() ?? ["write", () => this.#write()];
     this.trace(`${this.name}: ${what}`);
     act();
   }
 
-  afterPass(isWhole) {
-    if (isWhole) this.wantsPass = false;
+  afterPass() {
+    const entry = this.world.cursor.files.find(({ name }) => name === this.name);
+    const [first] = entry?.hasGrown && this.world.node(this.name)?.inode === parseInt(entry.id)
+      ? this.#lines()
+      : [];
+    if (first && first !== this.heartbeat && entry.offset > 0) this.#watched.add(first);
   }
 
   finish() {
@@ -121,8 +125,17 @@ export class Log {
     ];
   }
 
-  #lines() {
-    return this.world.text(this.name).split(/\r?\n/).filter(Boolean);
+  #lines(name = this.name) {
+    return this.world.text(name).split(/\r?\n/).filter(Boolean);
+  }
+
+  /** As `rotate N` does. Only a log that was seen to grow can be missed. */
+  #lose(name) {
+    this.#isDisturbed = true;
+    const lines = this.#lines(name);
+    if (lines.some((line) => this.#watched.has(line))) this.#hasLostFiles = true;
+    else for (const line of lines) this.#removed.add(line);
+    this.world.remove(name);
   }
 
   #history() {
@@ -141,9 +154,17 @@ export class Log {
         const next = old.replace(/\d+/, (n) => Number(n) + 1);
         return [`mv ${old} ${next}`, () => world.rename(old, next)];
       });
-    const move = random.chance(0.5)
-      ? [[`mv to ${to}`, () => world.rename(name, to)]]
-      : [...this.#copy(name, to), ["truncate", () => world.truncate(name)]];
+    const move = random.pick([
+      [[`mv to ${to}`, () => world.rename(name, to)]],
+      [...this.#copy(name, to), ["truncate", () => world.truncate(name)]],
+      [
+        ["mv to .tmp", () => world.rename(name, `${name}.tmp`)],
+        ...this.#convert(`${name}.tmp`, to),
+      ],
+    ]);
+    const history = this.#history();
+    const oldest = this.naming === "dated" ? history.sort()[0] : shifts[0]?.[0].split(" ")[2];
+    if (history.length >= this.keeps) shifts.push([`rm ${oldest}`, () => this.#lose(oldest)]);
     const zip = random.chance(0.6) ? [] : this.#convert(to, `${to}.gz`, () => world.zipped(to));
     return [...shifts, ...move, ...zip];
   }

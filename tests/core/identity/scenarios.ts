@@ -50,6 +50,12 @@ export const SCENARIOS = {
   "it is edited and then rotated":
     `${READ}; save a.log 2..31; mv a.log a.log.1; + a.log 32; tick sends 31 32 says rewritten`,
   "it is touched": `${READ}; touch a.log; tick`,
+  "a log that was once taken for new gets its old lines back, and is rotated":
+    "+ a.log 1 2; tick sends 1 2; save a.log 11..30; tick sends 11..30; save a.log 1 2 11..30; mv a.log a.log.1; tick says rewritten",
+  "it is copied aside, and edited with lines unread":
+    `${READ}; + a.log 31; cp a.log a.log_1; save a.log 2..30 32; tick sends 32 says rewritten`,
+  "it is edited beside an older copy":
+    "+ a.log 1..32; tick 30 sends 1..30; + a.log_1 1..20; save a.log 2..32; tick sends 31 32 says rewritten",
 
   // Too short for proof.
   "a line of a short file is changed": `${SHORT}; save a.log 1 x 3; tick sends x parks 1 3`,
@@ -57,6 +63,10 @@ export const SCENARIOS = {
     `${SHORT}; save a.log 1 x 3; tick 1 parks 1; tick 1 sends x; tick parks 3`,
   "a short file's last line is undone":
     `${SHORT}; > a.log 1 2; tick holds a.log; open a.log; wait 400; tick; close a.log; tick parks 1 2; > a.log 1..4; tick sends 4 parks 3`,
+  "a short file is copied to a rotated name, and edited":
+    `${SHORT}; cp a.log a.log.1; save a.log 1 x 3; tick sends x parks 1 3`,
+  "renamecopy, and a new log with the same start line":
+    "+ a.log s 1..6; tick sends s 1..6; cp a.log a.log.1; save a.log s x; tick sends s x",
   "a new log shares a small opening":
     "+ a.log start 1..9; tick sends start 1..9; > a.log start x; tick sends start x",
   "a status file goes up, down, up":
@@ -66,6 +76,8 @@ export const SCENARIOS = {
     `with {"onRewrite":"new"}; ${GROWING}; save a.log 1..11; tick sends 1..11; > a.log 1..11; tick sends 1..11; + a.log 12; tick sends 12; move; tick`,
   "lines that are not remembered are in doubt":
     `${READ}; forget; save a.log 1..20 22..30; tick parks 1..20 22..30`,
+  "a new log opens like one whose lines are not remembered, and that lives on":
+    `${READ}; forget; mv a.log a.log.1; + a.log 1..15 x; tick sends 1..15 x`,
   "lines are learnt from the file":
     `${READ}; forget; tick; save a.log 2..31; tick sends 31 says rewritten`,
 
@@ -116,6 +128,28 @@ export const SCENARIOS = {
     `${SHORT}; + b.log 1..4; + c.log 1..4; rm a.log; tick says ambiguous ambiguous; rm c.log; tick sends 4`,
   "the spool is moved, with three logs that are the same":
     "+ a.log.2 1 2; + a.log.1 1 2; + a.log 1 2; tick sends 1 2 1 2 1 2; move; + a.log 3; tick sends 3",
+  "two copies of a log that has long gone tie too":
+    `${READ}; cp a.log /away/a; rm a.log; tick; + /away/a 31; cp /away/a b.log; cp /away/a c.log; tick says ambiguous ambiguous; rm c.log; tick sends 31`,
+  "two new files start like a log that is still there":
+    `${SHORT}; gzip a.log a.log.1.gz; + b.log 1..4; + c.log 1..4; tick sends 1..4 1..4`,
+  "the spool is moved, and an unread file is the start of the live one":
+    "+ a.log.1 1 2; + a.log 1..3; tick 1 sends 1; move; tick sends 2 1..3",
+  "the spool is moved, less a file that was the same as an unread one":
+    "+ a.log 1 2; + b.log 1 2; tick 2 sends 1 2; rm a.log; move; tick sends 1 2",
+  "a rotated file is copied back over an empty log":
+    `${READ}; mv a.log a.log.1; > a.log; tick; cp a.log.1 a.log; tick`,
+  "a rotated file is moved back, by copy, over a log that has only its start line":
+    `${READ}; mv a.log a.log.1; + a.log 1; tick sends 1; cp a.log.1 t; rm a.log.1; mv t a.log; tick`,
+  "a copy no longer waits once its original has gone":
+    "+ a.log 1; tick sends 1; cp a.log a.log.1; + a.log 2; tick sends 2 holds a.log.1; save a.log x; tick sends x says gap holds",
+  "a copy is not read while its original gives a read error":
+    "+ a.log 1..3; cp a.log a.log.1; fail a.log; tick says read_error; mend a.log; tick sends 1..3",
+  "of two vanished logs, the one that was read further goes on":
+    "+ a.log s x y z; + b.log s 1; tick 1 sends s; tick 2 sends s 1; rm a.log; + b.log 2..5; cp b.log t; gzip t c.log.gz; rm b.log; tick sends 2..5 says gap",
+  "of two that were read as far, the one that was seen further":
+    "+ a.log s; tick sends s; mv a.log a.log.1; + a.log s 1 2; tick 1 sends s; rm a.log.1; cp a.log a.log.1; > a.log; tick sends 1 2",
+  "the log of the last pass goes on, rather than one that was retired":
+    "+ a.log 1..3; tick sends 1..3; save a.log x; tick sends x; save a.log 1 2; tick sends 1 2; + a.log 3; cp a.log a.log.1; > a.log y; tick sends 3 y",
 
   // Rotation.
   "it is renamed, and its writer goes on":
@@ -138,6 +172,18 @@ export const SCENARIOS = {
     "+ a.log 1; tick sends 1; mv a.log a.log.1; + a.log 1; gzip a.log.1; tick sends 1; mv a.log.1.gz a.log.2.gz; mv a.log a.log.1; + a.log 1; gzip a.log.1; tick sends 1; rm a.log.2.gz; mv a.log.1.gz a.log.2.gz; mv a.log a.log.1; + a.log 1; gzip a.log.1; tick sends 1",
   "a half-written gzip hides the end of the log":
     "+ a.log start; tick sends start; + a.log 1; gzip -k a.log a.log.1.gz; cp a.log.1.gz /away/z; cut a.log.1.gz; save a.log start 2; tick; cp /away/z a.log.1.gz; tick sends 1 start 2",
+  "a refused copy hides the end of the log":
+    "+ a.log s; tick sends s; + a.log 1; cp a.log a.log.1; refuse a.log.1; save a.log s 2; tick says writable_by_others; mend a.log.1; tick sends 1 2 parks s",
+  "a refused file holds up nothing once the log is found":
+    "+ a.log s; tick sends s; mv a.log a.log.2; + a.log.1 x; refuse a.log.1; + a.log s 2; tick sends s 2 says writable_by_others",
+  "the copy lacks lines that were seen":
+    "+ a.log 1..3; tick 1 sends 1; + a.log.1 1 2; > a.log x; tick sends 2 x says gap",
+  "an older file shares the one line that was read":
+    "+ a.log s 1 2; tick 1 sends s; + a.log.1 s y; save a.log s 1..3; tick sends s y 1..3",
+  "only the ten opening lines were read before copytruncate":
+    "+ a.log 1..50; tick 10 sends 1..10; cp a.log a.log.1; > a.log 1..10 x; tick sends 11..50; tick sends 1..10 x",
+  "a log that has been rotated away opened with the same ten lines":
+    "+ a.log 1..50; tick sends 1..50; mv a.log a.log.1; + a.log y; tick sends y; mv a.log a.log.1; + a.log 1..10 x; tick sends 1..10 x",
   "a refused file keeps its entry under any name":
     `${SHORT}; mv a.log b.log; refuse b.log; + b.log 4; tick says writable_by_others; mend b.log; tick sends 4`,
   "what may be the copy of a refused file waits":
@@ -176,6 +222,10 @@ export const SCENARIOS = {
     `${GROWING}; cp a.log old/a.log.1; + a.log 11; tick sends 11; > a.log 12; tick sends 12`,
   "a neighbour that only opens like the log is left alone":
     "+ app.log 1; tick sends 1; + app.log 2; tick sends 2; + auth.2 1 2 secret; gzip auth.2; save app.log 3; tick sends 3 says gap",
+  "a neighbour that shares only twenty lines is left alone":
+    `${READ}; + a.log_1 1..20 101..120; rm a.log; tick`,
+  "a neighbour of heartbeats is left alone":
+    "+ a.log hb*20; tick sends hb*20; + a.log hb; tick sends hb; + a.log_1 hb*12; > a.log x; tick sends x says gap",
   "another user's neighbour is left alone":
     `${READ}; + a.log 31; gzip a.log a.log_1.gz; chown a.log_1.gz; tick`,
   "a neighbour that may be the destination is left alone":
@@ -197,6 +247,8 @@ export const SCENARIOS = {
     `${GROWING}; mv a.log a.log.1; + a.log x; tick sends x; rm a.log.1; tick`,
   "a refused file is removed":
     "+ a.log 1; refuse a.log; tick says writable_by_others; rm a.log; tick says gap; tick",
+  "a log is refused, grows, and is removed":
+    `${SHORT}; refuse a.log; + a.log 4; tick says writable_by_others; rm a.log; tick says gap`,
   "a refused file is saved anew":
     "+ a.log 1; refuse a.log; tick says writable_by_others; save a.log 1; tick sends 1",
   "an older copy lacks lines that were seen":

@@ -79,18 +79,6 @@ export function surelySameInode(link: Link): boolean {
   return link.isUntouched || link.isSameId && !mayHaveFreedInode(link);
 }
 
-export function linkOnHold({ seen }: Link): boolean {
-  return onHold(seen);
-}
-
-/** With no birth times, another log's half-written gzip may be on a freed inode. */
-export function likelySameInode(link: Link, board: Board): boolean {
-  const { seen: { file }, entry } = link;
-  const isSameKind = isCompressedName(file.name) === isCompressedName(entry.name);
-  return link.isSameId && free(link, board) &&
-    (file.stat.birthMs !== null || link.kin !== "none" && isSameKind);
-}
-
 // Its content.
 
 /** A fingerprint misses a title that was changed in the middle, so the lines have a say too. */

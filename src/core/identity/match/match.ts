@@ -9,8 +9,6 @@ import type { Link, Seen } from "../facts.ts";
 export type Kind =
   /** The same log: send the rest. */
   | "continued"
-  /** The same log as far as can be told, but it cannot be read. */
-  | "held"
   /** All that is left of the log, which was read further than this goes. */
   | "remnant"
   /** The same log, changed: send the lines with no counterpart. */
@@ -67,7 +65,7 @@ export type Rule =
   & ({ file: Clause<Seen>[] } | { link: Clause<Link>[] });
 
 /** The file keeps the entry, so no other can have it. */
-export const GOES_ON: readonly Kind[] = ["continued", "held", "remnant", "rewritten"];
+export const GOES_ON: readonly Kind[] = ["continued", "remnant", "rewritten"];
 
 export function match(
   all: readonly Seen[],
@@ -102,7 +100,10 @@ function tryRule(rule: Rule, seen: Seen, board: Board): Verdict | null {
   if ("file" in rule) {
     return rule.file.every((holds) => holds(seen, board)) ? { kind, rule: name, link: null } : null;
   }
-  const fitting = seen.links.filter((link) => rule.link.every((holds) => holds(link, board)));
+  const fitting = seen.links.filter((link) =>
+    !(GOES_ON.includes(kind) && board.owners.has(link.entry)) &&
+    rule.link.every((holds) => holds(link, board))
+  );
   return fitting.length === 0 ? null : { kind, rule: name, link: fitting.reduce(likelier) };
 }
 

@@ -1,4 +1,7 @@
-/** What a file is. The first rule that fits decides; docs/internals.md has the same table. */
+/**
+ * What a file is. The first rule that fits decides. A verdict that takes an entry is
+ * given only while no other file has it.
+ */
 import type { Link, Seen } from "../facts.ts";
 import * as is from "./clauses.ts";
 import type { Clause, Kind, Rule } from "./match.ts";
@@ -17,7 +20,6 @@ export const RULES: readonly Rule[] = [
   anywhere(byLink(
     "the same inode goes on",
     "continued",
-    is.free,
     is.surelySameInode,
     is.startingWithAll,
     is.holdingAllSeen,
@@ -25,11 +27,10 @@ export const RULES: readonly Rule[] = [
     is.notExportedAgain,
     is.notSetAside,
   )),
-  anywhere(byLink("the same inode cannot be read", "held", is.linkOnHold, is.likelySameInode)),
   byFile("it cannot be read", "waiting", is.onHold),
   byFile("it is empty", "ignored", is.empty),
   byFile("a file of its family is on its way", "waiting", is.inUnsettledFamily),
-  byLink("it was moved with its spool", "continued", is.free, is.named, is.movedAsItWas),
+  byLink("it was moved with its spool", "continued", is.named, is.movedAsItWas),
 
   // Copies, and what a rotation makes.
   byFile("it is the start of its original", "copy", is.copyOfAnOriginal),
@@ -37,19 +38,17 @@ export const RULES: readonly Rule[] = [
   byLink(
     "it is the rotated form",
     "continued",
-    is.free,
     is.rotatedName,
     is.startingWithAll,
     is.notOutweighed,
     is.holdingAllSeen,
   ),
-  byLink("it was a copy of a log that was read past it", "remnant", is.free, is.shortCopy),
+  byLink("it was a copy of a log that was read past it", "remnant", is.shortCopy),
   byFile("it was a copy, and its original has gone", "spent", is.copyWithNoOriginal),
   byFile("it was a copy", "copy", is.knownAsCopy),
   outside(byLink(
     "it is a neighbour with proof from its first byte",
     "continued",
-    is.free,
     is.startingWithAll,
     is.uniqueProof,
     is.notSetAside,
@@ -57,7 +56,6 @@ export const RULES: readonly Rule[] = [
   outside(byLink(
     "it is a neighbour that was copied before the last lines were read",
     "rewritten",
-    is.free,
     is.onlyStart,
     is.uniqueProof,
     is.notSetAside,
@@ -71,7 +69,6 @@ export const RULES: readonly Rule[] = [
   byLink(
     "it starts with all that was read under its name",
     "continued",
-    is.free,
     is.lastUnderName,
     is.startingWithAll,
     is.notOutweighed,
@@ -79,12 +76,11 @@ export const RULES: readonly Rule[] = [
   byLink(
     "it is the rotated form, less some lines that were seen",
     "continued",
-    is.free,
     is.rotatedName,
     is.startingWithAll,
     is.notOutweighed,
   ),
-  byLink("it has proof", "rewritten", is.free, is.successor, is.proof),
+  byLink("it has proof", "rewritten", is.successor, is.proof),
   byLink("it repeats a file that is still to be read", "waiting", is.repeatingUnread),
   byLink(
     "it is so far only the start of what was read",
@@ -97,7 +93,7 @@ export const RULES: readonly Rule[] = [
 
   // A file under another name.
   byLink("it ties with another", "tied", is.free, is.movedHere, is.tied),
-  byLink("it starts with all of a log that has vanished", "continued", is.free, is.movedHere),
+  byLink("it starts with all of a log that has vanished", "continued", is.movedHere),
 
   // What is left.
   byLink("it shares some lines", "in_doubt", is.successorOrProven, is.sharingMoreThanOpening),

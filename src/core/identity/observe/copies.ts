@@ -26,10 +26,12 @@ export async function findCopies(
   const byFamily = groupBy(all, ({ file }) => file.family);
   for (const seen of suspects) {
     const { file } = seen;
-    const named = [file.name, ...possibleOriginals(file.name, file)]
+    const twins = byName.get(withoutCompression(file.name))!
+      .filter(([name, other]) => name === other.file.name).map(([, other]) => other);
+    const named = possibleOriginals(file.name, file)
       .filter((name) => mayStillCopy(file, name, byName))
       .flatMap((name) => byName.get(withoutCompression(name)) ?? []).map(([, other]) => other);
-    if (seen.size === 0 || named.length < 2 && !mayBeCopy(file)) continue;
+    if (seen.size === 0 || twins.length < 2 && !mayBeCopy(file)) continue;
 
     seen.whole = seen.wasCopy?.print ?? await examiner.print(file, seen.size);
     seen.wasCopy ??= entries.copies.find((entry) =>
@@ -46,7 +48,7 @@ export async function findCopies(
     const kin = (byFamily.get(file.family) ?? []).filter((other) =>
       file.role !== "live" && (wasOriginal(other) || other.file.hold || isOutside(other))
     );
-    const others = [...new Set([...named, ...kin])].filter((other) =>
+    const others = [...new Set([...twins, ...named, ...kin])].filter((other) =>
       other !== seen && (!isOutside(other) || other.links.length > 0)
     );
     // While neither has changed, a copy stays one.

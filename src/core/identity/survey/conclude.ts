@@ -8,7 +8,7 @@ import type { Seen } from "../facts.ts";
 import { startingWithAll } from "../match/clauses.ts";
 import { type Board, GOES_ON, type Verdict } from "../match/match.ts";
 import type { Examiner } from "../observe/examiner.ts";
-import { refusedFiles } from "./gaps.ts";
+import { refusedFiles, unreadIn } from "./gaps.ts";
 import { nextEntry } from "./next_entry.ts";
 import { inSeries } from "./order.ts";
 import { partWith } from "./retire.ts";
@@ -40,7 +40,7 @@ export function conclude(spool: Spool, found: Findings): Survey {
   const nowSeconds = spool.seams.clock.nowMs() / 1000;
   const { kept, retired, gaps } = partWith(entries, all, board, { isAllInSight, nowSeconds });
   const members = membersOf(found);
-  const unread = members.filter(({ entry }) => !entry).map(({ file }) => file);
+  const unread = members.filter(({ entry }) => !entry).map(({ seen }) => seen);
   const refusals = refusedFiles(
     cursor.refused ?? [],
     { ...listing, complete: isAllInSight },
@@ -148,7 +148,7 @@ function isSucceeded(member: Member, series: readonly Member[]): boolean {
 function tell(spool: Spool, survey: Survey, member: Member, board: Board): void {
   const { file, seen, entry, verdict: { kind, link } } = member;
   const path = `${spool.directory}/${file.name}`;
-  if (!entry && file.stat.kind === "file") survey.heldBytes += file.stat.size;
+  if (!entry && file.stat.kind === "file") survey.heldBytes += unreadIn(seen);
   if (file.hold === "unfinished_gzip") {
     survey.waiting.push(waitingIn(spool, file, file.hold, file.stat.size));
   } else if (file.hold) {

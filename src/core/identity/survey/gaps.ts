@@ -1,9 +1,10 @@
 /** Bytes that have left the spool unread. */
 import { type Problem, problem } from "../../base/problems.ts";
-import { type Listing, type SpoolFile, willPass } from "../../files/listing.ts";
+import { type Listing, willPass } from "../../files/listing.ts";
 import { withoutCompression } from "../../files/names.ts";
 import type { Spool } from "../../files/spool.ts";
 import type { RefusedFile } from "../cursor.ts";
+import type { Seen } from "../facts.ts";
 
 export interface Gap {
   /** The file that had them. */
@@ -40,13 +41,14 @@ export function gapProblems(spool: Spool, gaps: readonly Gap[]): Problem[] {
 export function refusedFiles(
   last: readonly RefusedFile[],
   listing: Listing,
-  unread: readonly SpoolFile[],
+  unread: readonly Seen[],
 ): { refused: RefusedFile[]; gaps: Gap[] } {
   const wasRefused = new Set(last.map(({ id }) => id));
-  const refused = unread.filter(({ hold, stat }) =>
-    stat.kind === "file" && stat.size > 0 && hold !== null &&
+  const refused = unread.filter(({ file: { hold, stat } }) =>
+    stat.kind === "file" && hold !== null &&
     (wasRefused.has(stat.id) || typeof hold === "object" && !willPass(hold))
-  ).map(({ name, stat }) => ({ name, id: stat.id, size: stat.size }));
+  ).map((seen) => ({ name: seen.file.name, id: seen.file.stat.id, size: unreadIn(seen) }))
+    .filter(({ size }) => size > 0);
   if (last.length === 0) return { refused, gaps: [] };
 
   // One that is mended by saving or unpacking it has another inode.
@@ -57,4 +59,9 @@ export function refusedFiles(
   return listing.complete
     ? { refused, gaps: gone.map(({ name, size }) => ({ name, bytes: size })) }
     : { refused: [...refused, ...gone], gaps: [] };
+}
+
+/** Of a file that gets no entry: the bytes past those that an entry with its inode has seen. */
+export function unreadIn({ file, links }: Seen): number {
+  return Math.max(0, file.stat.size - (links.find(({ isSameId }) => isSameId)?.entry.size ?? 0));
 }

@@ -24,9 +24,9 @@ export function nextEntry(
     lines: NO_LINES,
   });
   switch (kind) {
-    case "held":
     case "continued":
-      if (file.hold) return held(link!);
+      // Its size and mtime may be as they were, and the next pass must look at it all the same.
+      if (file.hold) return { ...renamed(link!), stamp: "" };
       return link!.isUntouched ? renamed(link!) : continued(examiner, link!);
     case "remnant": {
       const entry = continued(examiner, link!);
@@ -77,13 +77,6 @@ function asNoted({ file: { name, stat } }: Seen, entry: CursorEntry): CursorEntr
   return { ...entry, name, id: stat.id, stamp, writtenMs: stat.mtimeMs };
 }
 
-/** Its size and mtime may be as they were, and the next pass must look at it all the same. */
-function held(link: Link): CursorEntry {
-  // With no birth times the inode may be another file's by now, so the name stays.
-  const entry = link.seen.file.stat.birthMs === null ? link.entry : renamed(link);
-  return entry.stamp === "" ? entry : { ...entry, stamp: "" };
-}
-
 function renamed({ seen, entry }: Link): CursorEntry {
   const { name } = seen.file;
   const home = isOutside(seen) ? entry.home ?? entry.name : undefined;
@@ -111,7 +104,8 @@ function continued(examiner: Examiner, link: Link): CursorEntry {
  */
 function alsoProven(chosen: Link): ReturnType<typeof logsOf> {
   const isInFile = (link: Link): boolean =>
-    named(link) ? Boolean(link.lines?.shared) : sameFamily(link) && uniqueProof(link);
+    sameFamily(link) &&
+    (link.entry.isSuperseded || named(link) ? Boolean(link.lines?.shared) : uniqueProof(link));
   const hasOthers = chosen.lines!.firstNewLineAt < chosen.seen.size;
   return chosen.seen.links.filter((link) => hasOthers && link !== chosen && isInFile(link))
     .filter(({ lines }) => lines!.firstNewLineAt !== chosen.lines!.firstNewLineAt)
