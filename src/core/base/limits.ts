@@ -71,7 +71,7 @@ export const MEMORY_ON_DISK: MemoryBound = {
   keptLines: 1_050_000,
   maxBlocks: 200_000,
 };
-export const MEMORY_IN_CURSOR: MemoryBound = { maxLines: 6000, keptLines: 2000, maxBlocks: 2000 };
+export const MEMORY_IN_CURSOR: MemoryBound = { maxLines: 6000, keptLines: 2000, maxBlocks: 1500 };
 /** So few stay in the cursor, which spares a small file or a small tick a sync. */
 export const MAX_RECENT_LINES = 16;
 export const OPENING_LINES = 64;
@@ -82,6 +82,8 @@ export const COMPARED_PARKED_RECORDS = 1000;
 export const MAX_APPENDED_LINES = 500_000;
 /** One file is compared with this many logs at most. */
 export const MAX_COMPARED_LOGS = 8;
+/** Of the logs that open as a file does, so many lengths are tried against it. */
+export const MAX_FINGERPRINTS = 256;
 export const RETIRED_SECONDS = 30 * 24 * 3600;
 export const MAX_RETIRED = 4096;
 export const MAX_RETIRED_PER_NAME = 32;

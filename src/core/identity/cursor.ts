@@ -28,8 +28,14 @@ export interface CursorEntry {
   writtenMs?: number | undefined;
   /** Its owner when last seen. */
   uid?: number | undefined;
-  /** It has been seen to grow, and its writer has not gone on to another file. */
+  /** It has been seen to grow. */
   hasGrown?: true | undefined;
+  /** Its writer has gone on to the next file, so `rotatelogs -n` may use its name again. */
+  isSucceeded?: true | undefined;
+  /** A pass has found it shorter than its offset. */
+  hasShrunk?: true | undefined;
+  /** It was there before the route could read its kind, so it was passed over. */
+  wasSkipped?: true | undefined;
   /** For a file that was followed out of the patterns, the last name that it had in them. */
   home?: string | undefined;
   /** It was known there by its content alone. If it grows, it is somebody's output, and is left. */
@@ -119,6 +125,9 @@ const EntrySchema = z.object({
   writtenMs: number,
   uid: number,
   hasGrown: flag,
+  isSucceeded: flag,
+  hasShrunk: flag,
+  wasSkipped: flag,
   home: z.optional(z.string()),
   lines: z.optional(RememberedSchema),
   borrowed: z.optional(z.array(RememberedSchema)),
@@ -177,7 +186,14 @@ export function hasMoved(last: Cursor, next: Cursor): boolean {
   const key = (entry: CursorEntry): string =>
     JSON.stringify([
       [entry.name, entry.id, entry.size, entry.offset, entry.print.hash, entry.refused],
-      [entry.lines === undefined, entry.compare, entry.copyOf, entry.hasGrown, entry.home],
+      [
+        entry.lines === undefined,
+        entry.compare,
+        entry.copyOf,
+        entry.isSucceeded,
+        entry.hasShrunk,
+        entry.home,
+      ],
       entry.writtenMs,
     ]);
   const stamps = new Map(last.files.map((entry) => [key(entry), entry.stamp]));

@@ -3,7 +3,7 @@ import { CHECKSUM_OF_NOTHING, extendChecksum } from "../base/checksum.ts";
 import { groupBy } from "../base/group_by.ts";
 import { FINGERPRINT_BYTES } from "../base/limits.ts";
 import type { Named } from "../files/listing.ts";
-import { familiesOf, type Patterns } from "../files/names.ts";
+import type { Patterns } from "../files/names.ts";
 import type { Cursor, CursorEntry } from "./cursor.ts";
 
 export class Entries {
@@ -16,7 +16,6 @@ export class Entries {
   readonly #patterns: Patterns;
   readonly #byId: Map<string, CursorEntry[]>;
   readonly #places = new Map<CursorEntry, Named | null>();
-  #byFamily: Map<string, CursorEntry[]> | undefined;
 
   constructor(patterns: Patterns, { files, retired = [] }: Cursor) {
     this.#patterns = patterns;
@@ -40,13 +39,8 @@ export class Entries {
     return this.#places.get(entry)!;
   }
 
-  /** Those, copies apart, that the file may have come from by its name. */
-  relativesOf(file: Named): CursorEntry[] {
-    this.#byFamily ??= groupBy(
-      [...this.retired, ...this.active],
-      (entry) => this.placeOf(entry)?.family ?? entry.name,
-    );
-    return [...new Set(familiesOf(file))].flatMap((family) => this.#byFamily!.get(family) ?? []);
+  familyOf(entry: CursorEntry): string {
+    return this.placeOf(entry)?.family ?? entry.name;
   }
 }
 

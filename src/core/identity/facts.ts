@@ -1,7 +1,8 @@
 /** What observing finds out and matching goes by. It is plain data. */
+import { basename } from "@std/path";
 import type { Fingerprint } from "../files/content.ts";
 import type { SpoolFile } from "../files/listing.ts";
-import { mayBeCopy } from "../files/names.ts";
+import { isCompressedName, mayBeCopy } from "../files/names.ts";
 import type { CursorEntry } from "./cursor.ts";
 
 /** One file. */
@@ -72,6 +73,8 @@ export interface Likeness {
   read: number;
   /** How many of the file's lines are among them. */
   shared: number;
+  /** One of those occurs only once in the log. */
+  sharesUnique: boolean;
   /** How many lines both start with. */
   opening: number;
   /** Every line of the file was read, and the log went on. */
@@ -91,4 +94,17 @@ export function mayHaveFreedInode({ seen: { file, size }, entry }: Link): boolea
   const isAsItWas = size === entry.size && file.stat.mtimeMs === entry.writtenMs;
   return file.stat.birthMs === null && !isAsItWas &&
     (mayBeCopy(file) || file.name !== entry.name || entry.retiredAt !== undefined);
+}
+
+/** For `app.log`: `app.log.gz` and `app-2027.log`, but not `apple.log.1`, nor `app.out`. */
+export function isNamedAfter({ name }: SpoolFile, entry: CursorEntry): boolean {
+  const stem = basename(entry.home ?? entry.name).replace(/\..*/s, "");
+  const rest = basename(name).slice(stem.length);
+  return basename(name).startsWith(stem) && /^\P{L}/u.test(rest) &&
+    (/\d/.test(rest) || isCompressedName(name));
+}
+
+/** Whether it is one of the spool's files, or may have become of one. */
+export function isOurs(seen: Seen): boolean {
+  return !isOutside(seen) || seen.links.length > 0;
 }

@@ -238,7 +238,9 @@ export class SpoolReader {
         atFileEnd: entry.offset + length === tracked.end,
         isLargest,
         isAbandoned: () =>
-          tracked.end === entry.size && (content.compression !== null || this.#isAbandoned(file)),
+          tracked.end === entry.size &&
+          (content.compression !== null ||
+            this.#isAbandoned(file) && content.file.stat().size === file.stat.size),
       }, this.#intake));
     const moved = framed.end > start;
     tracked.entry = {

@@ -147,7 +147,8 @@ export class Log {
     // The next log may start with the same lines, and then looks like this one going on.
     const lines = this.#lines();
     if (lines.every((line) => line === this.heartbeat)) this.#hiddenBeats += lines.length;
-    const to = this.naming === "dated" ? `${name}-${20270101 + this.#rotations++}` : `${name}.1`;
+    this.#rotations++;
+    const to = this.naming === "dated" ? `${name}-${20270100 + this.#rotations}` : `${name}.1`;
     const numberOf = (old) => parseInt(old.slice(name.length + 1));
     const shifts = this.naming === "dated" ? [] : this.#history()
       .sort((a, b) => numberOf(b) - numberOf(a)).map((old) => {
@@ -161,7 +162,8 @@ export class Log {
         ["mv to .tmp", () => world.rename(name, `${name}.tmp`)],
         ...this.#convert(`${name}.tmp`, to),
       ],
-    ]);
+      // With no birth times, nothing shows that a short `a.log.tmp` is the log.
+    ].slice(0, world.hasBirths ? 3 : 2));
     const history = this.#history();
     const oldest = this.naming === "dated" ? history.sort()[0] : shifts[0]?.[0].split(" ")[2];
     if (history.length >= this.keeps) shifts.push([`rm ${oldest}`, () => this.#lose(oldest)]);
@@ -183,7 +185,7 @@ export class Log {
     ];
     const choices = [
       ...lines.length > 0 ? edits.map((edit) => () => this.#edit(lines, edit())) : [],
-      () => [["back up", () => this.#backup = { lines, rotations: this.#history().length }]],
+      () => [["back up", () => this.#backup = { lines, rotations: this.#rotations }]],
       () => [
         ["mv away", () => world.rename(name, `/away/${name}`)],
         ["mv back", () => world.rename(`/away/${name}`, name)],
@@ -197,7 +199,7 @@ export class Log {
         return this.#copy(name, name, () => bytes);
       },
     ];
-    if (this.#backup?.rotations === this.#history().length) {
+    if (this.#backup?.rotations === this.#rotations) {
       choices.push(() => this.#edit(lines, this.#backup.lines));
     }
     if (packed) {

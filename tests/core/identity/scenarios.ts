@@ -53,9 +53,23 @@ export const SCENARIOS = {
   "a log that was once taken for new gets its old lines back, and is rotated":
     "+ a.log 1 2; tick sends 1 2; save a.log 11..30; tick sends 11..30; save a.log 1 2 11..30; mv a.log a.log.1; tick says rewritten",
   "it is copied aside, and edited with lines unread":
-    `${READ}; + a.log 31; cp a.log a.log_1; save a.log 2..30 32; tick sends 32 says rewritten`,
+    `${READ}; + a.log 31; cp a.log a.log_1; > a.log 2..30 32; tick sends 32 says rewritten`,
   "it is edited beside an older copy":
-    "+ a.log 1..32; tick 30 sends 1..30; + a.log_1 1..20; save a.log 2..32; tick sends 31 32 says rewritten",
+    "+ a.log 1..32; tick 30 sends 1..30; + a.log_1 1..20; > a.log 2..32; tick sends 31 32 says rewritten",
+  "one of two bad lines in a row is mended":
+    "+ a.log 1 !x !y 2; tick sends 1 2 parks !x !y; save a.log 1 x !y 2; tick sends x says rewritten",
+  "it is edited and renamed at once":
+    `${READ}; save b.log 2..31; rm a.log; tick sends 31 parks 2..30`,
+  "a job shares its steps with the one before":
+    "+ job1.log 1..9 101..120; tick sends 1..9 101..120; rm job1.log; + job2.log 1..9 x; tick sends 1..9 x",
+  "a job is much like one that lives on":
+    `${READ}; gzip a.log a.log.1.gz; + b.log 2..30; tick sends 2..30`,
+  "a log is appended to its rotated file":
+    `${READ}; mv a.log a.log.1; + a.log 31..60; tick sends 31..60; + a.log.1 31..61; > a.log; tick sends 61 says rewritten`,
+  "an edit with a budget in force loses nothing":
+    "+ a.log 1..30; tick 5 sends 1..5; save a.log 2..30; tick sends 6..30 parks 2..5",
+  "a log past the memory's bound is touched":
+    "+ a.log hb*7000; tick sends hb*7000; touch a.log; tick",
 
   // Too short for proof.
   "a line of a short file is changed": `${SHORT}; save a.log 1 x 3; tick sends x parks 1 3`,
@@ -170,6 +184,16 @@ export const SCENARIOS = {
     "+ a.log 1; tick sends 1; gzip a.log a.log.1.gz; + a.log 1; tick sends 1; rm a.log.1.gz; gzip a.log a.log.1.gz; + a.log 1; tick sends 1",
   "the same line every day, and two gzips are kept":
     "+ a.log 1; tick sends 1; mv a.log a.log.1; + a.log 1; gzip a.log.1; tick sends 1; mv a.log.1.gz a.log.2.gz; mv a.log a.log.1; + a.log 1; gzip a.log.1; tick sends 1; rm a.log.2.gz; mv a.log.1.gz a.log.2.gz; mv a.log a.log.1; + a.log 1; gzip a.log.1; tick sends 1",
+  "every log is the same line":
+    "+ a.log ok; tick sends ok; mv a.log a.log.1; + a.log ok; tick sends ok; mv a.log a.log.1; + a.log ok; tick sends ok",
+  "a copy waits through passes that open other files":
+    `${SHORT}; cp a.log a.log.1; tick; + b.log x; tick sends x holds a.log.1`,
+  "a log that was seen further is cut back to what was read, and its copy is elsewhere":
+    "+ a.log 1..30; tick 10 sends 1..10; gzip -k a.log a.log_1.gz; > a.log 1..10; tick sends 11..30; + a.log x; tick sends x parks 1..10",
+  "an empty file is no log":
+    "+ a.log 1..3; tick 1 sends 1; save a.log; tick; + a.log 1..3; tick sends 2 3",
+  "of two logs that were the same, the one with its mtime goes on":
+    "+ a.log 1; tick sends 1; mv a.log a.log.1; + a.log 1; tick sends 1; rm a.log.1; gzip a.log a.log.2.gz; + a.log 1; tick sends 1",
   "a half-written gzip hides the end of the log":
     "+ a.log start; tick sends start; + a.log 1; gzip -k a.log a.log.1.gz; cp a.log.1.gz /away/z; cut a.log.1.gz; save a.log start 2; tick; cp /away/z a.log.1.gz; tick sends 1 start 2",
   "a refused copy hides the end of the log":
@@ -194,6 +218,12 @@ export const SCENARIOS = {
     "+ a.log hb*3; tick sends hb*3; cp a.log a.log.1; > a.log hb*5; tick sends hb*2 parks hb*3",
   "heartbeats, with a tick between the copy and the truncation":
     "+ a.log hb*3; tick sends hb*3; cp a.log a.log.1; tick; > a.log hb*3; tick sends hb*3",
+  "heartbeats under copytruncate, with rotate 1":
+    "+ a.log hb*3; tick sends hb*3; cp a.log a.log.1; > a.log hb*3; tick sends hb*3; rm a.log.1; cp a.log a.log.1; > a.log hb*3; tick sends hb*3",
+  "heartbeats under copytruncate, with olddir":
+    "+ a.log hb*3; tick sends hb*3; cp a.log old/a.log.1; > a.log hb*3; tick sends hb*3; mv old/a.log.1 old/a.log.2; cp a.log old/a.log.1; > a.log hb*4; tick sends hb parks hb*3",
+  "heartbeats, with a tick while the file is shorter":
+    "+ a.log hb*5; tick sends hb*5; > a.log hb*2; tick; + a.log hb*4; tick sends hb parks hb*5",
   "heartbeats, with a tick during the copy":
     "+ a.log hb*3; tick sends hb*3; + a.log.1 hb*2; open a.log.1; + a.log hb; tick sends hb; + a.log.1 hb*2; close a.log.1; > a.log hb; tick sends hb",
   "heartbeats under rename and gzip":
@@ -223,15 +253,29 @@ export const SCENARIOS = {
   "a neighbour that only opens like the log is left alone":
     "+ app.log 1; tick sends 1; + app.log 2; tick sends 2; + auth.2 1 2 secret; gzip auth.2; save app.log 3; tick sends 3 says gap",
   "a neighbour that shares only twenty lines is left alone":
-    `${READ}; + a.log_1 1..20 101..120; rm a.log; tick`,
+    `${READ}; + a.log_1 1..20 101..120; > a.log x; tick sends x`,
   "a neighbour of heartbeats is left alone":
     "+ a.log hb*20; tick sends hb*20; + a.log hb; tick sends hb; + a.log_1 hb*12; > a.log x; tick sends x says gap",
+  "a short log is compressed into olddir":
+    `${SHORT}; + a.log 4; gzip a.log old/a.log.1.gz; + a.log 5; tick sends 4 5`,
+  "a short log gets an odd name, which is no proof":
+    `${SHORT}; + a.log 4; gzip a.log a.log_2027.gz; + a.log 5; tick sends 5 says gap`,
+  "a log that was empty at the last pass is renamed into olddir":
+    `${SHORT}; mv a.log old/a.log.1; > a.log; tick; + a.log 4; mv old/a.log.1 old/a.log.2; mv a.log old/a.log.1; > a.log; tick sends 4`,
+  "the same, compressed":
+    `${SHORT}; gzip a.log old/a.log.1.gz; > a.log; tick; + a.log 4; mv old/a.log.1.gz old/a.log.2.gz; gzip a.log old/a.log.1.gz; > a.log; tick says gap; tick`,
+  "a gzip in olddir has only just begun":
+    `${READ}; + a.log 31; gzip -k a.log /away/z; cp /away/z old/a.log.1.gz; cut old/a.log.1.gz 12; save a.log 32; tick; cp /away/z old/a.log.1.gz; tick sends 31 32`,
+  "a backup that starts with the log is left alone":
+    `${READ}; + t 1..30 secret; gzip t backup.gz; rm a.log; tick`,
+  "a plain neighbour is left alone if the log was not truncated":
+    `${READ}; + a-2027.out 1..30; rm a.log; tick; + a-2027.out other; tick`,
   "another user's neighbour is left alone":
     `${READ}; + a.log 31; gzip a.log a.log_1.gz; chown a.log_1.gz; tick`,
   "a neighbour that may be the destination is left alone":
-    `${READ}; + a.out 1..30 other; rm a.log; tick`,
+    `${READ}; + a.out 1..30 other; > a.log x; tick sends x`,
   "a neighbour that was taken by its content is not followed as it grows":
-    `${READ}; + a.out2 1..30; rm a.log; tick; + a.out2 other; tick`,
+    `${READ}; + a.out2 1..30; > a.log x; tick sends x; + a.out2 other; tick`,
   "of two rotations out of the patterns, the later is named":
     `${READ}; mv a.log a.log_1; + a.log 31; mv a.log a.log_2; + a.log 32; tick sends 32 says gap`,
 

@@ -1,7 +1,7 @@
 /** Lines up a file's lines with those that were read from a log. Nothing here does any I/O. */
 import { PROOF_LINES } from "../../base/limits.ts";
 import type { Likeness } from "../facts.ts";
-import { isBlock } from "./blocks.ts";
+import { hasBlocks, isBlock } from "./blocks.ts";
 import type { LineHashes } from "./line_hashes.ts";
 import type { OldLines } from "./memory.ts";
 import { NONE, Twins } from "./twins.ts";
@@ -59,6 +59,12 @@ export function align(old: OldLines, fresh: LineHashes): Alignment {
     if (counterparts[line] !== NONE) fates[line] = Fate.IN_DOUBT;
   }
   doubtBesideBlocks(old.hashes, counterparts, fates, twins);
+  if (fates.includes(Fate.IN_DOUBT) && hasBlocks(old.hashes)) {
+    // A heartbeat of a missing block may have taken this one's twin.
+    for (let line = fates.findLastIndex((fate) => fate !== Fate.NEW); line >= 0; line--) {
+      if (fates[line] === Fate.NEW && twins.has(fresh, line)) fates[line] = Fate.IN_DOUBT;
+    }
+  }
 
   const proof = hasUniqueProof
     ? "unique_lines"
@@ -96,11 +102,11 @@ function walk(
       agree(twin++, line++);
       boundary = line;
       isInMend = false;
+    } else if (isInMend && line < fresh.count && !twins.has(fresh, line)) {
+      line++;
     } else if (old.wasParked(twin)) {
       twin++;
       isInMend = true;
-    } else if (isInMend && line < fresh.count && !twins.has(fresh, line)) {
-      line++;
     } else {
       break;
     }
@@ -114,20 +120,30 @@ function differsOnlyInParked(old: OldLines, fresh: LineHashes, twins: Twins): bo
   return reachesEnd && agreed > 0 && agreed < old.hashes.count;
 }
 
-/** Where a block has gone missing, the lines in its place may be its own, changed or not. */
+/**
+ * Where a block has gone missing, the lines in its place may be its own, changed or not. A heartbeat
+ * among them may have found a twin anywhere, so only lines that occur once say where that place is.
+ */
 function doubtBesideBlocks(
   old: LineHashes,
   counterparts: Int32Array,
   fates: Uint8Array,
   twins: Twins,
 ): void {
-  const followsMissingBlock = (twin: number): boolean => {
-    while (--twin >= 0 && !twins.isTaken(twin)) if (isBlock(old, twin)) return true;
+  const isAnchor = (twin: number): boolean =>
+    twin !== NONE && twins.isTaken(twin) && !twins.isRepeated(twin);
+  const isBesideMissingBlock = (from: number, step: number): boolean => {
+    for (let twin = from + step; twin >= 0 && twin < old.count && !isAnchor(twin); twin += step) {
+      if (isBlock(old, twin) && !twins.isTaken(twin)) return true;
+    }
     return false;
   };
-  let isInDoubt = followsMissingBlock(old.count);
-  for (let line = counterparts.length - 1; line >= 0; line--) {
-    if (counterparts[line] !== NONE) isInDoubt = followsMissingBlock(counterparts[line]!);
-    else if (isInDoubt) fates[line] = Fate.IN_DOUBT;
+  for (const [step, first, edge] of [[-1, fates.length - 1, old.count], [1, 0, NONE]] as const) {
+    let isInDoubt = isBesideMissingBlock(edge, step);
+    for (let line = first; line >= 0 && line < fates.length; line += step) {
+      const twin = counterparts[line]!;
+      if (isAnchor(twin)) isInDoubt = isBesideMissingBlock(twin, step);
+      else if (isInDoubt && twin === NONE) fates[line] = Fate.IN_DOUBT;
+    }
   }
 }

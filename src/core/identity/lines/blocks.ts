@@ -6,10 +6,22 @@ import { type MemoryBound, OPENING_LINES } from "../../base/limits.ts";
 import { LINE_BITS, LineHashes, mix } from "./line_hashes.ts";
 
 /** A log of one line, repeated, has no line that ends a block. */
-const MAX_BLOCK_LINES = 4096;
+const MAX_BLOCK_LINES = 1024;
 
 export function isBlock(lines: LineHashes, index: number): boolean {
   return (lines.low(index) & LINE_BITS) === 0;
+}
+
+export function hasBlocks(lines: LineHashes): boolean {
+  for (let at = 0; at < lines.count; at++) if (isBlock(lines, at)) return true;
+  return false;
+}
+
+export function hasForgotten(lines: LineHashes): boolean {
+  for (let at = 0; at < lines.count; at++) {
+    if (lines.low(at) === 0 && lines.high(at) === 0) return true;
+  }
+  return false;
 }
 
 /** Whether a block that starts at `start` ends with the line before `end`. */
@@ -38,11 +50,13 @@ export function fold(lines: LineHashes, bound: MemoryBound): LineHashes {
     else folded.push(...sumOf(lines, start, end));
     start = end;
   }
-  const excess = folded.count - OPENING_LINES - bound.maxBlocks;
+  let opening = 0;
+  while (opening < folded.count && !isBlock(folded, opening)) opening++;
+  const excess = folded.count - opening - bound.maxBlocks;
   if (excess > 0) {
     // One block that no file has stands for all that is forgotten, so that stays in doubt.
-    const newer = folded.bytes(OPENING_LINES + excess).slice();
-    folded.count = OPENING_LINES;
+    const newer = folded.bytes(opening + excess).slice();
+    folded.count = opening;
     folded.push(0, 0);
     folded.append(newer);
   }
@@ -60,7 +74,7 @@ export function foldingLike(old: LineHashes, fresh: LineHashes): () => void {
     if (unmet.size === 0 || !endsBlock(fresh, start, fresh.count)) return;
     const sum = sumOf(fresh, start, fresh.count);
     const left = unmet.get(sum.join(" "));
-    if (left) {
+    if (left && start >= OPENING_LINES) {
       unmet.set(sum.join(" "), left - 1);
       fresh.count = start;
       fresh.push(...sum);

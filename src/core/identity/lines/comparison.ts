@@ -3,6 +3,7 @@ import { type Content, type Fingerprint, printOf } from "../../files/content.ts"
 import type { Remembered } from "../cursor.ts";
 import type { Likeness } from "../facts.ts";
 import { align, type Alignment, Fate } from "./align.ts";
+import { hasForgotten } from "./blocks.ts";
 import type { KnownSpool, OldLines } from "./memory.ts";
 import { type FreshLines, scanLike } from "./scan.ts";
 import { NONE } from "./twins.ts";
@@ -45,11 +46,13 @@ export function likenessOf(comparison: Comparison): Likeness {
     opening++;
   }
   const shared = counterparts.reduce((sum, twin) => twin === NONE ? sum : sum + 1, 0);
-  const firstNew = fates.indexOf(Fate.NEW);
+  // A line in a missing block's place is a change too, unless that block was only forgotten.
+  const firstNew = hasForgotten(old.hashes) ? fates.indexOf(Fate.NEW) : counterparts.indexOf(NONE);
   return {
     proof,
     read: old.hashes.count,
     shared,
+    sharesUnique: comparison.anchored > 0,
     opening,
     isOnlyStart: shared === count && !reachesEnd,
     reachesEnd,

@@ -64,6 +64,12 @@ export class LineMemory {
     this.bound = home ? MEMORY_ON_DISK : MEMORY_IN_CURSOR;
   }
 
+  /** When the route's cursor was last written; null with no home. */
+  lastPassMs(): number | null {
+    const route = this.#home && dirname(this.#home.directory);
+    return route === null ? null : this.#seams.files.stat(`${route}/cursor.json`)?.mtimeMs ?? null;
+  }
+
   /** Of one log, or of several in a row. Null if a file of the memory is missing or damaged. */
   recall(logs: readonly Remembered[]): OldLines | null {
     const hashes = new LineHashes(logs.reduce((sum, log) => sum + countOf(log), 0));

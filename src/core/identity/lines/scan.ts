@@ -1,6 +1,6 @@
 /** Hashes the lines of a file as it is now, cut and trimmed just as the reader would. */
 import { lineEnd, skipBlanks, trimEnd } from "../../base/blanks.ts";
-import { JsonScanner } from "../../base/json/scanner.ts";
+import { isOpener, JsonScanner } from "../../base/json/scanner.ts";
 import { FINGERPRINT_BYTES, KiB, MAX_APPENDED_LINES, type MemoryBound } from "../../base/limits.ts";
 import { NEWLINE } from "../../base/text.ts";
 import type { Content } from "../../files/content.ts";
@@ -68,6 +68,7 @@ async function scan(
 ): Promise<boolean> {
   let buffer = new Uint8Array(Math.min(size, 256 * KiB) + 1);
   let isInLargeLine = false;
+  const documents = new JsonScanner({ ...limits, maxValues: Infinity }, true);
   for (let position = 0; position < size;) {
     const wanted = Math.min(buffer.length - 1, size - position);
     const { length } = await content.read(buffer.subarray(0, wanted), position);
@@ -76,14 +77,23 @@ async function scan(
     bytes[length] = 0;
     let at: number = isInLargeLine ? lineEnd(bytes, 0) : 0;
     isInLargeLine &&= at === length;
-    for (let nul = -1, newline = -1; (at = skipBlanks(bytes, at, length)) < length;) {
+    for (
+      let nul = -1, newline = -1, documentsFrom = 0;
+      (at = skipBlanks(bytes, at, length)) < length;
+    ) {
       if (nul < at) nul = bytes.indexOf(0, at);
       if (newline < at && (newline = bytes.indexOf(NEWLINE, at)) < 0) newline = Infinity;
-      const end = Math.min(nul, newline);
-      const last = trimEnd(bytes, at, end);
+      let end = Math.min(nul, newline);
+      let last = trimEnd(bytes, at, end);
       const isLarge = last - at > limits.maxLineBytes;
       if (end === length && !isLarge) {
-        if (!isLast || new JsonScanner(limits).scan(bytes, at) !== last) break;
+        if (!isLast || documents.scan(bytes, at) !== last) break;
+      } else if (isOpener(bytes[at]) && !isCloser(bytes[last - 1]) && at >= documentsFrom) {
+        // The reader parks a value that is spread over several lines as one.
+        const documentEnd = documents.scan(bytes, at);
+        if (documentEnd >= 0) end = last = documentEnd;
+        else if (documents.faultAt >= length && !isLast && at > 0) break;
+        else documentsFrom = documents.faultAt;
       }
       hashes.add(bytes, at, isLarge ? at + FINGERPRINT_BYTES : last);
       isInLargeLine = isLarge && end === length;
@@ -107,4 +117,8 @@ export async function scanOpening(
   const hashes = new LineHashes(count);
   await scan(spool, content, size, hashes, () => hashes.count < count);
   return hashes;
+}
+
+function isCloser(byte: number | undefined): boolean {
+  return byte === 0x7d || byte === 0x5d;
 }

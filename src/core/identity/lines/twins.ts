@@ -37,6 +37,10 @@ export class Twins {
     return (this.#flags[twin]! & TAKEN) !== 0;
   }
 
+  isRepeated(twin: number): boolean {
+    return (this.#flags[twin]! & REPEATED) !== 0;
+  }
+
   take(twin: number): number {
     this.#flags[twin]! |= TAKEN;
     return twin;

@@ -3,7 +3,7 @@ import { basename } from "@std/path";
 import { MTIME_SLACK_MS } from "../../base/limits.ts";
 import { willPass } from "../../files/listing.ts";
 import { familiesOf, isCompressedName } from "../../files/names.ts";
-import { type Link, mayHaveFreedInode, type Seen } from "../facts.ts";
+import { isNamedAfter, isOutside, type Link, mayHaveFreedInode, type Seen } from "../facts.ts";
 import type { Board } from "./match.ts";
 import { isCopyOf, truncationSince } from "./truncation.ts";
 
@@ -20,6 +20,12 @@ export function empty({ size }: Seen): boolean {
 /** That file may be what the log has become, so nothing is decided without it. */
 export function inUnsettledFamily({ file }: Seen, { unsettled }: Board): boolean {
   return unsettled.size > 0 && familiesOf(file).some((family) => unsettled.has(family));
+}
+
+/** Only its inode will show that `old/a.log.1` is this log, if no pass sees a line of it first. */
+export function rotatedOutside({ file }: Seen, { verdicts }: Board): boolean {
+  return file.role === "live" &&
+    [...verdicts.keys()].some((other) => isOutside(other) && other.file.family === file.family);
 }
 
 export function copyOfAnOriginal(seen: Seen, board: Board): boolean {
@@ -125,6 +131,30 @@ export function proofBeyondOpening(link: Link): boolean {
   return shared > opening || opening === read || isOnlyStart;
 }
 
+/** A file that goes on by its own inode has every line of this other log. */
+export function appendedWhole(link: Link): boolean {
+  return link.seen.file.role === "rotated" && !link.isSameId &&
+    link.seen.links.some((own) => own.isSameId && own.hasPrint) &&
+    uniqueProof(link) && link.lines!.shared === link.lines!.read;
+}
+
+/** `sed … a.log > b.log; rm a.log`, or a job that is much like the one before. */
+export function mostlyThatLog(link: Link): boolean {
+  return uniqueProof(link) && 2 * link.lines!.shared >= link.lines!.read &&
+    link.entry.retiredAt === undefined;
+}
+
+/**
+ * A file outside the patterns may hold anything. `backup.gz` may start with a log and go on with
+ * secrets, and `app-2027.out` may be the destination, so a plain one needs a truncation to explain it.
+ */
+export function trustedNeighbour(link: Link, board: Board): boolean {
+  const { seen: { file }, entry } = link;
+  const isExplained = isCompressedName(file.name) || entry.home !== undefined ||
+    board.linksTo(entry).some(({ isSameId }) => isSameId);
+  return link.kin === "family" || isNamedAfter(file, entry) && uniqueProof(link) && isExplained;
+}
+
 export function onlyStart({ lines }: Link): boolean {
   return lines?.isOnlyStart ?? false;
 }
@@ -142,7 +172,7 @@ export function sharingMoreThanOpening({ lines }: Link): boolean {
 
 /** State of format 1 has no lines until a pass has seen the file, and a memory can be damaged. */
 export function unremembered(link: Link): boolean {
-  return lastUnderName(link) && link.lines === null && link.hasHead && link.entry.offset > 0;
+  return lastUnderName(link) && link.lines === null && link.entry.offset > 0;
 }
 
 // Copies and truncations.
@@ -162,6 +192,8 @@ export function notTruncatedSince(link: Link, board: Board): boolean {
       other.seen.file.stat.mtimeMs >= (entry.writtenMs ?? Infinity) - MTIME_SLACK_MS &&
       !other.seen.links.some(surelySameInode) && holdingAllSeen(other)
     );
+  // One that a pass has seen shrink may have been put back by `cp`, unless it is all heartbeats.
+  if (entry.hasShrunk && seen.hasRepeats && !uniqueProof(link)) return false;
   return seen.copies.every((copy) => truncationSince(copy, seen) === "no") &&
     (link.isUntouched || seen.file.role !== "live" || !hasOtherCopy());
 }
@@ -195,7 +227,8 @@ export function perhapsHidden(link: Link, board: Board): boolean {
 
 export function mayHideLog({ seen: { file }, entry, kin, isSameId }: Link): boolean {
   const isRecent = file.stat.mtimeMs >= (entry.writtenMs ?? 0) - MTIME_SLACK_MS;
-  const isRelated = kin !== "none" || isSameId || file.role === "outside";
+  const isRelated = kin !== "none" || isSameId ||
+    file.role === "outside" && typeof file.hold === "string";
   return file.hold !== null && isRelated && (isRecent || willPass(file.hold));
 }
 
@@ -214,10 +247,11 @@ export function notExportedAgain(link: Link, board: Board): boolean {
 export function notSetAside({ seen: { file }, entry }: Link, board: Board): boolean {
   if (file.role !== "outside" || file.name === entry.name) return true;
   const isBackupName = /^\D+$/.test(basename(file.name).replace(basename(entry.name), ""));
+  const isEdit = (other: Link): boolean =>
+    proofThatCounts(other) && other.lines!.shared > other.lines!.opening ||
+    isBackupName && sharingMoreThanOpening(other);
   return board.rewritesAreNew ||
-    !board.linksTo(entry).some((other) =>
-      named(other) && (proofBeyondOpening(other) || isBackupName && sharingMoreThanOpening(other))
-    );
+    !board.linksTo(entry).some((other) => named(other) && isEdit(other));
 }
 
 /**

@@ -67,6 +67,13 @@ export type Rule =
 /** The file keeps the entry, so no other can have it. */
 export const GOES_ON: readonly Kind[] = ["continued", "remnant", "rewritten"];
 
+/** The file gets a new entry. */
+export const STARTS_ANEW: readonly Kind[] = ["new", "in_doubt", "forked", "regrown"];
+
+export function kindOf(seen: Seen | undefined, { verdicts }: Board): Kind {
+  return seen && verdicts.get(seen)?.kind || "ignored";
+}
+
 export function match(
   all: readonly Seen[],
   circumstances: Circumstances,
@@ -120,8 +127,9 @@ export const PREFERENCES: ((link: Link) => number | boolean)[] = [
   function hasItsMtime({ entry, seen }) {
     return entry.writtenMs === seen.file.stat.mtimeMs;
   },
-  function hasSeenMore({ entry }) {
-    return entry.size;
+  // Under `rotate 1`, a.log.1 is the copy of a.log, and not yesterday's a.log.1 again.
+  function wasRenamed({ kin }) {
+    return kin !== "name";
   },
 ];
 

@@ -17,6 +17,7 @@ const anywhere = (rule: Rule): Rule => ({ ...rule, for: "any" });
 
 export const RULES: readonly Rule[] = [
   // The file that the entry had.
+  byLink("it has had a vanished log appended", "rewritten", is.appendedWhole),
   anywhere(byLink(
     "the same inode goes on",
     "continued",
@@ -28,6 +29,12 @@ export const RULES: readonly Rule[] = [
     is.notSetAside,
   )),
   byFile("it cannot be read", "waiting", is.onHold),
+  byFile(
+    "it is empty, and will be rotated out of the patterns",
+    "new",
+    is.empty,
+    is.rotatedOutside,
+  ),
   byFile("it is empty", "ignored", is.empty),
   byFile("a file of its family is on its way", "waiting", is.inUnsettledFamily),
   byLink("it was moved with its spool", "continued", is.named, is.movedAsItWas),
@@ -46,20 +53,24 @@ export const RULES: readonly Rule[] = [
   byLink("it was a copy of a log that was read past it", "remnant", is.shortCopy),
   byFile("it was a copy, and its original has gone", "spent", is.copyWithNoOriginal),
   byFile("it was a copy", "copy", is.knownAsCopy),
-  outside(byLink(
-    "it is a neighbour with proof from its first byte",
-    "continued",
-    is.startingWithAll,
-    is.uniqueProof,
-    is.notSetAside,
-  )),
-  outside(byLink(
-    "it is a neighbour that was copied before the last lines were read",
-    "rewritten",
-    is.onlyStart,
-    is.uniqueProof,
-    is.notSetAside,
-  )),
+  outside(
+    byLink(
+      "it is a neighbour that starts with all",
+      "continued",
+      is.startingWithAll,
+      is.trustedNeighbour,
+      is.notSetAside,
+    ),
+  ),
+  outside(
+    byLink(
+      "it is a neighbour, copied before the last lines were read",
+      "rewritten",
+      is.onlyStart,
+      is.trustedNeighbour,
+      is.notSetAside,
+    ),
+  ),
   outside(byFile("it is none of ours", "ignored")),
 
   // A file under a known name, or of a known family.
@@ -71,6 +82,7 @@ export const RULES: readonly Rule[] = [
     "continued",
     is.lastUnderName,
     is.startingWithAll,
+    is.notTruncatedSince,
     is.notOutweighed,
   ),
   byLink(
@@ -103,6 +115,12 @@ export const RULES: readonly Rule[] = [
     is.copiedAside,
     is.sharingMoreThanOpening,
   ),
-  byLink("it starts like a log whose lines are forgotten", "in_doubt", is.free, is.unremembered),
+  byLink("it has most of a log that has vanished", "in_doubt", is.free, is.mostlyThatLog),
+  byLink(
+    "it has the name of a log whose lines are forgotten",
+    "in_doubt",
+    is.free,
+    is.unremembered,
+  ),
   byFile("it is a new log", "new"),
 ];

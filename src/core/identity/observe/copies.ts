@@ -5,7 +5,7 @@ import type { Fingerprint } from "../../files/content.ts";
 import type { SpoolFile } from "../../files/listing.ts";
 import { familiesOf, mayBeCopy, possibleOriginals, withoutCompression } from "../../files/names.ts";
 import type { Entries } from "../entries.ts";
-import { isOutside, type Seen } from "../facts.ts";
+import { isOurs, isOutside, type Seen } from "../facts.ts";
 import type { Examiner } from "./examiner.ts";
 
 /** Fills in `whole`, `wasCopy`, `originals`, `copies` and `mayCopyUnreadable`. */
@@ -18,28 +18,34 @@ export async function findCopies(
   const hasChanged = ({ links }: Seen): boolean => !links.some((link) => link.isUntouched);
   const isStranger = new Set(strangers);
   const suspects = all.filter((seen) =>
-    (isStranger.has(seen) || seen.wasCopy || isUnreadHistory(seen)) && !isOutside(seen)
+    isOutside(seen)
+      ? seen.links.some(({ kin, isSameId }) => kin === "family" && !isSameId)
+      : isStranger.has(seen) || seen.wasCopy || isUnreadHistory(seen)
   );
-  if (!suspects.some(({ file }) => mayBeCopy(file) || file.role === "live")) return;
+  if (suspects.length === 0) return;
 
   const byName = groupBy(all.flatMap(namesOf), ([name]) => withoutCompression(name));
-  const byFamily = groupBy(all, ({ file }) => file.family);
+  const isOriginal = ({ file, links }: Seen): boolean =>
+    file.hold !== null || file.role === "outside" ||
+    links.some(({ entry }) => entries.copies.some(({ copyOf }) => copyOf === entry.name));
+  const byFamily = groupBy(all.filter(isOriginal), ({ file }) => file.family);
   for (const seen of suspects) {
     const { file } = seen;
     const twins = byName.get(withoutCompression(file.name))!
       .filter(([name, other]) => name === other.file.name).map(([, other]) => other);
-    const named = possibleOriginals(file.name, file)
-      .filter((name) => mayStillCopy(file, name, byName))
+    const named = (isOutside(seen)
+      ? [file.family]
+      : possibleOriginals(file.name, file).filter((name) =>
+        mayStillCopy(file, name, byName)
+      ))
       .flatMap((name) => byName.get(withoutCompression(name)) ?? []).map(([, other]) => other);
-    if (seen.size === 0 || twins.length < 2 && !mayBeCopy(file)) continue;
+    if (seen.size === 0 || twins.length < 2 && !mayBeCopy(file) && !isOutside(seen)) continue;
 
     seen.whole = seen.wasCopy?.print ?? await examiner.print(file, seen.size);
     seen.wasCopy ??= entries.copies.find((entry) =>
       entry.print.hash === seen.whole?.hash && entry.size === seen.size &&
       mayStillCopy(file, entry.copyOf!, byName) &&
-      familiesOf(entries.placeOf(entry) ?? file).some((name) =>
-        familiesOf(file).includes(name)
-      )
+      familiesOf(entries.placeOf(entry) ?? file).some((name) => familiesOf(file).includes(name))
     ) ?? null;
     // The original may have any name by now.
     const wasOriginal = ({ file: other, links }: Seen): boolean =>
@@ -49,10 +55,11 @@ export async function findCopies(
       file.role !== "live" && (wasOriginal(other) || other.file.hold || isOutside(other))
     );
     const others = [...new Set([...twins, ...named, ...kin])].filter((other) =>
-      other !== seen && (!isOutside(other) || other.links.length > 0)
+      other !== seen && isOurs(other)
     );
     // While neither has changed, a copy stays one.
-    const isAsItWas = (other: Seen): boolean => !isStranger.has(seen) && !hasChanged(other);
+    const isAsItWas = (other: Seen): boolean =>
+      !isStranger.has(seen) && !isOutside(seen) && !hasChanged(other);
     const compared = others.filter((other) => !isAsItWas(other));
     for (const original of compared) {
       if (!seen.whole || !await startsWith(examiner, original, seen.whole)) continue;

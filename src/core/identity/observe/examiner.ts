@@ -68,6 +68,10 @@ export class Examiner {
     });
   }
 
+  measured(file: SpoolFile): Measure {
+    return this.#measures.get(file) ?? { size: 0, head: new Uint8Array(), isPadded: false };
+  }
+
   /** Its first KiB, without unpacking the rest. */
   async head(file: SpoolFile): Promise<Uint8Array | null> {
     return this.#measures.get(file)?.head ?? await this.#look(file, readHead);
@@ -111,7 +115,7 @@ export class Examiner {
 
   /** What an entry notes of a measured file, for one that starts at 0. */
   sight(file: SpoolFile): Pick<CursorEntry, "id" | "stamp" | "size" | "writtenMs" | "print"> {
-    const { size, head, isPadded } = this.#measures.get(file)!;
+    const { size, head, isPadded } = this.measured(file);
     // A write through mmap, or one just after the last, may leave the mtime as it is.
     const mayChangeUnseen = isPadded ||
       Math.abs(this.#startedMs - file.stat.mtimeMs) < MTIME_GRAIN_MS;

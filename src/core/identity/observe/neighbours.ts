@@ -9,13 +9,16 @@ import { isCompressedName, scopeOfFile } from "../../files/names.ts";
 import type { Spool } from "../../files/spool.ts";
 import type { CursorEntry } from "../cursor.ts";
 import type { Entries } from "../entries.ts";
+import { isNamedAfter } from "../facts.ts";
 
 /** The files that earlier passes have followed out of the patterns, where they still are. */
 export function listFollowed(spool: Spool, listing: Listing, entries: Entries): SpoolFile[] {
   return entries.active.flatMap((entry) => {
     const isFollowed = entry.home !== undefined && entries.placeOf(entry)?.name === entry.home &&
       !/(^|\/)(\.\.)?(\/|$)/.test(entry.name);
-    const file = isFollowed ? lookAt(spool, listing, entry.name) : null;
+    const file = isFollowed
+      ? lookAt(spool, entry.name, () => miss(listing, entries, [entry]))
+      : null;
     return file?.stat.id === entry.id && !hasThawed(file, entries)
       ? [{ ...file, family: entries.placeOf(entry)!.family }]
       : [];
@@ -29,10 +32,12 @@ export function listFollowed(spool: Spool, listing: Listing, entries: Entries): 
 export async function listNeighbours(
   spool: Spool,
   listing: Listing,
+  entries: Entries,
   lost: readonly CursorEntry[],
 ): Promise<SpoolFile[]> {
   const { files } = spool.seams;
   const found: SpoolFile[] = [];
+  const missed = (): void => miss(listing, entries, lost);
   let room = spool.limits.maxDirectoryEntries;
   const walk = async (directory: string, sinceMs: number, descends: boolean): Promise<void> => {
     try {
@@ -42,41 +47,48 @@ export async function listNeighbours(
         if (name.startsWith(".") || name.endsWith(".spoolbox")) continue;
         if (kind === "directory" && descends) await walk(path, sinceMs, false);
         if (kind !== "file" || spool.patterns.placePath(path)) continue;
-        const file = lookAt(spool, listing, path);
+        const file = lookAt(spool, path, missed);
         // It may have been renamed a moment ago, to a name that this listing has passed.
-        if (!file && !name.includes("\ufffd")) listing.complete = false;
+        if (!file && !name.includes("\ufffd")) missed();
         if (file && file.stat.mtimeMs >= sinceMs - MTIME_SLACK_MS) found.push(file);
       }
     } catch (error) {
-      if (willPass(holdFor(spool, directory, error)) && descends) {
-        listing.complete &&= files.stat(join(spool.directory, directory)) === null;
-      }
+      const hold = holdFor(spool, directory, error);
+      if (hold !== "changed" && willPass(hold)) missed();
     }
   };
-  for (const [directory, entries] of groupBy(lost, (e) => dirname(e.home ?? e.name))) {
-    const sinceMs = entries.reduce((min, { writtenMs = 0 }) => Math.min(min, writtenMs), Infinity);
+  for (const [directory, here] of groupBy(lost, (e) => dirname(e.home ?? e.name))) {
+    const sinceMs = here.reduce((min, { writtenMs = 0 }) => Math.min(min, writtenMs), Infinity);
     await walk(directory, sinceMs, true);
   }
   return [...new Map(found.map((file) => [file.name, file])).values()];
 }
 
-/**
- * Whether a file with another inode may be opened to see if it continues the entry's log. One that
- * is neither compressed nor named like the log with a number may be the destination: `app.out`.
- */
-export function mayHoldLog({ name, stat }: SpoolFile, entry: CursorEntry): boolean {
-  const stem = basename(entry.home ?? entry.name).replace(/\..*/s, "");
-  const isNamedLike = basename(name).startsWith(stem) &&
-    /\d/.test(basename(name).slice(stem.length));
-  return (isCompressedName(name) || isNamedLike) && stat.uid === (entry.uid ?? stat.uid) &&
-    scopeOfFile(name) === scopeOfFile(entry.name);
+/** Whether a file with another inode may be opened, to see if it starts as the entry's log did. */
+export function mayHoldLog(file: SpoolFile, entry: CursorEntry): boolean {
+  const { name, stat } = file;
+  return (isCompressedName(name) || isNamedAfter(file, entry)) &&
+    stat.uid === (entry.uid ?? stat.uid) && scopeOfFile(name) === scopeOfFile(entry.name);
+}
+
+/** `old/a.log.1` is a rotated `a.log`, unless that directory has an `a.log` of its own. */
+export function isInOldDirectory(spool: Spool, { name }: SpoolFile, family: string): boolean {
+  const beside = spool.patterns.placePath(join(dirname(family), basename(name)));
+  return beside?.family === family && beside.role === "rotated" &&
+    spool.seams.files.stat(join(spool.directory, dirname(name), basename(family))) === null;
 }
 
 export function hasThawed({ stat }: SpoolFile, entries: Entries): boolean {
   return entries.withId(stat.id).some(({ isFrozen, size }) => isFrozen && stat.size > size);
 }
 
-function lookAt(spool: Spool, listing: Listing, name: string): SpoolFile | null {
+/** What has become of these entries cannot be told in this pass. */
+function miss(listing: Listing, entries: Entries, sought: readonly CursorEntry[]): void {
+  listing.complete = false;
+  for (const entry of sought) listing.unsure.add(entries.familyOf(entry));
+}
+
+function lookAt(spool: Spool, name: string, missed: () => void): SpoolFile | null {
   const { files } = spool.seams;
   const path = `${spool.directory}/${name}`;
   let [stat, parent]: (Stat | null)[] = [];
@@ -86,7 +98,7 @@ function lookAt(spool: Spool, listing: Listing, name: string): SpoolFile | null 
     return stat && parent ? outside(name, stat, null) : null;
   } catch (error) {
     const hold = holdFor(spool, name, error);
-    if (!stat && willPass(hold)) listing.complete = false;
+    if (!stat && willPass(hold)) missed();
     return stat ? outside(name, stat, hold) : null;
   }
 }

@@ -1,10 +1,12 @@
 /** From the verdicts to a survey: the new entries in reading order, and what there is to tell. */
 import { problem } from "../../base/problems.ts";
 import type { Listing, SpoolFile } from "../../files/listing.ts";
+import { withoutCompression } from "../../files/names.ts";
 import type { Spool } from "../../files/spool.ts";
 import { type Cursor, type CursorEntry, logsOf } from "../cursor.ts";
 import type { Entries } from "../entries.ts";
 import type { Seen } from "../facts.ts";
+import type { KnownSpool } from "../lines/memory.ts";
 import { startingWithAll } from "../match/clauses.ts";
 import { type Board, GOES_ON, type Verdict } from "../match/match.ts";
 import type { Examiner } from "../observe/examiner.ts";
@@ -32,14 +34,14 @@ interface Member {
   place: number | undefined;
 }
 
-export function conclude(spool: Spool, found: Findings): Survey {
+export function conclude(spool: KnownSpool, found: Findings): Survey {
   const { cursor, entries, listing, examiner, all, board } = found;
   // An empty directory in the spool's place is more likely an unmounted disk than a clean-out.
   const isUnmounted = listing.files.length === 0 && board.hasMoved;
   const isAllInSight = listing.complete && !isUnmounted;
   const nowSeconds = spool.seams.clock.nowMs() / 1000;
   const { kept, retired, gaps } = partWith(entries, all, board, { isAllInSight, nowSeconds });
-  const members = membersOf(found);
+  const members = membersOf(spool, found);
   const unread = members.filter(({ entry }) => !entry).map(({ seen }) => seen);
   const refusals = refusedFiles(
     cursor.refused ?? [],
@@ -62,7 +64,7 @@ export function conclude(spool: Spool, found: Findings): Survey {
     isSteady: true,
   };
 
-  const onItsWay = new Set(inTransit(listing));
+  const onItsWay = new Set(inTransit(members.map(({ file }) => file)));
   for (const [series, group] of inSeries(members)) {
     let isHeldBack = false;
     for (const member of group) {
@@ -76,7 +78,7 @@ export function conclude(spool: Spool, found: Findings): Survey {
       tell(spool, survey, member, board);
       if (!member.entry) continue;
       const entry = isSucceeded(member, group)
-        ? { ...member.entry, hasGrown: undefined }
+        ? { ...member.entry, isSucceeded: true as const }
         : member.entry;
       const end = file.hold || isHeldBack ? entry.offset : entry.size;
       const comparison = entry.compare && examiner.compared(file, logsOf(entry));
@@ -102,7 +104,7 @@ export function waitingIn(
 }
 
 /** The files that are ours, in name order. One outside the patterns comes before its family. */
-function membersOf({ cursor, examiner, all, board }: Findings): Member[] {
+function membersOf(spool: KnownSpool, { cursor, examiner, all, board }: Findings): Member[] {
   const places = new Map(cursor.files.map((entry, place) => [entry, place]));
   const hasEntry = (seen: Seen): boolean =>
     !["waiting", "tied", "ignored"].includes(board.verdicts.get(seen)!.kind);
@@ -113,9 +115,7 @@ function membersOf({ cursor, examiner, all, board }: Findings): Member[] {
     let entry = nextEntry(examiner, seen, verdict);
     // A note that it is a copy would lose its lines, unless its original is sure to be read.
     if (verdict.kind === "copy" && !seen.wasCopy && !seen.originals.some(hasEntry)) entry = null;
-    if (entry && verdict.kind === "new" && wasBeyondFormat1(cursor, file)) {
-      entry = { ...entry, offset: entry.size, print: seen.whole ?? entry.print, lines: undefined };
-    }
+    if (entry && verdict.kind === "new") entry = afterFormat1(spool, cursor, seen, entry);
     const last = GOES_ON.includes(verdict.kind) ? verdict.link!.entry : undefined;
     return [{ file, seen, verdict, entry, place: last && places.get(last) }];
   });
@@ -123,9 +123,26 @@ function membersOf({ cursor, examiner, all, board }: Findings): Member[] {
   return members.sort((a, b) => isInside(a) - isInside(b));
 }
 
-/** Format 1 read a log and then never saw it again, once it was compressed with anything but gzip. */
-function wasBeyondFormat1({ version, directory }: Cursor, { name }: SpoolFile): boolean {
-  return version === undefined && directory !== "" && /\.(zst|xz|bz2)$/.test(name);
+/**
+ * Format 1 lost sight of a log once it was compressed with anything but gzip. One that was rotated
+ * before that format's last pass has been read, or has had its gap. `b.log.zst` may be a log's end,
+ * or a file that has never been read.
+ */
+function afterFormat1(
+  spool: KnownSpool,
+  cursor: Cursor,
+  seen: Seen,
+  entry: CursorEntry,
+): CursorEntry {
+  const { name, stat, family } = seen.file;
+  if (cursor.version !== undefined || !/\.(zst|xz|bz2)$/.test(name)) return entry;
+  const lastPassMs = spool.memory.lastPassMs() ??
+    cursor.files.reduce((latest, { readAt }) => Math.max(latest, readAt * 1000), 0);
+  if (cursor.directory === "" || stat.mtimeMs > lastPassMs) return entry;
+  if (withoutCompression(name) === family || !seen.whole) {
+    return { ...entry, doubtBefore: entry.size };
+  }
+  return { ...entry, offset: entry.size, print: seen.whole, lines: undefined, wasSkipped: true };
 }
 
 /** The notes of copies that no file has now, while one may turn up. */
@@ -139,10 +156,10 @@ function copiesOutOfSight({ entries, all, board }: Findings, isAllInSight: boole
   );
 }
 
-/** Its writer has gone on to the next file, so `rotatelogs -n` may use its name again with no loss. */
-function isSucceeded(member: Member, series: readonly Member[]): boolean {
-  return member.entry?.hasGrown === true && member !== series.at(-1) &&
-    series.at(-1)!.file.stat.mtimeMs >= member.file.stat.mtimeMs;
+function isSucceeded({ file, entry }: Member, series: readonly Member[]): boolean {
+  const last = series.at(-1)!.file;
+  return file.role === "live" && !entry!.isSucceeded && file !== last &&
+    last.stat.mtimeMs >= file.stat.mtimeMs;
 }
 
 function tell(spool: Spool, survey: Survey, member: Member, board: Board): void {

@@ -87,6 +87,7 @@ function renamed({ seen, entry }: Link): CursorEntry {
 function continued(examiner: Examiner, link: Link): CursorEntry {
   const { seen, entry } = link;
   const sight = examiner.sight(seen.file);
+  const hasGrown = link.isSameId && seen.size > entry.size;
   return {
     ...renamed(link),
     ...sight,
@@ -94,7 +95,9 @@ function continued(examiner: Examiner, link: Link): CursorEntry {
     uid: seen.file.stat.uid,
     isFrozen: isOutside(seen) && !isCompressedName(seen.file.name) &&
         (!link.isSameId || entry.isFrozen) || undefined,
-    hasGrown: entry.hasGrown || link.isSameId && seen.size > entry.size || undefined,
+    hasGrown: entry.hasGrown || hasGrown || undefined,
+    isSucceeded: hasGrown ? undefined : entry.isSucceeded,
+    hasShrunk: undefined,
   };
 }
 

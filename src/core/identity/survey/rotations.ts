@@ -53,7 +53,7 @@ export function isRotated({ role }: Named): boolean {
 }
 
 /** The files whose records will soon be readable, and are in no other. Later ones wait for them. */
-export function inTransit({ files }: Listing): SpoolFile[] {
+export function inTransit(files: readonly SpoolFile[]): SpoolFile[] {
   return files.filter((file) => {
     if (file.hold !== "unfinished_gzip") return willPass(file.hold);
     const twin = files.find((other) =>

@@ -5,6 +5,7 @@ import type { Problem } from "../../base/problems.ts";
 import { type Listing, listSpool, type SpoolFile, willPass } from "../../files/listing.ts";
 import { familiesOf } from "../../files/names.ts";
 import { type Cursor, type CursorEntry, type RefusedFile, START, upgraded } from "../cursor.ts";
+import { isOurs } from "../facts.ts";
 import { Entries } from "../entries.ts";
 import type { Comparison } from "../lines/comparison.ts";
 import type { KnownSpool } from "../lines/memory.ts";
@@ -84,7 +85,10 @@ export async function surveySpool(spool: KnownSpool, stored: Cursor): Promise<Su
     const circumstances = {
       rewritesAreNew: spool.rewritesAreNew,
       hasMoved: listing.directory.id !== cursor.directory,
-      unsettled: new Set(inTransit(listing).flatMap(familiesOf)),
+      unsettled: new Set([
+        ...inTransit(all.filter(isOurs).map(({ file }) => file)).flatMap(familiesOf),
+        ...listing.unsure,
+      ]),
     };
     const board = match(all, circumstances, RULES);
     const found = { cursor, entries, listing, examiner, all, board };
