@@ -73,7 +73,8 @@ function oldAndRead({ tracked, spool }: Feed, minAgeSeconds: number | undefined)
   ]);
   return tracked.filter((each) => {
     const { file, entry } = each;
-    if (file.hold || file.role === "outside" || entry.offset < entry.size) return false;
+    const isOurs = file.role !== "outside" && !entry.wasSkipped;
+    if (file.hold || !isOurs || entry.offset < entry.size || entry.size === 0) return false;
     // Records may yet be written over the NULs of a live file, with no change to its size or mtime.
     if (file.role === "live" && entry.size < file.stat.size && !entry.copyOf) return false;
     return file.role === "send" ? !spared.has(each) : file.stat.mtimeMs <= oldestMs;

@@ -102,7 +102,9 @@ export class Feed {
     await this.look(progress);
     if (existed) return "opened";
     const { tracked, refused } = this.#view!.survey;
-    if (!this.#options.from && tracked.length + refused.length === 0) return "absent";
+    if (
+      !this.#options.from && refused.length === 0 && tracked.every(({ entry }) => entry.size === 0)
+    ) return "absent";
     return await createRoute(this.#route, this.#options, progress) ? "created" : "opened";
   }
 

@@ -190,7 +190,9 @@ export const SCENARIOS = {
     `${SHORT}; cp a.log a.log.1; tick; + b.log x; tick sends x holds a.log.1`,
   "a log that was seen further is cut back to what was read, and its copy is elsewhere":
     "+ a.log 1..30; tick 10 sends 1..10; gzip -k a.log a.log_1.gz; > a.log 1..10; tick sends 11..30; + a.log x; tick sends x parks 1..10",
-  "an empty file is no log":
+  "it is empty at one pass, and renamed by the next":
+    "> a.log; tick; + a.log 1; mv a.log a.old; tick sends 1",
+  "it is saved empty, and filled":
     "+ a.log 1..3; tick 1 sends 1; save a.log; tick; + a.log 1..3; tick sends 2 3",
   "of two logs that were the same, the one with its mtime goes on":
     "+ a.log 1; tick sends 1; mv a.log a.log.1; + a.log 1; tick sends 1; rm a.log.1; gzip a.log a.log.2.gz; + a.log 1; tick sends 1",

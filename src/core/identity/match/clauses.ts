@@ -3,7 +3,7 @@ import { basename } from "@std/path";
 import { MTIME_SLACK_MS } from "../../base/limits.ts";
 import { willPass } from "../../files/listing.ts";
 import { familiesOf, isCompressedName } from "../../files/names.ts";
-import { isNamedAfter, isOutside, type Link, mayHaveFreedInode, type Seen } from "../facts.ts";
+import { isNamedAfter, type Link, mayHaveFreedInode, type Seen } from "../facts.ts";
 import type { Board } from "./match.ts";
 import { isCopyOf, truncationSince } from "./truncation.ts";
 
@@ -13,19 +13,9 @@ export function onHold({ file }: Seen): boolean {
   return file.hold !== null;
 }
 
-export function empty({ size }: Seen): boolean {
-  return size === 0;
-}
-
 /** That file may be what the log has become, so nothing is decided without it. */
 export function inUnsettledFamily({ file }: Seen, { unsettled }: Board): boolean {
   return unsettled.size > 0 && familiesOf(file).some((family) => unsettled.has(family));
-}
-
-/** Only its inode will show that `old/a.log.1` is this log, if no pass sees a line of it first. */
-export function rotatedOutside({ file }: Seen, { verdicts }: Board): boolean {
-  return file.role === "live" &&
-    [...verdicts.keys()].some((other) => isOutside(other) && other.file.family === file.family);
 }
 
 export function copyOfAnOriginal(seen: Seen, board: Board): boolean {
@@ -177,9 +167,10 @@ export function unremembered(link: Link): boolean {
 
 // Copies and truncations.
 
-export function shortCopy({ seen, entry, kin }: Link, board: Board): boolean {
+export function shortCopy({ seen, entry, kin, lines }: Link, board: Board): boolean {
   const wasTruncated = board.linksTo(entry).some(({ isSameId }) => isSameId);
-  return copyWithNoOriginal(seen) && kin !== "none" && wasTruncated && seen.size < entry.size;
+  const isItsStart = entry.offset === 0 || lines?.isOnlyStart && lines.opening === lines.shared;
+  return copyWithNoOriginal(seen) && kin !== "none" && wasTruncated && isItsStart === true;
 }
 
 export function notTruncatedSince(link: Link, board: Board): boolean {

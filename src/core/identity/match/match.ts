@@ -27,9 +27,9 @@ export type Kind =
   | "waiting"
   /** One of several that each start with all of a vanished log. */
   | "tied"
-  /** A new log: send it all. */
+  /** A new log: send it all. An empty file counts, so that it is known by its inode if renamed. */
   | "new"
-  /** Empty, or none of ours. */
+  /** None of ours. */
   | "ignored";
 
 export interface Verdict {

@@ -29,13 +29,7 @@ export const RULES: readonly Rule[] = [
     is.notSetAside,
   )),
   byFile("it cannot be read", "waiting", is.onHold),
-  byFile(
-    "it is empty, and will be rotated out of the patterns",
-    "new",
-    is.empty,
-    is.rotatedOutside,
-  ),
-  byFile("it is empty", "ignored", is.empty),
+
   byFile("a file of its family is on its way", "waiting", is.inUnsettledFamily),
   byLink("it was moved with its spool", "continued", is.named, is.movedAsItWas),
 

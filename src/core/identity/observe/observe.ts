@@ -36,7 +36,7 @@ export async function observe(
   const repetitive = grown.filter(({ file }) => isRepetitive(examiner.measured(file).head));
   const sought = [...lost, ...repetitive.map(({ links }) => links.find(isPlain)!.entry)]
     .filter((entry) => (entries.placeOf(entry)?.role ?? "send") !== "send");
-  if (sought.length > 0 && listing.complete) {
+  if (sought.length > 0) {
     const names = new Set(listed.map(({ name }) => name));
     const neighbours = (await listNeighbours(spool, listing, entries, sought))
       .filter((file) => !names.has(file.name) && !hasThawed(file, entries)).map(unseen);

@@ -21,7 +21,7 @@ export class Losses {
     this.#board = board;
     // One that `rotatelogs -n` has written over does not count.
     const isHistory = (seen: Seen): boolean =>
-      seen.file.role === "rotated" && /new|in_doubt/.test(kindOf(seen, board)) &&
+      seen.file.role === "rotated" && seen.size > 0 && /new|in_doubt/.test(kindOf(seen, board)) &&
       !seen.links.some((link) => link.isSameId && link.kin === "name" || link.lines?.sharesUnique);
     this.#history = groupBy(all.filter(isHistory), ({ file }) => file.family);
   }
@@ -80,7 +80,10 @@ export class Losses {
   /** A family whose live file was empty at the last pass, and of which nothing known is left. */
   *#outrun(leaving: ReadonlySet<CursorEntry>): Generator<Gap> {
     if (this.#history.size === 0) return;
-    const known = groupBy(this.#entries.active, (entry) => this.#entries.familyOf(entry));
+    const known = groupBy(
+      this.#entries.active.filter(({ size }) => size > 0),
+      (entry) => this.#entries.familyOf(entry),
+    );
     for (const [name, files] of this.#history) {
       const isAllGone = known.get(name)?.every((entry) =>
         leaving.has(entry) && entry.name !== name
