@@ -111,7 +111,7 @@ const RememberedSchema = z.object({
   recent: Hashes,
   bad: z.optional(Hashes),
 });
-const EntrySchema = z.object({
+const usual = {
   name: z.string(),
   id: z.string(),
   stamp: z.string(),
@@ -119,26 +119,30 @@ const EntrySchema = z.object({
   offset: Count,
   print: FingerprintSchema,
   readAt: z.number(),
+  writtenMs: number,
+  uid: number,
+  lines: z.optional(RememberedSchema),
+};
+const rare = {
   skipping: flag,
   refused: flag,
   referenced: flag,
-  writtenMs: number,
-  uid: number,
   hasGrown: flag,
   isSucceeded: flag,
   hasShrunk: flag,
   wasSkipped: flag,
   home: z.optional(z.string()),
-  lines: z.optional(RememberedSchema),
+  isFrozen: flag,
   borrowed: z.optional(z.array(RememberedSchema)),
   compare: z.optional(z.enum(["rewritten", "behind", "in_doubt"])),
   doubtBefore: number,
   copyOf: z.optional(z.string()),
-  isFrozen: flag,
   retiredAt: number,
   isSuperseded: flag,
   copies: z.optional(z.array(FingerprintSchema)),
-});
+};
+/** Looking for the rare members in each of 10,000 entries would slow an idle pass by a tenth. */
+const EntrySchema = z.union([z.strictObject(usual), z.object({ ...usual, ...rare })]);
 
 export const CursorSchema: z.ZodMiniType<Cursor> = z.object({
   version: z.optional(z.literal(2)),

@@ -73,8 +73,8 @@ export interface Likeness {
   read: number;
   /** How many of the file's lines are among them. */
   shared: number;
-  /** One of those occurs only once in the log. */
-  sharesUnique: boolean;
+  /** It has half of those read, and one of them occurs only once. */
+  sharesMost: boolean;
   /** How many lines both start with. */
   opening: number;
   /** Every line of the file was read, and the log went on. */

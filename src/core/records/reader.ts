@@ -171,7 +171,9 @@ export class SpoolReader {
     const path = `${this.#spool.directory}/${tracked.file.name}`;
     const end = Math.min(tracked.end, maxFileBytes);
     // A small request should not cost a whole read, so the chunk grows only when it has to.
-    for (let wanted = Math.min(intake.bytesLeft, (64 + intake.linesLeft) * KiB);;) {
+    // Most of a file that is being compared is skipped, and its hashes take room enough.
+    const kibibytes = 64 + (tracked.entry.compare ? 192 : intake.linesLeft);
+    for (let wanted = Math.min(intake.bytesLeft, kibibytes * KiB);;) {
       const { offset } = tracked.entry;
       const most = Math.max(intake.bytesLeft, intake.isEmpty ? maxLineBytes + LINE_SLACK : 0);
       const length = Math.max(0, Math.min(end - offset, most, wanted));

@@ -71,6 +71,7 @@ export function align(old: OldLines, fresh: LineHashes): Alignment {
     : differsOnlyInParked(old, fresh, twins)
     ? "parked_lines"
     : null;
+  twins.free();
   return { counterparts, fates, anchored, boundary, reachesEnd, proof };
 }
 

@@ -3,7 +3,7 @@
  * whose hash says so, about one in 256, so a file that has lost its first lines has the same blocks.
  */
 import { type MemoryBound, OPENING_LINES } from "../../base/limits.ts";
-import { LINE_BITS, LineHashes, mix } from "./line_hashes.ts";
+import { LINE_BITS, type LineHashes, mix } from "./line_hashes.ts";
 
 /** A log of one line, repeated, has no line that ends a block. */
 const MAX_BLOCK_LINES = 1024;
@@ -39,28 +39,27 @@ function sumOf(lines: LineHashes, start: number, end: number): [low: number, hig
 }
 
 /** Keeps the opening and the newest lines, and turns the rest into blocks. */
-export function fold(lines: LineHashes, bound: MemoryBound): LineHashes {
-  const folded = new LineHashes(bound.keptLines + bound.maxBlocks);
-  const foldsUpTo = lines.count - bound.keptLines;
+export function fold(lines: LineHashes, bound: MemoryBound): void {
+  const { count } = lines;
   let start = 0;
-  for (let end = 1; end <= foldsUpTo; end++) {
+  lines.count = 0;
+  for (let end = 1; end <= count - bound.keptLines; end++) {
     const isFolded = isBlock(lines, end - 1);
     if (!isFolded && !endsBlock(lines, start, end)) continue;
-    if (isFolded || start < OPENING_LINES) folded.append(lines.bytes(start, end));
-    else folded.push(...sumOf(lines, start, end));
+    if (isFolded || start < OPENING_LINES) lines.keep(start, end);
+    else lines.push(...sumOf(lines, start, end));
     start = end;
   }
+  const folded = lines.count;
   let opening = 0;
-  while (opening < folded.count && !isBlock(folded, opening)) opening++;
-  const excess = folded.count - opening - bound.maxBlocks;
-  if (excess > 0) {
+  while (opening < folded && !isBlock(lines, opening)) opening++;
+  if (folded - opening > bound.maxBlocks) {
     // One block that no file has stands for all that is forgotten, so that stays in doubt.
-    const newer = folded.bytes(opening + excess).slice();
-    folded.count = opening;
-    folded.push(0, 0);
-    folded.append(newer);
+    lines.count = opening;
+    lines.push(0, 0);
+    lines.keep(folded - bound.maxBlocks, folded);
   }
-  return folded.append(lines.bytes(start));
+  lines.keep(start, count);
 }
 
 /** Gives a function to call after each line is added to `fresh`. It folds the blocks that `old` has. */

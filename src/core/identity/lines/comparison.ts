@@ -34,7 +34,7 @@ export async function compareLines(
 
 /** Where line `line` of the file starts, or the white space before it. */
 export function startOf({ fresh }: Comparison, line: number): number {
-  return fresh.ends[line - 1] ?? 0;
+  return fresh.endOf(line - 1);
 }
 
 export function likenessOf(comparison: Comparison): Likeness {
@@ -52,7 +52,7 @@ export function likenessOf(comparison: Comparison): Likeness {
     proof,
     read: old.hashes.count,
     shared,
-    sharesUnique: comparison.anchored > 0,
+    sharesMost: comparison.anchored > 0 && 2 * shared >= old.hashes.count,
     opening,
     isOnlyStart: shared === count && !reachesEnd,
     reachesEnd,

@@ -10,7 +10,7 @@ export const LINE_BITS = 0xffff;
 export class LineHashes {
   count: number;
   /** Two for each line. */
-  #words: Int32Array;
+  #words: Int32Array<ArrayBuffer>;
   #bytes: Uint8Array | null = null;
   #view: DataView = new DataView(new ArrayBuffer(0));
 
@@ -86,6 +86,16 @@ export class LineHashes {
     this.push(low & LINE_BITS ? low : low | 1, high ^ high >>> 15);
   }
 
+  /** Moves hashes `from` up to `to` down, to follow the first `count`. */
+  keep(from: number, to: number): void {
+    this.#words.copyWithin(2 * this.count, 2 * from, 2 * to);
+    this.count += to - from;
+  }
+
+  free(): void {
+    free(this.#words);
+  }
+
   #makeRoom(count: number): void {
     const needed = 2 * (this.count + count);
     if (needed <= this.#words.length) return;
@@ -99,4 +109,9 @@ export class LineHashes {
 export function mix(sum: number, word: number): number {
   const added = sum + Math.imul(word, SPREAD) | 0;
   return Math.imul(added << 13 | added >>> 19, STIR);
+}
+
+/** Gives back an array's memory at once. The collector would let several pile up. Node 20 cannot. */
+export function free(array: { buffer: ArrayBuffer }): void {
+  array.buffer.transfer?.(0);
 }

@@ -20,7 +20,6 @@ import {
   type MemoryBound,
   REMEMBERED_BAD_LINES,
 } from "../../base/limits.ts";
-import { payloadCrc } from "../../base/sealed.ts";
 import type { Seams } from "../../base/seams.ts";
 import type { Spool } from "../../files/spool.ts";
 import type { Cursor, Remembered } from "../cursor.ts";
@@ -50,6 +49,8 @@ export function withMemory(spool: Spool, home: MemoryHome | null = null): KnownS
   return { ...spool, memory: new LineMemory(spool.seams, home) };
 }
 
+const NO_SUCH_BLOCK = new Uint8Array(HASH_BYTES);
+
 export class LineMemory {
   readonly bound: MemoryBound;
   readonly #seams: Seams;
@@ -71,8 +72,8 @@ export class LineMemory {
   }
 
   /** Of one log, or of several in a row. Null if a file of the memory is missing or damaged. */
-  recall(logs: readonly Remembered[]): OldLines | null {
-    const hashes = new LineHashes(logs.reduce((sum, log) => sum + countOf(log), 0));
+  recall(logs: readonly Remembered[], room = 0): OldLines | null {
+    const hashes = new LineHashes(logs.reduce((sum, log) => sum + countOf(log), room));
     for (const { file, recent } of logs) {
       if (file && !this.#load(file, hashes.extend(file.count))) return null;
       hashes.append(fromText(recent));
@@ -100,20 +101,16 @@ export class LineMemory {
       }
     }
     // If it is damaged, one block that no file has stands for what it held.
-    const old = this.recall([log])?.hashes.bytes() ?? new Uint8Array(HASH_BYTES);
-    return { ...this.store([old, added.bytes()]), bad: log.bad };
+    const all = this.recall([log], added.count)?.hashes ?? new LineHashes().append(NO_SUCH_BLOCK);
+    return { ...this.#storeFolded(all.append(added.bytes())), bad: log.bad };
   }
 
-  /** A new memory of these hashes. */
-  store(parts: readonly Uint8Array[]): Remembered {
-    let count = parts.reduce((sum, part) => sum + part.length, 0) / HASH_BYTES;
-    if (count > this.bound.maxLines) {
-      const all = parts.reduce((lines, part) => lines.append(part), new LineHashes(count));
-      const folded = fold(all, this.bound);
-      [parts, count] = [[folded.bytes()], folded.count];
-    }
-    if (!this.#home || count <= MAX_RECENT_LINES) {
-      return { recent: toText(concat([...parts])) };
+  /** A new memory of `count` hashes. Each part is good only until the next. */
+  store(count: number, parts: Iterable<Uint8Array>): Remembered {
+    if (count > this.bound.maxLines || !this.#home || count <= MAX_RECENT_LINES) {
+      const all = new LineHashes(count);
+      for (const part of parts) all.append(part);
+      return count > this.bound.maxLines ? this.#storeFolded(all) : { recent: toText(all.bytes()) };
     }
     const { files, hash, random } = this.#seams;
     const { directory } = this.#home;
@@ -123,9 +120,16 @@ export class LineMemory {
     }
     this.#hasWritten = true;
     const name = random.hex(8);
-    writeSynced(files, `${directory}/${name}`, parts);
+    let crc = 0;
+    function* summed(): Generator<Uint8Array> {
+      for (const part of parts) {
+        crc = hash.crc32(part, crc);
+        yield part;
+      }
+    }
+    writeSynced(files, `${directory}/${name}`, summed());
     syncPath(files, directory);
-    return { file: { name, count, crc: payloadCrc(hash, parts) }, recent: "" };
+    return { file: { name, count, crc }, recent: "" };
   }
 
   /** Call once `next` has replaced `last`. It removes the files that no entry needs. */
@@ -137,6 +141,13 @@ export class LineMemory {
     for (const name of unless("ENOENT", () => files.names(directory)) ?? []) {
       if (!needed.has(name)) removeIfThere(files, `${directory}/${name}`);
     }
+  }
+
+  #storeFolded(lines: LineHashes): Remembered {
+    if (lines.count > this.bound.maxLines) fold(lines, this.bound);
+    const stored = this.store(lines.count, [lines.bytes()]);
+    lines.free();
+    return stored;
   }
 
   #load({ name, crc }: NonNullable<Remembered["file"]>, into: Uint8Array): boolean {

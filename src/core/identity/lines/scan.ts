@@ -8,11 +8,13 @@ import type { Spool } from "../../files/spool.ts";
 import { fold, foldingLike } from "./blocks.ts";
 import { LineHashes } from "./line_hashes.ts";
 
+const LAP = 2 ** 32;
+
 /** A file's lines, for comparing with old ones. */
 export interface FreshLines {
   hashes: LineHashes;
-  /** Where each ends in the file, with its newline. */
-  ends: Float64Array;
+  /** Where a line ends in the file, with its newline; 0 for the line before the first. */
+  endOf(line: number): number;
   /** False if the file goes on, far past the number of old lines. */
   isWhole: boolean;
 }
@@ -26,14 +28,19 @@ export async function scanLike(
 ): Promise<FreshLines> {
   const room = Math.min(old.count + MAX_APPENDED_LINES, size);
   const hashes = new LineHashes(room);
-  const ends = new Float64Array(room);
+  // Four bytes a line, and the few lines at which the offset passes a multiple of 4 GiB.
+  const ends = new Uint32Array(room);
+  const laps: number[] = [];
   const foldIfKnown = foldingLike(old, hashes);
   const isWhole = await scan(spool, content, size, hashes, (end) => {
     foldIfKnown();
     ends[hashes.count - 1] = end;
+    while (end >= (laps.length + 1) * LAP) laps.push(hashes.count - 1);
     return hashes.count < room;
   });
-  return { hashes, ends, isWhole };
+  const endOf = (line: number): number =>
+    (ends[line] ?? 0) + (laps.length && LAP * (laps.findLastIndex((first) => first <= line) + 1));
+  return { hashes, endOf, isWhole };
 }
 
 /** The lines of the first `size` bytes, within the bound. */
@@ -45,10 +52,7 @@ export async function scanAll(
 ): Promise<LineHashes> {
   const hashes = new LineHashes(Math.min(bound.maxLines + 1, size));
   await scan(spool, content, size, hashes, () => {
-    if (hashes.count <= bound.maxLines) return true;
-    const folded = fold(hashes, bound);
-    hashes.count = 0;
-    hashes.append(folded.bytes());
+    if (hashes.count > bound.maxLines) fold(hashes, bound);
     return true;
   });
   return hashes;

@@ -3,9 +3,11 @@ import { REMEMBERED_BAD_LINES } from "../../base/limits.ts";
 import { type CursorEntry, logsOf } from "../cursor.ts";
 import { Fate } from "./align.ts";
 import { type Comparison, startOf } from "./comparison.ts";
-import { LineHashes } from "./line_hashes.ts";
+import { free, LineHashes } from "./line_hashes.ts";
 import { badLinesOf, type LineMemory, withBadLines } from "./memory.ts";
 import { NONE } from "./twins.ts";
+
+const PART_LINES = 16_384;
 
 export class Tracker {
   readonly #added = new LineHashes();
@@ -33,7 +35,7 @@ export class Tracker {
   see(bytes: Uint8Array, start: number, end: number, offset: number): Fate {
     let fate: Fate = Fate.NEW;
     if (offset < this.#plainAt) {
-      while (this.#comparison!.fresh.ends[this.#line]! <= offset) this.#line++;
+      while (this.#comparison!.fresh.endOf(this.#line) <= offset) this.#line++;
       fate = this.#fateOf(this.#line);
     } else {
       this.#added.add(bytes, start, end);
@@ -65,8 +67,8 @@ export class Tracker {
         ? !reachesEnd && this.#added.count === 0
         : !reachesEnd || this.#mode !== "rewritten";
       const isSameLog = this.#mode !== "in_doubt";
-      const parts = this.#merge(this.#comparison, entry.offset);
-      lines = withBadLines(memory.store(parts), logsOf(entry).map(badLinesOf));
+      const merged = memory.store(...this.#merge(this.#comparison, entry.offset));
+      lines = withBadLines(merged, logsOf(entry).map(badLinesOf));
       borrowed = undefined;
       if (isPast) compare = !isBehind ? undefined : isSameLog ? "behind" : "in_doubt";
       if (isPast) this.#comparison = null;
@@ -90,26 +92,42 @@ export class Tracker {
    * The old lines and those taken in before `offset`, in the file's order. A line that was removed
    * stays, before the one that followed it, since an older copy may bring it back.
    */
-  #merge(comparison: Comparison, offset: number): Uint8Array[] {
+  #merge(comparison: Comparison, offset: number): [count: number, parts: Iterable<Uint8Array>] {
     const { old: { hashes: old }, fresh, counterparts, fates, boundary } = comparison;
+    const lineCount = this.#plainLine;
     const counts = (line: number): boolean =>
-      fates[line] === Fate.OLD || fresh.ends[line]! <= offset;
+      line < lineCount && (fates[line] === Fate.OLD || fresh.endOf(line) <= offset);
     const isPlaced = new Uint8Array(old.count);
-    for (let line = 0; line < this.#plainLine; line++) {
-      if (counterparts[line] !== NONE && counts(line)) isPlaced[counterparts[line]!] = 1;
+    let count = old.count;
+    for (let line = 0; line < lineCount; line++) {
+      if (!counts(line)) continue;
+      if (counterparts[line] === NONE) count++;
+      else isPlaced[counterparts[line]!] = 1;
     }
-    const merged = new LineHashes(old.count + this.#plainLine);
+
+    const part = new LineHashes(PART_LINES);
     const addRemovedBefore = (twin: number): void => {
       let from = twin;
       while (from > 0 && !isPlaced[from - 1]) from--;
-      if (from < twin) merged.append(old.bytes(from, twin));
+      for (; from < twin; from++) part.push(old.low(from), old.high(from));
     };
-    for (let line = 0; line <= this.#plainLine; line++) {
-      if (line === boundary) addRemovedBefore(old.count);
-      if (line === this.#plainLine || !counts(line)) continue;
-      if (counterparts[line] !== NONE) addRemovedBefore(counterparts[line]!);
-      merged.push(fresh.hashes.low(line), fresh.hashes.high(line));
+    /** Fills the part from this line on, and gives the next line. */
+    const fill = (line: number): number => {
+      for (part.count = 0; line <= lineCount && part.count < PART_LINES; line++) {
+        if (line === boundary) addRemovedBefore(old.count);
+        if (!counts(line)) continue;
+        if (counterparts[line] !== NONE) addRemovedBefore(counterparts[line]!);
+        part.push(fresh.hashes.low(line), fresh.hashes.high(line));
+      }
+      return line;
+    };
+    function* parts(): Generator<Uint8Array> {
+      for (let line = 0; line <= lineCount;) {
+        line = fill(line);
+        yield part.bytes();
+      }
+      free(isPlaced);
     }
-    return [merged.bytes()];
+    return [count, parts()];
   }
 }

@@ -9,6 +9,7 @@ import {
 import { holdFor, type SpoolFile } from "../../files/listing.ts";
 import { type CursorEntry, logsOf } from "../cursor.ts";
 import { compareLines, type Comparison } from "./comparison.ts";
+import type { LineHashes } from "./line_hashes.ts";
 import type { KnownSpool } from "./memory.ts";
 import { scanAll } from "./scan.ts";
 import { Tracker } from "./tracker.ts";
@@ -80,16 +81,16 @@ export class Trackers {
     const { memory, seams: { hash } } = this.#spool;
     const { file, entry } = tracked;
     let content: Content | null = null;
-    let learnt: { entry: CursorEntry; hashes: Uint8Array } | null = null;
+    let learnt: { entry: CursorEntry; hashes: LineHashes } | null = null;
     try {
       content = openContent(this.#spool, file);
       if (!content) return;
       // Format 1 went past NULs at the end, where records may yet be written.
       const offset = content.compression ? entry.offset : endBeforeNuls(content.file, entry.offset);
-      const hashes = (await scanAll(this.#spool, content, offset, memory.bound)).bytes();
+      const hashes = await scanAll(this.#spool, content, offset, memory.bound);
       const print = offset < entry.offset && await printOf(hash, content, offset);
       if ((await printOf(hash, content, entry.print.bytes))?.hash !== entry.print.hash) return;
-      const isAtEnd = print && entry.offset === entry.size;
+      const isAtEnd = print && entry.offset >= entry.size;
       learnt = {
         hashes,
         entry: isAtEnd ? { ...entry, offset, size: offset, print, stamp: "" } : entry,
@@ -100,6 +101,9 @@ export class Trackers {
     } finally {
       await content?.close();
     }
-    if (learnt) tracked.entry = { ...learnt.entry, lines: memory.store([learnt.hashes]) };
+    if (!learnt) return;
+    const { hashes } = learnt;
+    tracked.entry = { ...learnt.entry, lines: memory.store(hashes.count, [hashes.bytes()]) };
+    hashes.free();
   }
 }

@@ -1,5 +1,5 @@
 /** Finds the old lines that are equal to a line of a file, and hands each out once. */
-import type { LineHashes } from "./line_hashes.ts";
+import { free, type LineHashes } from "./line_hashes.ts";
 
 export const NONE = -1;
 
@@ -8,10 +8,10 @@ const [TAKEN, REPEATED] = [1, 2];
 export class Twins {
   readonly #old: LineHashes;
   /** A hash table with a slot for each distinct line. It holds the latest that may be free, plus 1. */
-  readonly #slots: Int32Array;
+  readonly #slots: Int32Array<ArrayBuffer>;
   /** For a line that repeats, the one before it, plus 1. */
-  readonly #earlier: Int32Array;
-  readonly #flags: Uint8Array;
+  readonly #earlier: Int32Array<ArrayBuffer>;
+  readonly #flags: Uint8Array<ArrayBuffer>;
 
   constructor(old: LineHashes) {
     this.#old = old;
@@ -63,6 +63,10 @@ export class Twins {
     while (this.isTaken(twin) && this.#earlier[twin] !== 0) twin = this.#earlier[twin]! - 1;
     this.#slots[slot] = twin + 1;
     return this.isTaken(twin) ? NONE : this.take(twin);
+  }
+
+  free(): void {
+    [this.#slots, this.#earlier, this.#flags].forEach(free);
   }
 
   #slotOf(lines: LineHashes, line: number): number {

@@ -130,7 +130,7 @@ export function appendedWhole(link: Link): boolean {
 
 /** `sed … a.log > b.log; rm a.log`, or a job that is much like the one before. */
 export function mostlyThatLog(link: Link): boolean {
-  return uniqueProof(link) && 2 * link.lines!.shared >= link.lines!.read &&
+  return uniqueProof(link) && link.lines!.sharesMost &&
     link.entry.retiredAt === undefined;
 }
 

@@ -9,13 +9,13 @@ import type { Seen } from "../facts.ts";
 import type { KnownSpool } from "../lines/memory.ts";
 import { startingWithAll } from "../match/clauses.ts";
 import { type Board, GOES_ON, type Verdict } from "../match/match.ts";
-import type { Examiner } from "../observe/examiner.ts";
+import { type Examiner, stampOf } from "../observe/examiner.ts";
 import { refusedFiles, unreadIn } from "./gaps.ts";
 import { nextEntry } from "./next_entry.ts";
 import { inSeries } from "./order.ts";
 import { partWith } from "./retire.ts";
 import { inTransit, isRotated, rotatedPaths } from "./rotations.ts";
-import type { Survey, Waiting } from "./survey.ts";
+import type { Survey, TrackedFile, Waiting } from "./survey.ts";
 
 export interface Findings {
   cursor: Cursor;
@@ -49,19 +49,12 @@ export function conclude(spool: KnownSpool, found: Findings): Survey {
     unread,
   );
   const survey: Survey = {
-    tracked: [],
+    ...emptySurvey(spool, listing),
     kept: [...kept, ...copiesOutOfSight(found, isAllInSight)],
     retired,
     refused: refusals.refused,
-    rotated: [],
     directory: isUnmounted ? cursor.directory : listing.directory.id,
     gaps: [...gaps, ...refusals.gaps],
-    rewrites: [],
-    problems: listing.problems,
-    waiting: [],
-    heldBytes: 0,
-    unmatched: listing.files.length === 0 && spool.file === null ? listing.unmatched : null,
-    isSteady: true,
   };
 
   const onItsWay = new Set(inTransit(members.map(({ file }) => file)));
@@ -88,6 +81,41 @@ export function conclude(spool: KnownSpool, found: Findings): Survey {
   const lost = entries.active.filter((entry) => !board.owners.has(entry));
   survey.rotated = rotatedPaths(cursor, listing, survey.tracked, lost);
   return survey;
+}
+
+/** Most passes find every file read, and just as it was. Null if this one does not. */
+export function idleSurvey(spool: Spool, cursor: Cursor, listing: Listing): Survey | null {
+  const { files: entries, retired = [], refused = [], directory } = cursor;
+  const isSame = listing.directory.id === directory && listing.files.length === entries.length;
+  if (!isSame || refused.length > 0) return null;
+  const byName = new Map(listing.files.map((file) => [file.name, file]));
+  const tracked: TrackedFile[] = [];
+  for (const entry of entries) {
+    const file = byName.get(entry.name);
+    const isUntouched = file?.stat.id === entry.id && stampOf(file.stat) === entry.stamp;
+    if (!isUntouched || file.hold || entry.copyOf || entry.offset < entry.size) return null;
+    byName.delete(entry.name);
+    tracked.push({ file, entry, series: file.family, end: entry.size });
+  }
+  return { ...emptySurvey(spool, listing), tracked, retired };
+}
+
+function emptySurvey(spool: Spool, listing: Listing): Survey {
+  return {
+    tracked: [],
+    kept: [],
+    retired: [],
+    refused: [],
+    rotated: [],
+    directory: listing.directory.id,
+    gaps: [],
+    rewrites: [],
+    problems: listing.problems,
+    waiting: [],
+    heldBytes: 0,
+    unmatched: listing.files.length === 0 && spool.file === null ? listing.unmatched : null,
+    isSteady: true,
+  };
 }
 
 export function waitingIn(

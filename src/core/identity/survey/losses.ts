@@ -22,7 +22,7 @@ export class Losses {
     // One that `rotatelogs -n` has written over does not count.
     const isHistory = (seen: Seen): boolean =>
       seen.file.role === "rotated" && seen.size > 0 && /new|in_doubt/.test(kindOf(seen, board)) &&
-      !seen.links.some((link) => link.isSameId && link.kin === "name" || link.lines?.sharesUnique);
+      !seen.links.some((link) => link.isSameId && link.kin === "name" || link.lines?.sharesMost);
     this.#history = groupBy(all.filter(isHistory), ({ file }) => file.family);
   }
 
@@ -37,7 +37,7 @@ export class Losses {
     const isActive = entry.retiredAt === undefined;
     // A file in doubt may be this log, with all that it had.
     const doubted = links.find((link) =>
-      kindOf(link.seen, board) === "in_doubt" && link.lines?.sharesUnique
+      kindOf(link.seen, board) === "in_doubt" && link.lines?.sharesMost
     );
     const isMended = entry.refused && isReplaced;
     const isKept = isMended || doubted && !lacksUnread(doubted);

@@ -13,7 +13,7 @@ import { match } from "../match/match.ts";
 import { RULES } from "../match/rules.ts";
 import { Examiner } from "../observe/examiner.ts";
 import { observe } from "../observe/observe.ts";
-import { conclude } from "./conclude.ts";
+import { conclude, idleSurvey } from "./conclude.ts";
 import type { Gap } from "./gaps.ts";
 import { findRace, inTransit } from "./rotations.ts";
 
@@ -69,11 +69,14 @@ export interface Survey {
 /** A family that is rotated under the survey gets a second look, and then waits for a later pass. */
 export async function surveySpool(spool: KnownSpool, stored: Cursor): Promise<Survey> {
   const cursor = upgraded(stored);
-  const entries = new Entries(spool.patterns, cursor);
+
   const held = new Set<string>();
   for (let tries = 1;; tries++) {
     const examiner = new Examiner(spool);
     const listing = await listSpool(spool, cursor.files);
+    const idle = tries === 1 && idleSurvey(spool, cursor, listing);
+    if (idle) return idle;
+    const entries = new Entries(spool.patterns, cursor);
     const filesIn = (families: Set<string>): SpoolFile[] =>
       families.size === 0
         ? []
