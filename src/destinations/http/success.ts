@@ -18,14 +18,14 @@ export type SuccessRule = (
 type JsonObject = Record<string, unknown>;
 
 /** The top-level members that report a failure, and the values with which they do. */
-const FAILURES: [name: string, isFailure: (value: unknown) => boolean][] = [
-  ["ok", (value) => value === false],
-  ["success", (value) => value === false],
-  ["errors", countsAny],
-  ["failed", countsAny],
-  ["partialSuccess", hasRejections],
-  ["partial_success", hasRejections],
+const FAILURES: [name: RegExp, isFailure: (value: unknown) => boolean][] = [
+  [/^(ok|success)$/i, (value) => !isObject(value) && /^(false|0)$/i.test(String(value))],
+  [/^(errors|failed)$/i, countsAny],
+  [/^partial_?success$/i, hasRejections],
 ];
+/** What a store adds to a record that it echoes: `_id`, `createdAt`, but not `request_id`. */
+const ID_OR_TIME =
+  /^[_@]*(id|uuid|ts|time|timestamp|(created|updated|modified|received|inserted|stored)_?(at|on)?)$/i;
 
 const scanner = new JsonScanner(DEFAULT_READ_LIMITS, true);
 
@@ -33,13 +33,13 @@ const scanner = new JsonScanner(DEFAULT_READ_LIMITS, true);
 export const usualRule: SuccessRule = (body, isWhole, records) => {
   const whole = objectsIn(decode(body), isWhole);
   const objects = whole ?? objectsIn(decode(wholeMembers(body)), true) ?? [];
-  let sent: JsonObject[] | undefined;
-  for (const said of objects) {
-    for (const [name, isFailure] of FAILURES) {
-      if (!isFailure(said[name])) continue;
-      sent ??= objectsIn(records(), true) ?? [];
-      if (!sent.some((record) => echoes(said, record, name))) return "failed";
-    }
+  const failures = objects.filter(reportsFailure);
+  if (failures.length > 0) {
+    const sent = objectsIn(records(), true) ?? [];
+    // One object in answer to ten records is a summary, even if one of the ten looks like it.
+    const isEcho = objects.length >= sent.length &&
+      failures.every((said) => sent.some((record) => echoes(said, record)));
+    if (!isEcho) return "failed";
   }
   // Elasticsearch puts `"errors": false` ahead of its long list of items.
   const saysSuccess = objects.some((said) =>
@@ -63,10 +63,16 @@ export function okWhenRule(option: string): SuccessRule {
   };
 }
 
-/** True, a count above 0, or a list or object that is not empty. */
+function reportsFailure(said: JsonObject): boolean {
+  return Object.keys(said).some((member) =>
+    FAILURES.some(([name, isFailure]) => name.test(member) && isFailure(said[member]))
+  );
+}
+
+/** True, a count above 0, a message, or a list or object that is not empty. */
 function countsAny(value: unknown): boolean {
-  if (typeof value === "object") return value !== null && Object.keys(value).length > 0;
-  return Number(value) > 0;
+  if (isObject(value)) return Object.keys(value).length > 0;
+  return !(Number(value) <= 0) && !/^(false|no|none|null)$/i.test(String(value));
 }
 
 /** OTLP writes its counts as strings, and uses the same member for warnings, with a count of 0. */
@@ -76,14 +82,14 @@ function hasRejections(value: unknown): boolean {
 }
 
 /**
- * A record with `"ok": false` may be answered by `{"ok": false, "error": "invalid_auth"}`, so one
- * shared member proves nothing: an echo has another of the record's too, and no error of its own.
+ * `{"id": 7, "ok": false}` may be answered by `{"id": 7, "ok": false, "message": "not stored"}`, so
+ * shared members prove nothing: an echo is the whole record, and adds only ids and times.
  */
-function echoes(said: JsonObject, record: JsonObject, name: string): boolean {
-  const isShared = (member: string): boolean => isSame(record[member], said[member]);
-  const others = Object.keys(record).filter((member) => member !== name);
-  return isShared(name) && (!said.error || isShared("error")) &&
-    (others.length === 0 || others.some(isShared));
+function echoes(said: JsonObject, record: JsonObject): boolean {
+  return Object.keys(record).every((name) => isSame(record[name], said[name])) &&
+    Object.entries(said).every(([name, value]) =>
+      Object.hasOwn(record, name) || ID_OR_TIME.test(name) && Boolean(value)
+    );
 }
 
 function isSame(a: unknown, b: unknown): boolean {

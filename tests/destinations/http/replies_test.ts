@@ -24,6 +24,10 @@ const FAILURES = [
   '{"took":3,"errors":true,"items":[]}',
   '{"errors":[{"message":"no"}]}',
   '{"failed":1}',
+  '{"errors":"bad thing"}',
+  '{"Success":false}',
+  '{"ok":0}',
+  '{"ok":"false"}',
   '{"partialSuccess":{"rejectedLogRecords":"2"}}',
   '[{"success":true},{"success":false}]',
   '{"ok":true}\n{"ok":false}\n',
@@ -35,6 +39,8 @@ const SUCCESSES = [
   '{"errors":false,"failed":0}',
   '{"errors":[]}',
   '{"errors":null}',
+  '{"ok":1,"errors":"","failed":"0"}',
+  '{"Success":"true","Errors":"none"}',
   '{"partialSuccess":{}}',
   '{"partialSuccess":{"rejectedLogRecords":"0","errorMessage":"a warning"}}',
   '{"stored":{"ok":false}}',
@@ -71,6 +77,29 @@ scenario("an echo of the record's own field is no failure", async (box) => {
   const stored = ({ body }) => reply(201, JSON.stringify({ id: 1, ...JSON.parse(body) }));
   assertEquals(await fateOf(stored, { text }), "delivered");
   assertEquals(await fateOf(reply(200, '{"ok":false,"error":"no_auth"}'), { text }), "rejected");
+});
+
+scenario("a failure that shares members with a record is no echo", async (box) => {
+  const fateOf = trier(box);
+  for (
+    const [text, body] of [
+      ['{"id":7,"success":false}', '{"id":7,"success":false,"message":"not stored"}'],
+      ['{"data":null,"success":false,"user":"bob"}', '{"data":null,"success":false}'],
+      ['{"code":500,"success":false,"user":"bob"}', '{"code":500,"success":false,"msg":"down"}'],
+      ['{"ok":false}', '{"ok":false,"description":"Bad Request"}'],
+      ['{"ok":false}', '{"ok":false,"id":null}'],
+    ]
+  ) {
+    assertEquals(await fateOf(reply(200, body), { text: `${text}\n` }), "rejected", body);
+  }
+  const summary = '{"total":10,"failed":3}';
+  for (const last of ['{"suite":"x","failed":3,"total":10}', summary]) {
+    const options = { text: `${lines(0, 9)}${last}\n`, batch: 10 };
+    assertEquals(await fateOf(reply(200, summary), options), "unknown");
+    // The control: an echo of all ten, to which the server adds ids and times.
+    const rows = options.text.replaceAll("{", '{"_id":"a","createdAt":5,');
+    assertEquals(await fateOf(reply(200, rows), options), "delivered");
+  }
 });
 
 scenario("a verdict is read through gzip, and one that is cut off is unknown", async (box) => {
