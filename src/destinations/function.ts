@@ -10,7 +10,7 @@ import { messageOf } from "../core/base/errors.ts";
 import { decode } from "../core/base/text.ts";
 import { Deadlines } from "./common/deadlines.ts";
 import { timeoutMs, tooSlow } from "./common/options.ts";
-import { replyFrom } from "./http/response.ts";
+import { mayHideFailure, replyFrom, wasRead } from "./http/response.ts";
 import { type JudgeOptions, ReplyJudge } from "./http/status.ts";
 
 /** What a function is given. */
@@ -58,6 +58,11 @@ export function functionDestination(deliver: Deliver, options: JudgeOptions): De
     answer instanceof Response ? judgeResponse(answer, request).catch(threw) : outcomeOf(answer);
 
   const judgeResponse = async (response: Response, request: Request): Promise<Outcome> => {
+    if (response.ok && wasRead(response) && (options.okWhen || mayHideFailure(response))) {
+      const detail = `HTTP ${response.status}, whose body may report a failure, but the function ` +
+        "has read it. Read response.clone() instead";
+      return { kind: "unknown", detail };
+    }
     const reply = await replyFrom(
       response,
       (sofar) => replies.needsBody(sofar),

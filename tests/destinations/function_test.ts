@@ -39,6 +39,33 @@ scenario("a Response keeps its text, and takes the options of HTTP", async (box)
   assertEquals([reason, detail], ["rejected", "HTTP 500: no such column"]);
 });
 
+scenario("a Response that the function has read is unknown if its body decides", async (box) => {
+  const server = serve(box);
+  const JSON_TYPE = "Content-Type: application/json\r\n";
+  const failure = reply(200, '{"ok":false}', JSON_TYPE);
+  const cases = [
+    [failure, "unknown"],
+    [reply(200, '{"ok":false}'), "unknown"],
+    [reply(201, '{"id":1234}', JSON_TYPE), "unknown", { okWhen: "id=1" }],
+    [reply(201, '{"id":1234}', JSON_TYPE), "delivered"],
+    [reply(200, "{}", JSON_TYPE), "delivered"],
+    [reply(200, "Stored, thank you", "Content-Type: text/plain\r\n"), "delivered"],
+    [failure, "rejected", { clones: true }],
+    [reply(200, '{"ok":true}', JSON_TYPE), "delivered", { clones: true }],
+  ];
+  for (const [i, [answer, fate, { clones, ...options } = {}]] of cases.entries()) {
+    server.answer = () => answer;
+    box.write(`${box.path}/${i}/a.jsonl`, lines(0, 1));
+    const to = async ({ body }) => {
+      const response = await fetch(server.url, { method: "POST", body });
+      await (clones ? response.clone() : response).text();
+      return response;
+    };
+    const report = await drain(`${box.path}/${i}`, { to, ...options });
+    assertEquals([i, reasons(report)[0] ?? "delivered"], [i, fate]);
+  }
+});
+
 scenario("a Response that came after a redirect is unknown", async (box) => {
   box.write("a.jsonl", lines(0, 1));
   const { url } = serve(box, (_, nth) => nth === 1 ? reply(302, "", "Location: /login\r\n") : 200);
