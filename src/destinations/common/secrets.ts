@@ -7,6 +7,8 @@ import { asWritten, unescaped } from "./escapes.ts";
 /** Shorter ones would be found by chance in any text. */
 const MIN_SECRET_LENGTH = 4;
 const MIN_WORD_LENGTH = 7;
+/** A server may quote only a part, such as a token's start. A part this long is hidden. */
+const PIECE_LENGTH = 8;
 /** Enough for a URL inside a URL, quoted in JSON. */
 const MAX_ESCAPE_LAYERS = 3;
 
@@ -17,19 +19,22 @@ export function headerSafe(text: string): string {
 
 /**
  * Servers echo what they were sent, in 404 pages and in errors. This hides each of `secrets`, and
- * each longer word of one, in such text, however it is escaped, and in base64 or hex.
+ * each longer word or piece of one, in such text: in any letter case, however it is escaped, and in
+ * base64 or hex.
  */
 export function redactor(secrets: readonly string[]): (text: string) => string {
-  let forms: string[] | undefined;
+  let pieces: Set<string> | undefined;
   return (text) => {
-    forms ??= formsOf(secrets);
-    if (forms.length === 0) return text;
+    pieces ??= new Set(formsOf(secrets).map(lowerCase).flatMap(piecesOf));
+    if (pieces.size === 0) return text;
     const isHidden = new Uint8Array(text.length);
     let layer = asWritten(text);
     for (let depth = 0; depth <= MAX_ESCAPE_LAYERS; depth++, layer = unescaped(layer)) {
-      for (const form of forms) {
-        for (let at = -1; (at = layer.text.indexOf(form, at + 1)) >= 0;) {
-          isHidden.fill(1, layer.starts[at], layer.starts[at + form.length]);
+      const lower = lowerCase(layer.text);
+      for (let length = MIN_SECRET_LENGTH; length <= PIECE_LENGTH; length++) {
+        for (let at = 0; at + length <= lower.length; at++) {
+          if (!pieces.has(lower.slice(at, at + length))) continue;
+          isHidden.fill(1, layer.starts[at], layer.starts[at + length]);
         }
       }
     }
@@ -42,6 +47,16 @@ export function redactor(secrets: readonly string[]): (text: string) => string {
   };
 }
 
+/** Every character keeps its place: İ, which would become two, is left as it is. */
+function lowerCase(text: string): string {
+  return text.replace(/[^İ]+/g, (run) => run.toLowerCase());
+}
+
+function piecesOf(form: string): string[] {
+  const length = Math.max(1, form.length - PIECE_LENGTH + 1);
+  return Array.from({ length }, (_, at) => form.slice(at, at + PIECE_LENGTH));
+}
+
 function formsOf(secrets: readonly string[]): string[] {
   const whole = [...secrets, ...secrets.flatMap(basicLogin)]
     .flatMap((secret) => [secret, unescaped(asWritten(secret)).text]);
@@ -50,13 +65,11 @@ function formsOf(secrets: readonly string[]): string[] {
     ...whole.filter(({ length }) => length >= MIN_SECRET_LENGTH),
     ...words.filter(({ length }) => length >= MIN_WORD_LENGTH),
   ];
-  const encoded = plain.flatMap((secret) => {
-    const hex = encodeHex(secret);
-    return [hex, hex.toUpperCase(), ...inBase64(secret)];
-  }).filter(({ length }) => length >= MIN_WORD_LENGTH);
+  const encoded = plain.flatMap((secret) => [encodeHex(secret), ...inBase64(secret)])
+    .filter(({ length }) => length >= MIN_WORD_LENGTH);
   // A form writes a space as +, and whoever reads one takes a + for a space.
   const inForms = plain.flatMap((s) => [s.replaceAll(" ", "+"), s.replaceAll("+", " ")]);
-  return [...new Set([...plain, ...inForms, ...encoded])];
+  return [...plain, ...inForms, ...encoded];
 }
 
 /** The user and the password inside the value of an Authorization header. */

@@ -229,6 +229,16 @@ scenario("a token that is echoed in any common encoding is hidden", async (box) 
   assertEquals(parked.filter(({ detail }) => /echoed .*\[hidden\]/.test(detail)).length, 10);
 });
 
+scenario("a token that is echoed in part, or in another letter case, is hidden", async (box) => {
+  const token = "Zq81xLm44kRt07wHy29vPc63nBd55sGf";
+  const echoes = [token.slice(0, 25), token.slice(-8), token.toLowerCase(), token.toUpperCase()];
+  const server = serve(box, () => reply(400, `İ Bad:${echoes}.`));
+  box.write("a.jsonl", lines(0, 1));
+  await box.run("drain", "--to", server.url, "--header", `Authorization: Bearer ${token}`);
+  const { records: [{ detail }] } = await box.json("inspect", "--parked");
+  assertEquals(detail, "HTTP 400: İ Bad:[hidden],[hidden],[hidden],[hidden].");
+});
+
 scenario("an empty or UTF-16 header file is named as such", async (box) => {
   const server = serve(box);
   box.write("a.jsonl", lines(0, 1));
