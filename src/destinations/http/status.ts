@@ -33,7 +33,11 @@ const TLS_PAGES = [
   /^Client sent an HTTP request to an HTTPS server/,
   /^Bad Request\s+This combination of host and port requires TLS/,
 ];
-/** The 503s that nginx, HAProxy and Envoy make only for a request that they did not pass on. */
+/**
+ * The 503s that nginx, HAProxy and Envoy make for a request that they did not pass on. An
+ * `error_page 502` that leads to `return 503` gives nginx's, byte for byte, for one that it did.
+ * Nothing here can tell, so docs/destinations.md warns of that setting.
+ */
 const NOT_PASSED_ON_PAGES = [
   /^<html>\s*<head><title>503 Service Temporarily Unav[^]{0,200}<center>(nginx|openresty)/,
   /^<html><body><h1>503 Service Unavailable<\/h1>\s*No server is available to handle this request/,

@@ -64,6 +64,36 @@ scenario("the 503 of nginx's limit_req parks nothing", ["nginx"], async (box) =>
   assertStringIncludes(problems[0].message, "HTTP 503");
 });
 
+scenario("nginx's error_page can disguise a 502, and the manual's remedies work", [
+  "nginx",
+], async (box) => {
+  const backend = serve(box, ({ socket }) => socket.close());
+  box.write("../html/50x.html", "Sorry");
+  const pages = { down: "= @down", missing: "/none.html", file: "@page", safe: "/50x.html" };
+  const locations = Object.entries(pages).map(([name, page]) =>
+    `location /${name} { error_page 502 504 ${page}; proxy_pass ${backend.url}; }`
+  );
+  const port = await nginx(box, (port) => `
+    server {
+      listen 127.0.0.1:${port}; root ${box.path}/html; ${locations.join(" ")}
+      location @down { return 503; }
+      location @page { rewrite ^ /50x.html break; }
+    }`);
+  box.write("a.jsonl", lines(0, 1));
+  let routes = 0;
+  const timesStored = async (name, options) => {
+    const to = `http://127.0.0.1:${port}/${name}`;
+    const route = { to, route: `r${routes++}`, from: "start", ...options };
+    for (const _ of range(0, 2)) await tick(box, port, route);
+    return backend.requests.splice(0).length;
+  };
+  assertEquals(await timesStored("safe"), 1);
+  for (const name of ["down", "missing", "file"]) {
+    const remedy = { rejectOn: [404, 405, 503] };
+    assertEquals([await timesStored(name), await timesStored(name, remedy)], [2, 1], name);
+  }
+});
+
 scenario("ten passes of nginx's 502 park only the first request", ["nginx"], async (box) => {
   const backendPort = freePort();
   const port = await nginx(box, (port) => `
