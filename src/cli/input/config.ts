@@ -20,7 +20,10 @@ interface Place {
 
 /** The value in a config or a schema file. */
 export function readJsonFile(option: string, path: string): unknown {
-  const text = readOptionFile(option, path);
+  return parseJson(path, readOptionFile(option, path));
+}
+
+function parseJson(path: string, text: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
@@ -37,7 +40,9 @@ export function readJsonFile(option: string, path: string): unknown {
 
 export function readConfig(path: string, command: CommandName): Config {
   const at = (where: string): Place => ({ path, where });
-  const top = entriesOf(at("the file"), readJsonFile("--config", path));
+  const text = readOptionFile("--config", path);
+  const top = entriesOf(at("the file"), parseJson(path, text));
+  refuseRepeats(path, text);
   const routes = entriesOf(at("routes"), top.find(([name]) => name === "routes")?.[1] ?? {});
   const shared = readSection(at(""), command, top.filter(([name]) => name !== "routes"));
   return {
@@ -47,6 +52,22 @@ export function readConfig(path: string, command: CommandName): Config {
       return [name, readSection(at(`routes.${name}.`), command, entries)];
     })),
   };
+}
+
+/** `JSON.parse` keeps the last of two members, so the first of two `drop-key`s would be sent. */
+function refuseRepeats(path: string, json: string): void {
+  const open: string[][] = [];
+  for (const [token, quoted, colon] of json.matchAll(/("(?:[^"\\]|\\.)*")\s*(:)?|[{}]/g)) {
+    if (token === "{") open.push([]);
+    if (token === "}") open.pop();
+    if (!colon) continue;
+    const name: string = JSON.parse(quoted!);
+    const names = open.at(-1)!;
+    names.push(name);
+    if (names.indexOf(name) === names.length - 1) continue;
+    const where = open.map((outer) => outer.at(-1)).join(".");
+    fail({ path, where }, "is given twice. Keep one; an option that repeats takes a list.");
+  }
 }
 
 /** The value of `spool` or `state`, in a config that may be wrong elsewhere. */

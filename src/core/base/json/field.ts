@@ -39,7 +39,13 @@ export class Field {
  */
 export function fieldFault(text: string): string | null {
   if (text.includes(",")) return "names one field, so it takes no comma.";
-  const plain = text.replace(/\[(\d*|\*)\](?=\.)|\[(\d+|\*)\]$/g, "").replace(/^(\$|\*+)?\.+/, "");
+  const plain = text.trim()
+    .replace(/^#?\/.*/s, (pointer) => pointer.replace(/^#/, "").replaceAll("/", "."))
+    .replace(/\[\s*(["'])(.*?)\1\s*\]|(?:^|\.)(["'])(.*?)\3(?=\.|$)/g, ".$2$4")
+    .replace(/\s*[\\?]?\.\s*/g, ".")
+    .replace(/\[[-\d:*]*\](?=[.[])|\[[-\d:*]+\]$|\.\d+(?=\.|$)/g, "")
+    .replace(/^(\$|\*+)?\.+|\.+$/g, "");
   if (plain.includes("*") || plain === "") return "takes no pattern. Write a name, or a.b.c.";
-  return plain === text ? null : `is written a.b.c, with no index. Did you mean ${plain}?`;
+  if (plain === text) return null;
+  return `is written a.b.c, with no index, quotes or spaces around. Did you mean ${plain}?`;
 }
