@@ -34,6 +34,8 @@ export interface CursorEntry {
   isSucceeded?: true | undefined;
   /** A pass has found it shorter than its offset. */
   hasShrunk?: true | undefined;
+  /** A later log was read while this one's file was out of sight. */
+  isOvertaken?: true | undefined;
   /** It was there before the route could read its kind, so it was passed over. */
   wasSkipped?: true | undefined;
   /** For a file that was followed out of the patterns, the last name that it had in them. */
@@ -130,6 +132,7 @@ const rare = {
   hasGrown: flag,
   isSucceeded: flag,
   hasShrunk: flag,
+  isOvertaken: flag,
   wasSkipped: flag,
   home: z.optional(z.string()),
   isFrozen: flag,
@@ -196,6 +199,7 @@ export function hasMoved(last: Cursor, next: Cursor): boolean {
         entry.copyOf,
         entry.isSucceeded,
         entry.hasShrunk,
+        entry.isOvertaken,
         entry.home,
       ],
       entry.writtenMs,

@@ -124,7 +124,9 @@ export function proofBeyondOpening(link: Link): boolean {
 /** A file that goes on by its own inode has every line of this other log. */
 export function appendedWhole(link: Link): boolean {
   return link.seen.file.role === "rotated" && !link.isSameId &&
-    link.seen.links.some((own) => own.isSameId && own.hasPrint) &&
+    link.seen.links.some((own) =>
+      own.isSameId && own.hasPrint && own.entry.size < link.seen.size
+    ) &&
     uniqueProof(link) && link.lines!.shared === link.lines!.read;
 }
 

@@ -185,7 +185,7 @@ function copiesOutOfSight({ entries, all, board }: Findings, isAllInSight: boole
 }
 
 function isSucceeded({ file, entry }: Member, series: readonly Member[]): boolean {
-  const last = series.at(-1)!.file;
+  const last = series.findLast((other) => other.entry && !other.entry.copyOf)?.file ?? file;
   return file.role === "live" && !entry!.isSucceeded && file !== last && last.stat.size > 0 &&
     last.stat.mtimeMs >= file.stat.mtimeMs;
 }

@@ -21,8 +21,11 @@ export class Losses {
     this.#board = board;
     // One that `rotatelogs -n` has written over does not count.
     const isHistory = (seen: Seen): boolean =>
-      seen.file.role === "rotated" && seen.size > 0 && /new|in_doubt/.test(kindOf(seen, board)) &&
-      !seen.links.some((link) => link.isSameId && link.kin === "name" || link.lines?.sharesMost);
+      seen.file.role === "rotated" && /new|in_doubt/.test(kindOf(seen, board)) &&
+      !seen.links.some((link) =>
+        link.isSameId && (link.kin === "name" || link.entry.size === 0 && seen.size === 0) ||
+        link.lines?.sharesMost
+      );
     this.#history = groupBy(all.filter(isHistory), ({ file }) => file.family);
   }
 

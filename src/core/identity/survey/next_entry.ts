@@ -98,6 +98,7 @@ function continued(examiner: Examiner, link: Link): CursorEntry {
     hasGrown: entry.hasGrown || hasGrown || undefined,
     isSucceeded: hasGrown ? undefined : entry.isSucceeded,
     hasShrunk: undefined,
+    isOvertaken: undefined,
   };
 }
 

@@ -31,6 +31,10 @@ export function partWith(
   }
 
   const byName = new Map(all.map((seen) => [seen.file.name, seen]));
+  const hasSuccessor = (entry: CursorEntry): boolean => {
+    const namesake = byName.get(entry.home ?? entry.name);
+    return !!namesake?.size && !/waiting|tied|ignored/.test(kindOf(namesake, board));
+  };
   const mayBeThere = (entry: CursorEntry): boolean => {
     const namesake = byName.get(entry.name);
     // `cp` empties a file before it fills it.
@@ -48,8 +52,7 @@ export function partWith(
   const gaps = losses.besides(leaving);
   const idsInUse = new Set(anew.map(({ file }) => file.stat.id));
   const retired = [...entries.retired.filter(isUnclaimed), ...leaving].map((entry): CursorEntry => {
-    const namesake = byName.get(entry.home ?? entry.name);
-    const isReplaced = !!namesake?.size && !/waiting|tied|ignored/.test(kindOf(namesake, board));
+    const isReplaced = hasSuccessor(entry) || entry.isOvertaken === true;
     const gap = losses.with(entry, isReplaced);
     if (gap) gaps.push(gap);
     return {
@@ -62,18 +65,28 @@ export function partWith(
     };
   });
   return {
-    kept: [...kept].map((e) => asKept(e, board, losses)),
+    kept: [...kept].map((e) => asKept(e, board, hasSuccessor(e), losses.hasNewHistory(e))),
     retired: newest(retired, nowSeconds),
     gaps,
   };
 }
 
 /** Notes what the pass that decides about it may no longer see. */
-function asKept(entry: CursorEntry, board: Board, losses: Losses): CursorEntry {
+function asKept(
+  entry: CursorEntry,
+  board: Board,
+  hasSuccessor: boolean,
+  hasNewHistory: boolean,
+): CursorEntry {
   const isShorter = board.linksTo(entry)
     .some(({ isSameId, seen }) => isSameId && !seen.file.hold && seen.size < entry.offset);
-  if (isShorter && !entry.hasShrunk) return { ...entry, hasShrunk: true };
-  return losses.hasNewHistory(entry) ? { ...entry, hasGrown: true } : entry;
+  if (!isShorter && !hasSuccessor && !hasNewHistory) return entry;
+  return {
+    ...entry,
+    hasShrunk: entry.hasShrunk || isShorter || undefined,
+    hasGrown: entry.hasGrown || hasNewHistory || undefined,
+    isOvertaken: entry.isOvertaken || hasSuccessor || hasNewHistory || undefined,
+  };
 }
 
 /** Those of the last day stay however many they are, since a whole directory may come back. */
