@@ -130,7 +130,7 @@ export function* documentSpans(file: PagedFile, offset: number, state: string): 
   /** The value being passed over, and how deep inside it we are. */
   let value: { from: number; isObject: boolean; depth: number } | null = null;
   let needsValue = false;
-  /** Where an array member opened, until it has an element. With none, it is a row by itself. */
+  /** Where the root or an array member opened, until it has a value. With none, it is a row by itself. */
   let emptyFrom: number | null = null;
 
   const spanOf = (from: number, to: number, isObject = false): RowSpan => {
@@ -143,8 +143,8 @@ export function* documentSpans(file: PagedFile, offset: number, state: string): 
       const resume = { offset: from, state: `${level}.${name.from}.${name.to}` };
       return { from, to, form: "boxed", name: { ...name, as: "section" }, resume };
     }
-    const form = level === "root" ? "boxed" : "bare";
-    return { from, to, form, resume: { offset: from, state: level } };
+    if (level === "list") return { from, to, form: "bare", resume: { offset: from, state: level } };
+    return { from, to, form: "boxed", resume: { offset: from, state: "root" } };
   };
 
   for (let token; (token = tokens.next()) !== null;) {
@@ -174,7 +174,7 @@ export function* documentSpans(file: PagedFile, offset: number, state: string): 
       needsValue = true;
     } else {
       needsValue = false;
-      emptyFrom = level === "members" && token === "[" ? at : null;
+      emptyFrom = (level === "root" ? opens : level === "members" && token === "[") ? at : null;
       if (level === "root" && token === "{") [level, awaits] = ["members", "name"];
       else if (level === "root" && token === "[") level = "list";
       else if (level === "members" && token === "[") level = "array";

@@ -25,3 +25,10 @@ scenario("a value that is left out may be long or Latin-1, but must be JSON", as
     assertEquals(await rowsOf(box, around(bad)), "not_json");
   }
 });
+
+scenario("a document that is an empty array or object is one row", async (box) => {
+  assertEquals(await rowsOf(box, "[]"), [{ value: [] }]);
+  assertEquals(await rowsOf(box, " {\n}\n"), [{ value: {} }]);
+  assertEquals(await rowsOf(box, "[[]]"), [[]]);
+  assertEquals(await rowsOf(box, '{"a":[]}'), [{ key: "a", value: [] }]);
+});

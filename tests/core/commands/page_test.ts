@@ -175,7 +175,7 @@ scenario("rows follow the shape of the root, and keep big numbers exact", async 
         '{"none":[], "\\u00e9" : true}',
         '[{"key":"none","value":[]},{"key":"é","value":true}]',
       ],
-      ["a.json", "[]", "[]"],
+      ["a.json", "[]", '[{"value":[]}]'],
       ["a.jsonl", '{"a":[1]}', '[{"a":[1]}]'],
       [
         "a.log",
