@@ -49,3 +49,8 @@ scenario("a config that gives a member twice is refused", async (box) => {
   const nested = '"routes":{"default":{"drop-key":["a","}\\":"]}},"drop-key":"b"';
   assertEquals((await drain(nested)).stdout, "{}\n");
 });
+
+scenario("--drop-key users[] drops the list, and a form's member of that name", async (box) => {
+  box.write("a.jsonl", '{"users":[1],"users[]":2,"n":3}\n');
+  assertEquals((await box.run("drain", "--to", "-", "--drop-key", "users[]")).stdout, '{"n":3}\n');
+});

@@ -21,9 +21,14 @@ const FOLDED = Uint8Array.from(
   (_, byte) => byte < 0x80 ? foldCase(String.fromCharCode(byte)).charCodeAt(0) : byte,
 );
 
+/** `users[]` is the list `users` to jq, and in a form it is a member's own name. Both are dropped. */
+function readingsOf(name: string): string[] {
+  return [...new Set([name, name.replace(/(\[\])+$/, "") || name])].map(foldCase);
+}
+
 /** Whether dropping `name` may remove `field`, as dropping `META` removes `meta.id`. */
 export function dropsField(name: string, field: string): boolean {
-  return `.${foldCase(field)}.`.includes(`.${foldCase(name)}.`);
+  return readingsOf(name).some((reading) => `.${foldCase(field)}.`.includes(`.${reading}.`));
 }
 
 /** The name of the member being read in one open object, as `bytes[start, end)`. */
@@ -47,7 +52,7 @@ export class MemberDropper {
 
   constructor(scanner: JsonScanner, names: readonly string[]) {
     this.#scanner = scanner;
-    this.#fields = names.map((name) => encode(foldCase(name)));
+    this.#fields = names.flatMap(readingsOf).map((name) => encode(name));
   }
 
   /** Gives `json` itself if it has none of them; otherwise a copy, good until the next call. */
