@@ -15,11 +15,13 @@ export async function runHistory(seed, trace = () => {}) {
     isTouchedByHand: random.chance(0.6),
     losesHistory: random.chance(0.2),
     repeats: random.chance(0.5),
+    isRaced: false,
   };
   const logs = ["a.log", "b.log"].map((name) => new Log(world, random, name, habits, trace));
   let meddles = random.pick([0, 0, 0.02, 0.1]);
   let stepsLeft = 100;
   const fails = random.pick([0, 0, 0.3]);
+  habits.isRaced = meddles > 0;
   world.meddle = (path) => {
     if (!random.chance(meddles) || stepsLeft-- <= 0) return;
     if (!path.includes(".log") || !random.chance(fails)) return random.pick(logs).step();

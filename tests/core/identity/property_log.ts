@@ -164,6 +164,8 @@ export class Log {
       ],
       // With no birth times, nothing shows that a short `a.log.tmp` is the log.
     ].slice(0, world.hasBirths ? 3 : 2));
+    // Order, and the absence of false gaps, are not promised where a pass races renamecopy.
+    this.#isDisturbed ||= this.habits.isRaced && move[0][0] === "mv to .tmp";
     const history = this.#history();
     const oldest = this.naming === "dated" ? history.sort()[0] : shifts[0]?.[0].split(" ")[2];
     if (history.length >= this.keeps) shifts.push([`rm ${oldest}`, () => this.#lose(oldest)]);
