@@ -1,4 +1,5 @@
 /** From the arguments to a command's result, and from that to the output and the exit status. */
+import { resolve } from "@std/path";
 import manifest from "../../deno.json" with { type: "json" };
 import { suggestion, unless, usageError } from "../core/base/errors.ts";
 import { asSpoolboxError } from "../core/base/problems.ts";
@@ -91,12 +92,14 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
     const merged: Values = Object.assign({}, ...layers, { route });
     // If a route's or the command line's --drop-key replaced the others, those keys would be sent.
     if (merged.dropKeys) merged.dropKeys = [...new Set(layers.flatMap((l) => l.dropKeys ?? []))];
-    if (command.name === "drain" && config) merged.otherRoutes = siblingsOf(config, merged);
     if (typeof merged.schema === "string") {
       merged.schema = (await import("./input/json_schema.ts")).loadSchema(merged.schema);
     }
     const json = merged.json === true || merged.format === "json";
     const operands = checkOperands(command, words, merged.spool);
+    if (config && "otherRoutes" in SCHEMAS[command.name]) {
+      merged.otherRoutes = siblingsOf(config, route, operands[0], values.state);
+    }
     return {
       operands,
       values: merged,
@@ -108,12 +111,19 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
   }));
 }
 
-/** The config's routes that share this one's spool and state. */
-function siblingsOf({ shared, routes }: Config, own: Values): string[] {
-  const mine = routes.get(String(own.route));
-  const placeOf = (route: Values | undefined): string =>
-    `${route?.spool ?? shared.spool}\n${route?.state ?? shared.state}`;
-  return [...routes].filter(([, route]) => placeOf(route) === placeOf(mine)).map(([name]) => name);
+/** The config's routes that share this one's state and its spool, as written there or as given. */
+function siblingsOf(
+  { shared, routes }: Config,
+  route: string | undefined,
+  spool: unknown,
+  state: unknown,
+): string[] {
+  const placeOf = (own: Values | undefined): string =>
+    [own?.spool ?? shared.spool, state ?? own?.state ?? shared.state]
+      .map((path) => path && resolve(String(path))).join("\n");
+  const mine = routes.get(route ?? "");
+  const places = [placeOf(mine), placeOf({ spool, state: mine?.state })];
+  return [...routes].filter(([, own]) => places.includes(placeOf(own))).map(([name]) => name);
 }
 
 function checkOperands(command: Command, given: string[], spool: unknown): string[] {

@@ -47,10 +47,17 @@ const TARGET: Kind = {
 const { state, scope, next } = READ_RULES;
 const maxBytes = { ...READ_RULES.maxBytes, max: 2 ** 26 };
 
+// Unlike "text", it allows "": a config's route with that name must not stop the others.
+const otherRoutes = {
+  type: { what: "text", fits: (name: unknown): boolean => typeof name === "string" },
+  repeats: true,
+} as const;
+
 // deno-fmt-ignore
 const ROUTE: Rules<RouteOptions> = {
   route: { type: "text", value: "NAME", help: "Which route (default)" },
   state,
+  otherRoutes,
   ttlSeconds: { type: "age", help: "How long a dead agent's claim is left alone (5m)" },
 };
 
@@ -81,6 +88,7 @@ const READING: Rules<Omit<ReadingOptions, "check">> = {
 const REMOVING: Rules<RemoveOptions> = {
   force: { type: "flag", help: "Even if records are lost with it" },
   state,
+  otherRoutes,
 };
 
 // deno-fmt-ignore
@@ -96,8 +104,6 @@ export const SCHEMAS: { [N in CommandName]: Rules<OptionsOf[N]> } = {
     ...READING,
     ...ROUTE,
     watch: { type: FUNCTION },
-    // Unlike "text", it allows "": a config's route with that name must not stop the others.
-    otherRoutes: { type: { what: "text", fits: (name) => typeof name === "string" }, repeats: true },
     commandOutputToStderr: { type: "flag" },
   },
   recover: {
@@ -105,6 +111,8 @@ export const SCHEMAS: { [N in CommandName]: Rules<OptionsOf[N]> } = {
     acknowledge: { type: "flag", help: "End the warning about past gaps and refused drains" },
     stateWas: { type: ["moved", "restored"], help: "For a copy of the state: is it the latest, or older?" },
     ...FILE_RULES,
+    ...RECORD_RULES,
+    attachField: READING.attachField,
     from: READING.from,
     ...ROUTE,
   },
@@ -138,6 +146,7 @@ export const SCHEMAS: { [N in CommandName]: Rules<OptionsOf[N]> } = {
     scope,
     attachField: READING.attachField,
     state,
+    otherRoutes,
   },
   claim: {
     ownerPid: { type: "count", required: true, positive: true, max: 2 ** 31 - 1, value: "PID", help: "The agent; the lease lasts as long as this process" },

@@ -286,11 +286,13 @@ class World {
         this.counts.ambiguous++;
       }
       const parked = await parkedRecords(seams, route);
-      // A producer's repeat of a record that was discarded in doubt parks in its turn.
+      // A producer's repeat of a record that was discarded in doubt parks in its turn, as does
+      // a second sight of its line.
       const isRepeat = ({ detail, body }) =>
-        detail.startsWith("Its id was discarded") && producers.repeated.has(numberOf(body));
+        detail.startsWith("Its id was discarded") &&
+        (producers.repeated.has(numberOf(body)) || producers.doubtful.has(body));
       const back = parked.find((record) => oracle.resolved.has(record.key) && !isRepeat(record));
-      demand(!back, `Repeated: ${back?.key} was resolved, and is parked again`);
+      demand(!back, `Repeated: ${back?.key} was resolved, and is parked again: ${back?.detail}`);
       this.counts.exhausted += parked.filter(({ reason }) => reason === "exhausted").length;
       const needless = this.atLeastOnceChance === 1 &&
         parked.find(({ detail }) => PLAIN_UNKNOWN.test(detail));

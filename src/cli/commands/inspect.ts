@@ -1,7 +1,7 @@
 import { resolve } from "@std/path";
 import { usageError } from "../../core/base/errors.ts";
 import { escapeControls, plural } from "../../core/base/text.ts";
-import type { InspectReport } from "../../core/commands/inspect/inspect_report.ts";
+import { awaitingTtl, type InspectReport } from "../../core/commands/inspect/inspect_report.ts";
 import type { ParkedRecord } from "../../core/commands/inspect/look_up.ts";
 import { inspect, inspectKey, inspectParked } from "../../library/commands.ts";
 import type { Call, Command, Result } from "../input/command.ts";
@@ -114,9 +114,7 @@ function rowsOf(report: InspectReport): [string, string][] {
       }: ${claim.reason}` +
       (claim.token ? `; token ${claim.token}` : "") +
       (claim.keys.length > 0 ? `; in flight: ${claim.keys.join(" ")}` : "") +
-      (!claim.reclaimable && claim.reason.includes("is dead")
-        ? "; `recover --ttl 0` takes it now"
-        : ""),
+      (awaitingTtl.has(claim) ? "; `recover --ttl 0` takes it now" : ""),
     ]),
   ];
   return rows.filter((row): row is [string, string] => row[1] !== false);

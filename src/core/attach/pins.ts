@@ -30,7 +30,8 @@ export function pinnedBundles(state: StateDirectory): Set<string> {
       const offsets = before.map(({ cursor }) =>
         new Map(cursor.files.map((e) => [`${e.id}/${basename(e.name)}`, e.offset]))
       );
-      const pinned = new Set([...inSendFiles(state, offsets), ...routes.flatMap(inRoute)]);
+      const unread = inSendFiles(state, state.unstartedRoutes().length > 0 ? [] : offsets);
+      const pinned = new Set([...unread, ...routes.flatMap(inRoute)]);
       if (routes.every((route, i) => route.readProgress().batch === before[i]!.batch)) {
         return pinned;
       }
@@ -45,7 +46,7 @@ export function pinnedBundles(state: StateDirectory): Set<string> {
   }
 }
 
-/** With no route yet, every record is unread. */
+/** With no offsets, every record is unread. */
 function* inSendFiles(state: StateDirectory, offsets: Map<string, number>[]): Generator<string> {
   const { files } = state.seams;
   for (const scope of new Set([ROOT_SCOPE, ...scopeNames(state)])) {

@@ -106,7 +106,7 @@ export async function registerScope(
 ): Promise<ScopeReport> {
   const { files } = seams;
   checkName(name);
-  const state = StateDirectory.forWriting(seams, spool, options.state);
+  const state = StateDirectory.forWriting(seams, spool, options);
   const grants = (options.grants ?? []).map((path) => {
     const real = unless("ENOENT", () => files.realPath(path));
     if (real === null || files.stat(real)?.kind !== "directory") {

@@ -44,6 +44,7 @@ export type RouteReason =
   | "refused"
   | "past_gaps"
   | "no_field"
+  | "retargeted"
   | "restored"
   | "damaged"
   | "disk_full"
@@ -115,6 +116,7 @@ export const REMEDIES: Record<Problem["reason"], string> = {
     "Mend the call. The next drain that runs ends this, as does `spoolbox recover --acknowledge`.",
   past_gaps: "Once you have taken note, run `spoolbox recover --acknowledge`.",
   no_field: "Check its spelling; write a nested field as a.b.c.",
+  retargeted: "If that was not meant, pass the option again.",
   restored:
     "If nothing was drained since it was copied, run `spoolbox recover --state-was moved`. If it is an older copy, `--state-was restored` parks all that may have been sent since.",
   damaged: "Run `spoolbox recover --accept-damage`.",

@@ -26,6 +26,8 @@ export interface Verdict {
   reclaimable: boolean;
   /** The deciding evidence, in words. */
   reason: string;
+  /** The claim is valid and its owner is dead, so only the TTL counts. */
+  isOwnerDead?: true;
 }
 
 /**
@@ -72,7 +74,7 @@ export function judgeClaim(claim: Claim, at: ClaimEvidence): Verdict {
     return after(seconds, at.mtimeSeconds, "it is malformed and names no live owner");
   }
   const since = claim.claimedAt > at.nowSeconds ? at.mtimeSeconds : claim.claimedAt;
-  return after(at.ttlSeconds, since, "its owner is dead");
+  return { ...after(at.ttlSeconds, since, "its owner is dead"), isOwnerDead: true };
 }
 
 export function isFromAnotherBoot(claim: ClaimFields, bootId: string | undefined): boolean {

@@ -43,6 +43,7 @@ export async function complete(
     const spans = reservation ? ledger!.inDoubt(() => true) : [];
     const isOwnClaim = isClaimOf(route, number, drainerId);
     if (open && reservation) {
+      route.upgradeFormat();
       const { idempotent } = reservation.facts;
       const marks = spans.map(({ from, to }) => outcomeMark({ from, to }, as, idempotent));
       marks.push({ kind: "close", from: 0, to: 0, facts: { token, as } });

@@ -51,6 +51,7 @@ export async function release(
     const tally = new Tally(route);
     const number = judged.batch;
     const open = findOpenBatch(route, number);
+    route.upgradeFormat();
     logDecision(route, "release", { claim: instance, batch: number, as, force });
     if (open?.marks.ledger.phase === "open") {
       const told = (span: Span): Mark =>

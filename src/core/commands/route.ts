@@ -1,12 +1,16 @@
 /** `route`: lists a spool's routes, and removes one that is no longer wanted. */
+import { equals } from "@std/bytes";
 import { SpoolboxError } from "../base/errors.ts";
 import { removeTree } from "../base/io.ts";
+import { lineAt } from "../base/lines_buffer.ts";
 import type { Seams } from "../base/seams.ts";
-import { readOpenBatches } from "../store/batches/open_batches.ts";
+import { readAgain } from "../records/read_again.ts";
+import { contentOf, type OpenBatch, readOpenBatches } from "../store/batches/open_batches.ts";
 import { findRoute } from "../store/open.ts";
 import { parkedFileNames } from "../store/parked.ts";
-import { StateDirectory } from "../store/route/directory.ts";
+import { StateDirectory, type StateOptions } from "../store/route/directory.ts";
 import { type Route, routesOf } from "../store/route/route.ts";
+import { spoolOf } from "../store/route_spool.ts";
 import { inspect } from "./inspect/inspect.ts";
 import type { InspectReport } from "./inspect/inspect_report.ts";
 
@@ -17,7 +21,7 @@ export interface ListOptions {
 }
 
 /** Options of the commands that remove a route or a scope. */
-export interface RemoveOptions extends ListOptions {
+export interface RemoveOptions extends StateOptions {
   /** Even if it holds the only copy of some records, which are then lost. */
   force?: boolean | undefined;
 }
@@ -62,7 +66,7 @@ export async function removeRoute(
     if (locked.anotherDrainRuns()) {
       throw new SpoolboxError("busy", `Route ${name} is being drained. Let that end first.`, 1);
     }
-    const held = options.force ? null : whatOnlyItHolds(route);
+    const held = options.force ? null : await whatOnlyItHolds(route);
     if (held) {
       const message = `Route ${name} has ${held}, or pass --force to lose them.`;
       throw new SpoolboxError("not_empty", message, 1);
@@ -77,16 +81,26 @@ export async function removeRoute(
 }
 
 /** Waiting records that are still in the spool's files are not its alone. */
-function whatOnlyItHolds(route: Route): string | null {
-  const { seams: { files }, state: { spool } } = route;
+async function whatOnlyItHolds(route: Route): Promise<string | null> {
   if (parkedFileNames(route).length > 0) return "parked records. Resolve them";
   if (route.numbersOf("claim").length > 0) return "claimed records. Run `spoolbox recover`";
-  const areInSpool = readOpenBatches(route).every(({ marks: { ledger: { header } } }) =>
-    header.sources.length > 0 &&
-    header.sources.every(({ file, id, to }) => {
-      const stat = files.stat(`${spool.directory}/${file}`);
-      return stat?.id === id && stat.size >= to;
-    })
-  );
-  return areInSpool ? null : "waiting records whose files are gone. Drain it";
+  for (const open of readOpenBatches(route)) {
+    if (!await isInSpool(route, open)) return "waiting records that are in no file now. Drain it";
+  }
+  return null;
+}
+
+/** A file that was truncated and has grown again has its id and its size, so lines are compared. */
+async function isInSpool(route: Route, open: OpenBatch): Promise<boolean> {
+  const { ledger } = open.marks;
+  const { lines } = contentOf(route, open);
+  const { reading } = route.readSettings();
+  const read = await readAgain(spoolOf(route, reading), ledger.header.sources, reading);
+  let index = 0;
+  for (let wanted = 0; wanted < ledger.count; wanted++) {
+    if (ledger.stateOf(wanted) === "delivered") continue;
+    while (index < read.count && !equals(lineAt(read.lines, index), lineAt(lines, wanted))) index++;
+    if (index++ === read.count) return false;
+  }
+  return true;
 }

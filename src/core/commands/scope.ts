@@ -1,4 +1,5 @@
 /** Listing scopes, and removing one whose task has ended. */
+import { relative } from "@std/path";
 import {
   checkScope,
   directoriesOf,
@@ -11,11 +12,9 @@ import {
 import { SpoolboxError, unless } from "../base/errors.ts";
 import { removeTree, syncPath, withLock } from "../base/io.ts";
 import type { Seams } from "../base/seams.ts";
-import { listSpool, type SpoolFile } from "../files/listing.ts";
-import { Patterns, scopeOfFile } from "../files/names.ts";
-import { defineSpool } from "../files/spool.ts";
 import { forgetEntries } from "../protocol/housekeeping.ts";
-import { finishedBy } from "../store/finished.ts";
+import { contentOf, readOpenBatches } from "../store/batches/open_batches.ts";
+import { type Candidate, finishedBy } from "../store/finished.ts";
 import { parkedFileNames, parkedRecords } from "../store/parked.ts";
 import { StateDirectory } from "../store/route/directory.ts";
 import { type Route, routesOf } from "../store/route/route.ts";
@@ -42,7 +41,7 @@ export async function removeScope(
   name: string,
   options: RemoveOptions,
 ): Promise<void> {
-  const state = new StateDirectory(seams, spool, options.state);
+  const state = new StateDirectory(seams, spool, options.state, options.otherRoutes);
   if (name === ROOT_SCOPE) return await unregisterScope(state, name);
   checkScope(state, name);
   const child = scopeNames(state).find((other) => other.startsWith(`${name}/`));
@@ -55,8 +54,8 @@ export async function removeScope(
   const own = records.slice(0, records.lastIndexOf("/"));
   const routes = routesOf(state);
   const remove = async (): Promise<void> => {
-    const held = await recordFilesOf(state, name);
-    if (!options.force) await checkFinished(name, held, routes);
+    const held = filesBelow(state, relative(state.spool.directory, own));
+    if (!options.force) await checkFinished(state, name, held, routes);
     removeTree(files, own);
     unless("ENOENT", () => syncPath(files, own.slice(0, own.lastIndexOf("/"))));
     const gone = held.map(({ name, stat }) => ({ name, id: stat.id }));
@@ -69,26 +68,39 @@ export async function removeScope(
   await unregisterScope(state, name);
 }
 
-async function recordFilesOf(state: StateDirectory, scope: string): Promise<SpoolFile[]> {
-  const spool = {
-    ...defineSpool(state.seams, state.spool, {}),
-    patterns: Patterns.forScope(scope),
-  };
-  const { files, problems: [problem] } = await listSpool(spool, []);
-  if (problem) throw new SpoolboxError(problem.reason, `${problem.path}: ${problem.message}`, 1);
-  return files.filter(({ name, stat }) => scopeOfFile(name) === scope && stat.size > 0);
+/** Under any name, since each route has its own patterns. */
+function filesBelow(state: StateDirectory, name: string): Candidate[] {
+  const { files } = state.seams;
+  const path = `${state.spool.directory}/${name}`;
+  const stat = files.stat(path);
+  if (stat?.kind !== "directory") return stat?.size ? [{ name, family: name, stat }] : [];
+  return files.names(path).flatMap((each) => filesBelow(state, `${name}/${each}`));
 }
 
-async function checkFinished(scope: string, held: SpoolFile[], routes: Route[]): Promise<void> {
+async function checkFinished(
+  state: StateDirectory,
+  scope: string,
+  held: Candidate[],
+  routes: Route[],
+): Promise<void> {
   const refuse = (what: string): never => {
     throw new SpoolboxError("not_empty", `Scope ${scope} has ${what}`, 1);
   };
   const remedy = "Drain them, or pass --force to lose them.";
-  if (routes.length === 0 && held.length > 0) refuse(`records that no route has read. ${remedy}`);
+  if (held.some(({ name }) => name.split("/")[2] === "records")) {
+    if (routes.length === 0) refuse(`records that no route has read. ${remedy}`);
+    const late = state.configRoutes.find((name) => !routes.some((route) => route.name === name));
+    if (late !== undefined) {
+      refuse(`records, and the config's route ${late} has not started. ${remedy}`);
+    }
+  }
   for (const route of routes) {
     await route.locked((locked) => {
       const hasFinished = finishedBy(locked);
-      if (!held.every((file) => hasFinished(file, file.stat.size))) {
+      // A retry's batch comes from no file.
+      const isInBatch = readOpenBatches(route).map((open) => contentOf(route, open))
+        .some(({ notes, setAside }) => [...notes, ...setAside].some((n) => n?.scope === scope));
+      if (isInBatch || !held.every((file) => hasFinished(file))) {
         refuse(`records that route ${route.name} has not finished. ${remedy}`);
       }
       // A retry may need the scope's files and grants.

@@ -15,13 +15,11 @@ import { attachedPaths, notPaths } from "../records/admission.ts";
 import { Envelopes } from "../records/envelope.ts";
 import { scopedKey, seriesKey } from "../records/record.ts";
 import { splitRecords } from "../records/split_records.ts";
-import { StateDirectory } from "../store/route/directory.ts";
+import { StateDirectory, type StateOptions } from "../store/route/directory.ts";
 import { appendToSendFile, checkMaySend } from "../store/send_file.ts";
 
 /** Options of `send`. */
-export interface SendOptions {
-  /** The state directory, which holds bundles and scopes. */
-  state?: string | undefined;
+export interface SendOptions extends StateOptions {
   /** The key of the one record. Sending it again is then harmless for 7 days. */
   id?: string | undefined;
   /** A registered scope. Files are then read as that scope, from its `files` directory. */
@@ -52,7 +50,7 @@ export class Sender {
     ) {
       throw usageError(`--id must be text of 1 to ${MAX_ID_BYTES} bytes.`);
     }
-    this.#state = StateDirectory.forWriting(seams, spool, options.state);
+    this.#state = StateDirectory.forWriting(seams, spool, options);
     checkMaySend(this.#state);
     if (scope !== undefined) checkScope(this.#state, scope);
     this.#options = options;

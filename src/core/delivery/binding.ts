@@ -86,7 +86,7 @@ export class Binding {
     const last = this.#settings;
     this.#settings = route.updateSettings({
       bound: this.#wasUnbound && !policy.mayHaveArrived ? null : last.bound,
-      backoff: halt ? this.#nextBackoff(halt) : policy.mayHaveArrived ? null : last.backoff,
+      ...halt || policy.mayHaveArrived ? { backoff: halt && this.#nextBackoff(halt) } : {},
       noReuseUntil: policy.trustsReuse ? last.noReuseUntil : this.#now() + NO_REUSE_SECONDS,
       nextSendAt: options.rate === undefined ? 0 : pace.nextSendAt,
     });

@@ -86,11 +86,16 @@ export function settleDropped(
   });
 }
 
-/** If `ID-7` may have arrived with a password, it can go again neither with that nor without. */
+/**
+ * If `ID-7` may have arrived with a password, it can go again neither with that nor without. A
+ * person who allowed its retry did so for the bytes that it had then.
+ */
 function doubtedAndChanged(ledger: Ledger, isChanged: Uint8Array): Mark[] {
-  const detail = "It may have arrived with a key that --drop-key now removes";
-  const isInDoubt = (from: number): boolean => ledger.doubt(from).sinceMs !== null;
-  return [...ledger.waiting(isInDoubt)]
-    .filter(({ from, to }) => isInDoubt(from) && isChanged.subarray(from, to).includes(1))
+  const detail = "It may have arrived with a key that --drop-key now removes, so a retry has " +
+    "other bytes; --new-key gives it another key too";
+  return [...ledger.waiting()]
+    .filter(({ from, to }) =>
+      ledger.doubt(from).attempts > 0 && isChanged.subarray(from, to).includes(1)
+    )
     .map((span) => parkMark(span, "unknown", detail));
 }

@@ -5,7 +5,13 @@ import type { Hash } from "../base/seams.ts";
 import type { Read } from "../records/intake.ts";
 import { keepBytes, type SetAside } from "../records/record.ts";
 import type { Batch, NumberedBatch } from "../store/batches/batch.ts";
-import { bodyHash, idsOf, parseDiscard } from "../store/receipts/batch_receipts.ts";
+import {
+  bodyHash,
+  idsOf,
+  idTakers,
+  parseDiscard,
+  takesId,
+} from "../store/receipts/batch_receipts.ts";
 import { firstOfEach, sortedPlaces } from "../store/receipts/receipt_lines.ts";
 import type { Receipts } from "../store/receipts/receipts.ts";
 
@@ -25,24 +31,38 @@ const RETURN = {
   detail: "Its id was discarded after an attempt that may have arrived",
 } as const;
 
-/** @param open The batches that have no receipts yet. */
+/** A batch that has no receipts yet. */
+type Open = Pick<NumberedBatch, "number" | "notes" | "lines" | "setAside">;
+
 export function withoutDuplicates(
   hash: Hash,
   read: Read,
   receipts: Receipts | null,
-  open: Iterable<NumberedBatch>,
+  open: readonly Open[],
 ): { read: Read; duplicates: number } {
-  const seen = seenBefore(hash, read, receipts, open);
-  if (seen.size === 0) return { read, duplicates: 0 };
-  const parked: SetAside[] = [];
+  // Lines in doubt come first: if one has arrived, the record that repeats its id must not go.
+  const doubted = idTakers(read.badLines);
+  const seenDoubted = doubted.notes.length > 0 ? seenBefore(hash, doubted, receipts, open) : null;
+  const before = [...open, { ...doubted, setAside: [], number: Infinity }];
+  const seen = seenBefore(hash, read, receipts, before);
+  if (seen.size === 0 && !seenDoubted?.size) return { read, duplicates: 0 };
+
+  const parkedAs = (as: Seen, line: Omit<SetAside, "reason" | "detail">): SetAside[] =>
+    as === "repeat" ? [] : [{ ...line, ...as === "conflict" ? CONFLICT : RETURN }];
+  let taker = 0;
+  const badLines = read.badLines.flatMap((line) => {
+    const as = takesId(line) && seenDoubted?.get(taker++);
+    return as ? parkedAs(as, line) : line;
+  });
   for (const [index, as] of seen) {
     if (as === "repeat") continue;
-    const bytes = keepBytes(lineAt(read.lines, index));
-    parked.push({ ...read.notes[index], ...as === "conflict" ? CONFLICT : RETURN, ...bytes });
+    badLines.push(
+      ...parkedAs(as, { ...read.notes[index], ...keepBytes(lineAt(read.lines, index)) }),
+    );
   }
   return {
-    read: { ...without(read, seen), badLines: [...read.badLines, ...parked] },
-    duplicates: seen.size - parked.length,
+    read: { ...without(read, seen), badLines },
+    duplicates: seen.size + read.badLines.length - badLines.length,
   };
 }
 
@@ -51,10 +71,11 @@ export function seenBefore(
   hash: Hash,
   records: Pick<Batch, "notes" | "lines">,
   receipts: Receipts | null,
-  open: Iterable<NumberedBatch>,
+  open: readonly Open[],
 ): Map<number, Seen> {
   // The ids of the open batches and then the new ones are numbered as one list.
-  const parts = [...open, { ...records, number: Infinity }]
+  const earlier = open.flatMap((batch) => [{ ...batch, ...idTakers(batch.setAside) }, batch]);
+  const parts = [...earlier, { ...records, number: Infinity }]
     .map(({ notes, lines, number }) => ({ lines, number, ...idsOf(hash, notes) }));
   const names = concat(parts.map((part) => part.names));
   const places = sortedPlaces(names);

@@ -22,8 +22,6 @@ import type { Tally } from "./tally.ts";
 export interface Deleting {
   /** Delete files that are this old, settled by every route, and not open. */
   deleteFinishedSeconds?: number | undefined;
-  /** Other routes of this spool, as a config names them. No file goes while one has not started. */
-  otherRoutes?: readonly string[] | undefined;
 }
 
 /** `send`'s finished files always go. Others go only under `deleteFinishedSeconds`. */
@@ -33,16 +31,24 @@ export async function deleteFinished(tally: Tally, feed: Feed, options: Deleting
   if (deletable.length === 0) return;
   const others = routesOf(state).filter(({ name }) => name !== tally.route.name);
   const routes = [tally.route, ...others];
-  if (options.otherRoutes?.some((name) => !routes.some((route) => route.name === name))) return;
 
   for (const route of routes) {
     const hasFinished = await route.locked(finishedBy);
     const isFinished = groupBy(deletable, ({ file, entry }) => hasFinished(file, entry.size));
     const [yes = [], no = []] = [isFinished.get(true), isFinished.get(false)];
-    if (route !== tally.route && !options.otherRoutes?.includes(route.name)) {
+    if (route !== tally.route && !state.configRoutes.includes(route.name)) {
       tally.report(blockedBy(route, no, options.deleteFinishedSeconds ?? LEFT_ROUTE_SECONDS));
     }
     deletable = yes;
+  }
+  // A route that was made since `routes` was listed has not been asked either.
+  const unstarted = state.configRoutes.filter((name) => !routes.some((r) => r.name === name));
+  if (unstarted.length > 0 && deletable.length > 0) {
+    const cause = `Files that could otherwise go wait for the config's route ${
+      unstarted[0]
+    } to start`;
+    const remedy = "Drain it once with --from start, or take it out of the config.";
+    return tally.report([problem(state.path, "not_deleted", cause, remedy)]);
   }
 
   const writers = new Writers(seams);

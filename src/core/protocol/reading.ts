@@ -12,39 +12,56 @@ import {
 
 type Given = Reading & { retarget?: boolean | undefined };
 
-/** Refuses a pass that would leak a dropped key, or send the repeats of an id. */
-function checkReading({ name }: Route, settings: Settings, given: Given): void {
-  if (given.retarget) return;
-  const { dropKeys = [], idField } = settings.reading;
-  const forgotten = dropKeys.find((key) => !given.dropKeys?.some((k) => dropsField(k, key)));
-  if (forgotten !== undefined) {
-    throw usageError(
-      `Route ${name} has been dropping ${forgotten}. Pass --drop-key ${forgotten}, or --retarget to stop.`,
-    );
-  }
-  // A field that no record has had is most likely a slip, and may be mended freely.
-  const isMend = settings.idFieldIs !== undefined && given.idField !== undefined;
-  if (idField !== undefined && given.idField !== idField && !isMend) {
-    throw usageError(
-      `Route ${name} takes its ids from ${idField}. Pass --id-field ${idField}, or --retarget to stop.`,
-    );
-  }
+/** What a pass has done so far. */
+interface Done {
+  /** Whether it is about to move the cursor. */
+  moves: boolean;
+  hasRead: boolean;
+  /** How many of its records were with the id field, and without. */
+  with: number;
+  without: number;
 }
 
-/** @param records How many of this pass's records were with the id field, and without. */
-export function keepReading(
-  route: LockedRoute,
-  given: Given,
-  records: { with: number; without: number },
-): void {
+/** The stored options that a pass lacks, so that it would leak a key or send the repeats of an id. */
+function leftOut({ reading, idFieldIs }: Settings, given: Given): { does: string; flag: string }[] {
+  const { dropKeys = [], idField } = reading;
+  const left = dropKeys.filter((key) => !given.dropKeys?.some((k) => dropsField(k, key)))
+    .map((key) => ({ does: `dropping ${key}`, flag: `--drop-key ${key}` }));
+  // A field that no record has had is most likely a slip, and may be mended freely.
+  const isMend = idFieldIs !== undefined && given.idField !== undefined;
+  if (idField !== undefined && given.idField !== idField && !isMend) {
+    left.push({ does: `taking its ids from ${idField}`, flag: `--id-field ${idField}` });
+  }
+  return left;
+}
+
+/** An idle pass stores the options that it adds, and keeps those that it forgets. */
+export function keepReading(route: LockedRoute, given: Given, done: Done): Problem[] {
   const last = route.readSettings();
-  checkReading(route, last, given);
+  const left = leftOut(last, given);
+  const forgotten = given.retarget ? undefined : left[0];
+  if (forgotten && done.moves) {
+    const { does, flag } = forgotten;
+    throw usageError(`Route ${route.name} has been ${does}. Pass ${flag}, or --retarget to stop.`);
+  }
+  const { idField, attachField, dropKeys } = forgotten ? last.reading : given;
+  const lacksInclude = !done.hasRead && !given.include?.length && !!last.reading.include?.length;
+  const { include } = lacksInclude ? last.reading : given;
   const onRewrite = given.onRewrite ?? last.reading.onRewrite;
+  const rest = done.moves ? given : last.reading;
+  const reading = readingOf({ ...rest, include, onRewrite, idField, attachField, dropKeys });
   let { idFieldIs } = last;
-  if (given.idField !== last.reading.idField) idFieldIs = "untried";
-  if (idFieldIs && records.without > 0) idFieldIs = "missing";
-  if (given.idField === undefined || records.with > 0) idFieldIs = undefined;
-  route.updateSettings({ reading: readingOf({ ...given, onRewrite }), idFieldIs });
+  if (idField !== last.reading.idField) idFieldIs = "untried";
+  if (idFieldIs && done.without > 0) idFieldIs = "missing";
+  if (idField === undefined || done.with > 0) idFieldIs = undefined;
+  route.updateSettings({ reading, idFieldIs, lacksInclude: lacksInclude || undefined });
+  return (forgotten ? [] : left).map(({ does, flag }) =>
+    problem(
+      route.path,
+      "retargeted",
+      `It has stopped ${does}, since --retarget came without ${flag}`,
+    )
+  );
 }
 
 export function noFieldProblems(

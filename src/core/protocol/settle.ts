@@ -15,7 +15,7 @@ import { CLOSE, EXPORTED, type Mark } from "../store/batches/marks.ts";
 import { MarksWriter } from "../store/batches/marks_file.ts";
 import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
 import { type Parked, parkedFileName, removeParked, writeParked } from "../store/parked.ts";
-import { deliveredIn, receiptsFor } from "../store/receipts/batch_receipts.ts";
+import { deliveredIn, receiptsFor, takesId } from "../store/receipts/batch_receipts.ts";
 import { Receipts } from "../store/receipts/receipts.ts";
 import type { LockedRoute, Route } from "../store/route/route.ts";
 import type { Tally } from "./tally.ts";
@@ -97,7 +97,7 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
       entry,
       ...line,
       key: keyOf(batch, countOf(batch) + entry),
-      isIdOpen: line.isId,
+      isIdOpen: takesId(line) ? undefined : line.isId,
       doubts: doubtsOf(line),
       parkedAt,
     }

@@ -14,6 +14,7 @@ import { readMarks } from "../store/batches/marks_file.ts";
 import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
 import { checkMayCreate, createRoute, type From, startingProgress } from "../store/open.ts";
 import { parkedFileNames, parkedPath } from "../store/parked.ts";
+import { takesId } from "../store/receipts/batch_receipts.ts";
 import { Receipts } from "../store/receipts/receipts.ts";
 import { checkNotRestored } from "../store/route/restored.ts";
 import type { LockedRoute, Progress, Route } from "../store/route/route.ts";
@@ -102,9 +103,10 @@ export class Feed {
     await this.look(progress);
     if (existed) return "opened";
     const { tracked, refused } = this.#view!.survey;
-    if (
-      !this.#options.from && refused.length === 0 && tracked.every(({ entry }) => entry.size === 0)
-    ) return "absent";
+    const { from, idField, dropKeys = [] } = this.#options;
+    const isToBeKept = from !== undefined || idField !== undefined || dropKeys.length > 0;
+    const isEmpty = refused.length === 0 && tracked.every(({ entry }) => entry.size === 0);
+    if (isEmpty && !isToBeKept) return "absent";
     return await createRoute(this.#route, this.#options, progress) ? "created" : "opened";
   }
 
@@ -126,7 +128,7 @@ export class Feed {
     this.#idFields.with += read.withIdField;
     this.#idFields.without += read.withoutIdField;
     this.#hasRead ||= read.sources.some(({ from, to }) => to > from);
-    if (!read.notes.some((note) => note?.isId)) return read;
+    if (!read.notes.some((note) => note?.isId) && !read.badLines.some(takesId)) return read;
     const receipts = route.exists() ? new Receipts(route) : null;
     const batches = open.map((batch) => contentOf(route, batch));
     const sifted = withoutDuplicates(route.seams.hash, read, receipts, batches);
@@ -173,7 +175,7 @@ export class Feed {
     // It was moved with its spool. Were it left so, a later copy of it alone would pass unnoticed.
     const isCopy = (): boolean => progress.file !== route.seams.files.stat(route.cursorPath)?.id;
     const isNews = survey.gaps.length + survey.rewrites.length > 0 || isCopy();
-    if (!isNews && !hasMoved(progress.cursor, cursor)) return;
+    if (!isNews && !hasMoved(progress.cursor, cursor)) return this.#keepReading(route, false);
     route.writeProgress(this.#next(route, cursor));
     this.#committed();
   }
@@ -191,8 +193,13 @@ export class Feed {
   #next(route: LockedRoute, cursor: Cursor): Omit<Progress, "places"> {
     const { progress, survey, reader } = this.#view!;
     reader.syncRotations();
-    keepReading(route, this.#options, this.#idFields);
+    this.#keepReading(route, true);
     return { batch: progress.batch, cursor, gaps: withGaps(progress.gaps, survey.gaps) };
+  }
+
+  #keepReading(route: LockedRoute, moves: boolean): void {
+    const done = { ...this.#idFields, moves, hasRead: this.#hasRead };
+    this.#tally.report(keepReading(route, this.#options, done));
   }
 
   /** A gap or a rewrite is told by the pass that records it, and never again. */

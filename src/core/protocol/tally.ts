@@ -76,9 +76,9 @@ export class Tally {
   conclude(status: PassReport["status"] = this.worked ? "done" : "idle"): PassReport {
     const { delivered, parked, duplicates } = this;
     const problems = [...this.#problems.values()];
-    // These two are only worth knowing, and leave the exit status at 0.
+    // These are only worth knowing, and leave the exit status at 0.
     const faults = problems.filter(({ reason }) =>
-      reason !== "rewritten" && reason !== "not_deleted"
+      reason !== "rewritten" && reason !== "not_deleted" && reason !== "retargeted"
     );
     const needsPerson = faults.some(({ reason }) => reason !== "unavailable");
     return {

@@ -1,6 +1,7 @@
 /** Whether a route has finished with a file, so that for its sake the file could go. */
+import { dirname } from "@std/path";
 import type { SpoolFile } from "../files/listing.ts";
-import { Patterns } from "../files/names.ts";
+import { isCompressedName, Patterns } from "../files/names.ts";
 import type { CursorEntry } from "../identity/cursor.ts";
 import { readOpenBatches } from "./batches/open_batches.ts";
 import { parkedFileNames, readParked } from "./parked.ts";
@@ -11,22 +12,40 @@ export function entryKey({ id, name }: Pick<CursorEntry, "id" | "name">): string
   return `${id}/${name}`;
 }
 
-/** The test takes a file, and the length of its content. */
-export function finishedBy(route: LockedRoute): (file: SpoolFile, size: number) => boolean {
+export type Candidate = Pick<SpoolFile, "name" | "family" | "stat">;
+
+/** The test takes a file, and the length of its content if that has been measured. */
+export function finishedBy(route: LockedRoute): (file: Candidate, size?: number) => boolean {
+  const { seams: { files }, state: { spool } } = route;
   const { cursor } = route.readProgress();
-  const { reading } = route.readSettings();
+  const { reading: { include = [] }, lacksInclude } = route.readSettings();
   const open = readOpenBatches(route);
   const sources = open.flatMap(({ marks }) => marks.ledger.header.sources);
   const inWork = new Set(sources.flatMap(({ id, file }) => [id, file]));
   const entries = new Map(cursor.files.map((entry) => [entryKey(entry), entry]));
-  const patterns = route.state.spool.file === null && Patterns.forDirectory(reading.include ?? []);
+  const patterns = [include, ...lacksInclude ? [[]] : []].map(Patterns.forDirectory);
+  const ids = new Set(cursor.files.map(({ id }) => id));
+  let unsettled: Set<string> | undefined;
+  // The route follows a.jsonl out of its patterns: to a.done by its id, to a.done.gz by its content.
+  const mayFollow = ({ name, stat }: Candidate): boolean => {
+    unsettled ??= new Set(
+      cursor.files.filter(({ name, id }) => files.stat(`${spool.directory}/${name}`)?.id !== id)
+        .map(({ name }) => dirname(name)),
+    );
+    return ids.has(stat.id) || unsettled.has(dirname(name));
+  };
   const holdsOnlyCopy = (entry: CursorEntry): boolean =>
     entry.referenced === true &&
     (open.length > 0 || parkedFileNames(route).some((name) => readParked(route, name).partial > 0));
 
-  return ({ name, family, stat }, size) => {
+  return (file, measured) => {
+    const { name, family, stat } = file;
     const entry = entries.get(entryKey({ name, id: stat.id }));
-    if (!entry) return patterns && patterns.placePath(name) === null;
+    if (!entry) {
+      return spool.file === null && !patterns.some((p) => p.placePath(name)) && !mayFollow(file);
+    }
+    const isPacked = isCompressedName(name) && entry.writtenMs === stat.mtimeMs;
+    const size = measured ?? (isPacked ? entry.size : stat.size);
     const isAsRead = entry.size === size && (entry.writtenMs ?? stat.mtimeMs) === stat.mtimeMs;
     return isAsRead && entry.offset === size && !inWork.has(entry.id) && !inWork.has(family) &&
       !holdsOnlyCopy(entry);

@@ -7,7 +7,7 @@ import { START } from "../identity/cursor.ts";
 import type { KnownSpool } from "../identity/lines/memory.ts";
 import { cursorAtEnd } from "../identity/survey/end.ts";
 import { EMPTY_RECEIPTS, RECEIPTS_INDEX } from "./receipts/receipts.ts";
-import { defaultStatePath, noState, StateDirectory } from "./route/directory.ts";
+import { defaultStatePath, noState, StateDirectory, type StateOptions } from "./route/directory.ts";
 import {
   DEFAULT_ROUTE,
   newSettings,
@@ -20,9 +20,7 @@ import {
 } from "./route/route.ts";
 
 /** Which route is meant. */
-export interface RouteOptions {
-  /** The state directory; by default `.spoolbox` in the spool, or `FILE.spoolbox`. */
-  state?: string | undefined;
+export interface RouteOptions extends StateOptions {
   /** The route's name; `default` by default. */
   route?: string | undefined;
   /** How long a dead agent's claim is left alone; 300 by default. */
@@ -34,7 +32,8 @@ export type From = "start" | "end";
 
 /** For a command that may make the route. */
 export function nameRoute(seams: Seams, spool: string, options: RouteOptions): Route {
-  return new Route(new StateDirectory(seams, spool, options.state), options.route ?? DEFAULT_ROUTE);
+  const state = new StateDirectory(seams, spool, options.state, options.otherRoutes);
+  return new Route(state, options.route ?? DEFAULT_ROUTE);
 }
 
 /** For a command that never makes one. A spool that was never drained has an empty route. */
@@ -48,6 +47,9 @@ export function findRoute(seams: Seams, spool: string, options: RouteOptions): R
   const names = state.routeNames();
   if (options.route === undefined && names.length === 1) return new Route(state, names[0]!);
   if (route.name === DEFAULT_ROUTE && names.length === 0) return route;
+  if (state.configRoutes.includes(route.name)) {
+    throw new SpoolboxError("no_route", notStarted(route));
+  }
   const hint = options.route === undefined
     ? ` Pass --route with one of ${names.join(", ")}.`
     : suggestion(route.name, names) || " Drain it first.";
@@ -62,6 +64,7 @@ export function checkMayCreate(route: Route, from: From | undefined): void {
   const usual = defaultStatePath(state.spool);
   const choose = "pass --from start or --from end once.";
   if (others.length > 0) {
+    if (state.configRoutes.includes(route.name)) throw usageError(notStarted(route));
     throw usageError(
       `There is no route ${route.name}.${suggestion(route.name, others)} To add it, ${choose}`,
     );
@@ -69,6 +72,11 @@ export function checkMayCreate(route: Route, from: From | undefined): void {
   if (!state.isDefault && route.seams.files.stat(`${usual}/routes`)) {
     throw usageError(`This spool has state in ${usual}. To start more in ${state.path}, ${choose}`);
   }
+}
+
+function notStarted({ name }: Route): string {
+  return `The config's route ${name} has not started. Drain it once with --from start to send ` +
+    "what is in the spool, or with --from end to skip that.";
 }
 
 export async function startingProgress(

@@ -44,6 +44,37 @@ scenario("a route's waiting records keep it only if their file is gone", async (
   assertEquals(namesOf(await listRoutes(box.spool)), ["two"]);
 });
 
+scenario("a file that was truncated and has grown again holds no waiting records", async (box) => {
+  box.write("a.jsonl", lines(0, 2));
+  await drain(box.spool, { to: () => "unavailable" });
+  box.write("a.jsonl", lines(2, 9));
+  assertEquals(await refusal(() => removeRoute(box.spool, "default")), "not_empty");
+});
+
+scenario("a scope stays while a retry holds one of its records", async (box) => {
+  const { files, records: directory } = await scope(box.spool, "task");
+  box.write(`${files}/a.txt`, "attached");
+  box.write(`${directory}/a.jsonl`, '{"file":"a.txt"}\n');
+  await drain(box.spool, { to: () => "rejected", attachField: "file" });
+  await resolve(box.spool, { all: true, as: "retry" });
+  assertEquals(await refusal(() => removeScope(box.spool, "task")), "not_empty");
+  await expectPass(box.spool, ['{"file":"a.txt"}']);
+  await removeScope(box.spool, "task");
+});
+
+for (const name of ["a.log", "a.jsonl.1.gz"]) {
+  scenario(`a scope goes once its ${name} has been read, and no sooner`, async (box) => {
+    const options = { include: [".scopes/*/records/*.log"], from: "start" };
+    const { records: directory } = await scope(box.spool, "task");
+    await collect(box.spool, options);
+    const path = box.write(`${directory}/${name.replace(".gz", "")}`, lines(0, 2));
+    if (name.endsWith(".gz")) await box.must(["gzip", path]);
+    assertEquals(await refusal(() => removeScope(box.spool, "task")), "not_empty");
+    await expectPass(box.spool, records(0, 2), [], options);
+    await removeScope(box.spool, "task");
+  });
+}
+
 scenario("scope lists each scope, and removes one only when it is finished", async (box) => {
   const task = await scope(box.spool, "task");
   await scope(box.spool, "task/child");

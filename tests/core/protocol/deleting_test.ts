@@ -1,12 +1,14 @@
 /** What `--delete-finished` must keep, and what it must free. */
-import { assert, assertEquals, assertStringIncludes } from "@std/assert";
-import { host } from "../../../mod.ts";
+import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
+import { host, scope, send } from "../../../mod.ts";
 import { collect, expectPass } from "../../support/collect.ts";
 import { replace } from "../../support/host.ts";
 import {
   exists,
   lines,
+  range,
   reasons,
+  record,
   records,
   scenario,
   SPOOLBOX,
@@ -144,3 +146,59 @@ scenario("a route that was left blocks deletion aloud, until it is removed", asy
   await expectPass(box.spool, [], [], DELETING);
   assert(!exists(box.at("a.jsonl")));
 });
+
+scenario("claim and scope --remove keep files for a config's route that is late", async (box) => {
+  for (const n of range(0, 12)) {
+    await scope(box.spool, `task-${n}`);
+    await send(box.spool, record(n), { scope: `task-${n}` });
+  }
+  const routes = { a: { to: "file:a" }, b: { to: "file:b" } };
+  const config = ["--config", box.write("../spoolbox.json", JSON.stringify({ routes }))];
+  const files = () => box.files(box.at(".scopes")).length;
+  assertEquals(reasons(await box.json("drain", ...config, "--route", "a")), ["not_deleted"]);
+  const claim = (...flags) => box.json("claim", ...flags, "--route", "a", "--owner-pid", Deno.pid);
+  assertEquals(reasons(await claim(...config)), ["not_deleted"]);
+  const { error } = await box.json("scope", "task-0", "--remove", ...config);
+  assertStringIncludes(error.message, "route b has not started");
+  for (const command of ["drain", "inspect"]) {
+    const { error } = await box.json(command, ...config, "--route", "b");
+    assertStringIncludes(error.message, "b has not started. Drain it once with --from start");
+  }
+  assertEquals(files(), 12);
+  await claim();
+  assert(files() < 12);
+});
+
+scenario("attached files are not evicted before a config's route has started", async (box) => {
+  const put = (name, options) =>
+    send(box.spool, record(0), {
+      attach: [box.write(`../${name}`, name.repeat(10_000))],
+      maxStoreBytes: 15_000,
+      ...options,
+    });
+  await put("a");
+  await collect(box.spool);
+  await assertRejects(() => put("b", { otherRoutes: ["late"] }), Error, "leave no room");
+  await put("b");
+});
+
+for (
+  const [name, move] of [["a.done", "mv a.jsonl a.done"], [
+    "a.done.gz",
+    "gzip < a.jsonl > a.done.gz; rm a.jsonl",
+  ]]
+) {
+  scenario(`a log that became ${name} stays until each route has followed it`, async (box) => {
+    const wide = { include: ["*.jsonl", "*.done", "*.done.gz"] };
+    const other = { route: "b", from: "start" };
+    box.write("a.jsonl", lines(0, 20));
+    await expectPass(box.spool, records(0, 20), [], wide);
+    await expectPass(box.spool, records(0, 20), [], other);
+    box.append("a.jsonl", lines(20, 22));
+    await box.sh(move);
+    await expectPass(box.spool, records(20, 22), ["not_deleted"], { ...wide, ...DELETING });
+    assertEquals((await collect(box.spool, other)).got, records(20, 22));
+    await expectPass(box.spool, [], [], { ...wide, ...DELETING });
+    assert(!exists(box.at(name)));
+  });
+}

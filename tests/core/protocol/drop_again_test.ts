@@ -3,6 +3,7 @@ import { assert, assertEquals } from "@std/assert";
 import { claim, complete, drain, inspectParked, resolve } from "../../../mod.ts";
 import { collect } from "../../support/collect.ts";
 import { record, records, scenario } from "../../support/sandbox.ts";
+import { reply, serve } from "../../support/server.ts";
 
 const secret = (n) => `{"n":${n},"Token":"s3cret"}`;
 const dropping = { dropKeys: ["token"], ignoreBackoff: true };
@@ -34,12 +35,30 @@ scenario("one that may have arrived, and has no such key, is retried", async (bo
   assertEquals((await collect(box.spool, { idempotent: true, ...dropping })).got, records(0, 2));
 });
 
-scenario("a record that was parked with the key loses it when it is retried", async (box) => {
-  box.write("a.jsonl", `${secret(0)}\n`);
-  await drain(box.spool, { to: () => "unknown" });
+scenario("a retry that may have arrived with the key parks again, without it", async (box) => {
+  box.write("a.jsonl", `${secret(0)}\n${secret(1)}\n`);
+  await drain(box.spool, { to: ({ body }) => body === secret(0) ? "rejected" : "unknown" });
   await resolve(box.spool, { all: true, as: "retry" });
   assertEquals((await collect(box.spool, dropping)).got, [record(0)]);
+  assertEquals(await parkedOf(box), [["unknown", record(1)]]);
+  await resolve(box.spool, { all: true, as: "retry" });
+  assertEquals((await collect(box.spool, dropping)).got, [record(1)]);
 });
+
+for (const ignoreBackoff of [false, true]) {
+  scenario(
+    `a back-off forgets an answer that quoted the key (tried: ${ignoreBackoff})`,
+    async (box) => {
+      const server = serve(box, () => reply(500, secret(0)));
+      const options = { to: server.url, idempotent: true };
+      box.write("a.jsonl", `${secret(0)}\n`);
+      await drain(box.spool, options);
+      assert(box.read(`${box.route}/route.json`).includes("s3cret"));
+      await drain(box.spool, { ...options, ...dropping, ignoreBackoff });
+      assert(!stateHasSecret(box));
+    },
+  );
+}
 
 scenario("an agent is handed waiting records without the key", async (box) => {
   box.write("a.jsonl", `${secret(0)}\n`);

@@ -1,7 +1,7 @@
 /** State that a release wrote opens, whole, in every later one. Never change a fixture. */
 import { assertEquals } from "@std/assert";
 import { decodeBase64 } from "@std/encoding/base64";
-import { drain, host, inspect, inspectParked } from "../../../mod.ts";
+import { complete, drain, host, inspect, inspectParked, release } from "../../../mod.ts";
 import format1 from "../../fixtures/format-1.json" with { type: "json" };
 import format2 from "../../fixtures/format-2.json" with { type: "json" };
 import { expectPass } from "../../support/collect.ts";
@@ -86,3 +86,23 @@ scenario("the memory of format 2 still knows the lines of an edited file", async
   const { duplicates, sent } = await sendAll(box);
   assertEquals([duplicates, sent.sort()], [0, [...WAITING, ["-1"]].sort()]);
 });
+
+const FIRST_CHANGES = {
+  complete: (spool, { token }) => complete(spool, token, { as: "delivered" }),
+  release: (spool, { instance }) => release(spool, { claim: instance, force: true }),
+};
+
+for (const [name, change] of Object.entries(FIRST_CHANGES)) {
+  scenario(`${name} writes the new format.json before any other file`, async (box) => {
+    unpack(box, format1);
+    const { claims: [claim] } = await inspect(box.spool);
+    const { open } = host.files;
+    const written = [];
+    replace(box, host.files, "open", (path, ...rest) => {
+      const file = open(path, ...rest);
+      return { ...file, write: (...what) => (written.push(path), file.write(...what)) };
+    });
+    await change(box.spool, claim);
+    assertEquals([written[0].includes("format.json"), written.length > 1], [true, true]);
+  });
+}

@@ -1,8 +1,9 @@
 /** A copy of the state may not know all that has been sent. */
-import { assertEquals, assertStringIncludes } from "@std/assert";
-import { drain, inspectParked, resolve } from "../../../mod.ts";
-import { expectPass } from "../../support/collect.ts";
-import { lines, reasons, records, scenario } from "../../support/sandbox.ts";
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { drain, host, inspect, inspectParked, recover, resolve, send } from "../../../mod.ts";
+import { collect, expectPass } from "../../support/collect.ts";
+import { replace } from "../../support/host.ts";
+import { lines, reasons, record, records, scenario } from "../../support/sandbox.ts";
 
 const BACK_UP = "cp -a .spoolbox ../backup";
 const PUT_BACK = "rm -r .spoolbox; mv ../backup .spoolbox";
@@ -10,7 +11,7 @@ const AT_ONCE = { ignoreBackoff: true };
 
 async function expectStop(box, ...flags) {
   const { code, stdout, stderr } = await box.run("drain", "--to", "-", "--retarget", ...flags);
-  assertEquals([code, stdout], [2, ""]);
+  assertEquals([code, stdout], [1, ""]);
   assertStringIncludes(stderr, "recover --state-was");
 }
 
@@ -28,10 +29,11 @@ scenario(
 
     await expectStop(box);
     await expectStop(box);
-    assertEquals(reasons(await box.json("inspect")), ["refused", "restored"]);
+    assertEquals(reasons(await box.json("inspect")), ["restored"]);
     await box.json("recover", "--state-was", "restored");
+    assertEquals(reasons(await box.json("inspect")), []);
     box.append("a.jsonl", lines(5, 6));
-    await expectPass(box.spool, records(5, 6), ["ambiguous", "ambiguous"], AT_ONCE);
+    await expectPass(box.spool, records(5, 6), [], AT_ONCE);
     assertEquals(
       (await inspectParked(box.spool)).records.map(({ reason, body }) => `${reason} ${body}`),
       ['unknown {"n":2}', 'ambiguous {"n":3}', 'ambiguous {"n":4}'],
@@ -63,3 +65,81 @@ scenario("a state that is renamed, or copied with its spool, needs no answer", a
   await expectPass(box.at("../other"), records(2, 4));
   await expectPass(box.spool, records(2, 4), [], { state: box.at("../state") });
 });
+
+const RESTORED = { stateWas: "restored" };
+const parkedBodies = async (box) => (await inspectParked(box.spool)).records.map((r) => r.body);
+
+/** Puts back a state that knows nothing of what `write` adds, although that has been sent. */
+async function restoreAfter(box, write, options = {}) {
+  await collect(box.spool, { from: "start" });
+  await box.sh(BACK_UP);
+  await write();
+  assert((await collect(box.spool, options)).delivered > 0);
+  await box.sh(PUT_BACK);
+}
+
+scenario("the answer reads files and records as its own options say", async (box) => {
+  const options = { include: ["*.log"], dropKeys: ["token"] };
+  await restoreAfter(box, () => box.write("a.log", '{"n":0,"token":"s3cret"}\n'), options);
+  await box.json("recover", "--state-was", "restored", "--include", "*.log", "--drop-key", "token");
+  await expectPass(box.spool, [], [], options);
+  assertEquals(await parkedBodies(box), [record(0)]);
+});
+
+for (const refused of ["in", "in/a.jsonl"]) {
+  scenario(`the answer is refused for as long as ${refused} is`, async (box) => {
+    const options = { include: ["in/*.jsonl"] };
+    await restoreAfter(box, () => box.write("in/a.jsonl", lines(0, 2)), options);
+    await box.sh(`chmod o+w ${refused}`);
+    assertEquals(reasons(await recover(box.spool, { ...options, ...RESTORED })), [
+      "writable_by_others",
+    ]);
+    await box.sh(`chmod o-w ${refused}`);
+    await expectPass(box.spool, [], ["restored"], options);
+    await recover(box.spool, { ...options, ...RESTORED });
+    await expectPass(box.spool, [], [], options);
+    assertEquals(await parkedBodies(box), records(0, 2));
+  });
+}
+
+scenario("an edit sends nothing again, wherever the answer was cut short", async (box) => {
+  await restoreAfter(box, () => box.write("a.jsonl", lines(0, 20)));
+  const { rename } = host.files;
+  let left = Infinity;
+  replace(box, host.files, "rename", (...paths) => {
+    if (left-- === 0) throw Object.assign(new Error("I/O error"), { code: "EIO" });
+    rename(...paths);
+  });
+  await box.sh(BACK_UP);
+  for (let calls = 0, isCut = true; isCut; calls++) {
+    await box.sh("rm -r .spoolbox; cp -a ../backup .spoolbox");
+    box.write("a.jsonl", lines(0, 20));
+    left = calls;
+    isCut = reasons(await recover(box.spool, RESTORED)).includes("io_error");
+    left = Infinity;
+    await box.sh("sed -i 1d a.jsonl");
+    assertEquals((await collect(box.spool)).got, []);
+    await recover(box.spool, RESTORED);
+    box.append("a.jsonl", lines(20, 21));
+    assertEquals((await collect(box.spool)).got, records(20, 21));
+    assertEquals((await parkedBodies(box)).slice(-19), records(1, 20));
+  }
+});
+
+for (const as of ["delivered", "retry", "discarded"]) {
+  scenario(`an ambiguous record holds its id, also once it is resolved as ${as}`, async (box) => {
+    const again = () => send(box.spool, record(0), { id: "x" });
+    await restoreAfter(box, async () => [await again(), await again()]);
+    await recover(box.spool, RESTORED);
+    await again();
+    assertEquals((await expectPass(box.spool, [])).duplicates, 1);
+    assertEquals((await resolve(box.spool, { keys: ["x"], as })).resolved, 1);
+    await again();
+    const { got } = await collect(box.spool);
+    assertEquals(got, as === "retry" ? [record(0)] : []);
+    assertEquals(
+      (await inspect(box.spool)).parkedByReason,
+      as === "discarded" ? { unknown: 1 } : {},
+    );
+  });
+}

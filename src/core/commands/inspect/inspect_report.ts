@@ -77,12 +77,15 @@ export interface InspectReport {
   next: string | null;
 }
 
+/** The reports of claims that wait only for the TTL. That is no part of what `--json` prints. */
+export const awaitingTtl: WeakSet<ClaimReport> = new WeakSet();
+
 export function reportClaim(judged: Examined["claims"][number], keys: string[]): ClaimReport {
   const { instance, batch, claim, token, ageSeconds, reclaimable, isStuck, reason } = judged;
   const fields = claim.kind === "torn" ? null : claim;
   const owner = fields?.backing ? ({ lock: "drain", pid: "agent" } as const)[fields.backing] : null;
   const pid = fields?.candidatePid ?? null;
-  return {
+  const report = {
     instance,
     batch,
     kind: claim.kind,
@@ -95,6 +98,8 @@ export function reportClaim(judged: Examined["claims"][number], keys: string[]):
     stuck: isStuck,
     reason,
   };
+  if (judged.isOwnerDead && !reclaimable) awaitingTtl.add(report);
+  return report;
 }
 
 export function emptyReport(route: Route): InspectReport {

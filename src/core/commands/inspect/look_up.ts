@@ -5,7 +5,7 @@ import type { Seams } from "../../base/seams.ts";
 import { clip, decode } from "../../base/text.ts";
 import { START } from "../../identity/cursor.ts";
 import { doubtsOf, keptBytes } from "../../records/record.ts";
-import { membersOf } from "../../store/batches/requests.ts";
+import { membersOf, unescapedKey } from "../../store/batches/requests.ts";
 import { findRoute, type RouteOptions } from "../../store/open.ts";
 import { parkedPath } from "../../store/parked.ts";
 import type { Route } from "../../store/route/route.ts";
@@ -63,7 +63,7 @@ export interface ParkedPage {
 
 /** What has become of one key. */
 export interface KeyReport {
-  /** The key that was asked about. */
+  /** The key that was asked about, without a header's percent-encoding. */
   key: string;
   /**
    * `not_found` also stands for an expired receipt. Of a request, it is the first in this list that
@@ -100,7 +100,20 @@ export async function listParked(
   return { records: page.items, next };
 }
 
+/** A key that is not found as it stands may be as a header had it. */
 export async function lookUpKey(
+  seams: Seams,
+  spool: string,
+  key: string,
+  options: LookUpOptions,
+): Promise<KeyReport> {
+  const report = await lookUpExactly(seams, spool, key, options);
+  if (report.state !== "not_found" || unescapedKey(key) === key) return report;
+  const other = await lookUpExactly(seams, spool, unescapedKey(key), options);
+  return other.state === "not_found" ? report : other;
+}
+
+async function lookUpExactly(
   seams: Seams,
   spool: string,
   key: string,

@@ -11,6 +11,7 @@ import { decode, plural } from "../../base/text.ts";
 import type { FileOptions } from "../../files/spool.ts";
 import { recoverRoute } from "../../protocol/recover.ts";
 import { type PassReport, Tally } from "../../protocol/tally.ts";
+import type { RecordOptions } from "../../records/admission.ts";
 import { logDecision } from "../../store/audit.ts";
 import { listBatches } from "../../store/batches/open_batches.ts";
 import {
@@ -36,8 +37,8 @@ import { examineHistory, examineRoute, noting } from "../common/examine.ts";
 import { answerRestored } from "./answer_restored.ts";
 import { keepAside, repairBatch, repairMarks } from "./repair_batch.ts";
 
-/** Options of `recover`. The files are by default those that the last pass read. */
-export interface RecoverOptions extends RouteOptions, FileOptions {
+/** Options of `recover`. Files and records are by default read as the last pass did. */
+export interface RecoverOptions extends RouteOptions, FileOptions, Omit<RecordOptions, "check"> {
   /** Set damaged state aside, and park what may have been sent. */
   acceptDamage?: boolean | undefined;
   /** End the warnings about past gaps and refused drains. */
@@ -90,6 +91,7 @@ export async function recover(
         await answerRestored(route, tally, options.stateWas, options);
       }
       if (options.acknowledge) {
+        route.upgradeFormat();
         const { gaps } = route.readProgress();
         logDecision(route, "acknowledge", { gaps });
         acknowledgeGaps(route, gaps.count);

@@ -92,7 +92,11 @@ function endsOf(hash: Hash, records: readonly Parked[], as: ResolveOptions["as"]
         key,
         scope,
         as: as === "retry" ? "discarded" : as,
-        id: !freesId ? undefined : doubtsOf(record) > 0 ? "doubt" : "free",
+        id: !freesId
+          ? undefined
+          : doubtsOf(record) > 0 || reason === "ambiguous"
+          ? "doubt"
+          : "free",
         isIdOpen,
         request: record === members[0] && request === joint ? request : undefined,
       });

@@ -8,7 +8,7 @@ import { sendFileNumber } from "../../files/names.ts";
 import { type Recovered, recoverRoute } from "../../protocol/recover.ts";
 import { settleWith } from "../../protocol/settle.ts";
 import { Tally } from "../../protocol/tally.ts";
-import { NamedKeys } from "../../store/batches/requests.ts";
+import { NamedKeys, unescapedKey } from "../../store/batches/requests.ts";
 import { findRoute, type RouteOptions } from "../../store/open.ts";
 import { type Parked, parkedFileNames, parkedRecords, readParked } from "../../store/parked.ts";
 import { checkNotRestored } from "../../store/route/restored.ts";
@@ -46,7 +46,8 @@ export async function resolve(
   options: ResolveOptions,
 ): Promise<ResolveReport> {
   const { keys, reason, all, as, newKey } = options;
-  if ([keys?.length, reason, all].filter(Boolean).length !== 1) {
+  if (keys?.length === 0) throw usageError("The list of keys is empty. Name at least one record.");
+  if ([keys, reason, all].filter(Boolean).length !== 1) {
     throw usageError("Choose the records with one of --key, --reason and --all.");
   }
   if (newKey && as !== "retry") throw usageError("--new-key goes with --as retry.");
@@ -55,8 +56,18 @@ export async function resolve(
     checkNotRestored(route);
     const tally = new Tally(route);
     const open = await recoverRoute(route, tally, options);
-    const waiting = keys?.length ? checkKeys(route, open, options) : [];
-    for (const { open, marks } of waiting) settleWith(route, tally, open, marks);
+    let found = keys && findKeys(route, open, options);
+    if (found?.missing.size) {
+      // A key that is not found as it stands may be as a header had it.
+      const { missing } = found;
+      options = {
+        ...options,
+        keys: keys!.map((key) => missing.has(key) ? unescapedKey(key) : key),
+      };
+      found = findKeys(route, open, options);
+      for (const key of found.missing) throw notParked(key);
+    }
+    for (const { open, marks } of found?.waiting ?? []) settleWith(route, tally, open, marks);
 
     let chosen: Chosen[] = [];
     let bytes = 0;
@@ -75,13 +86,13 @@ export async function resolve(
     commit();
     return true;
   });
-  if (!exists && keys?.length) throw notParked(keys[0]!);
+  if (!exists && keys) throw notParked(keys[0]!);
   if (report.resolved === 0 && report.skipped > 0) throw onlyDiscarded("Each of those");
   return report;
 }
 
 function* select(route: Route, { keys, reason }: ResolveOptions): Generator<Chosen> {
-  const named = keys?.length ? new NamedKeys(keys) : null;
+  const named = keys ? new NamedKeys(keys) : null;
   const isChosen = (record: Parked): boolean =>
     named ? named.namesFor(record).length > 0 : !reason || record.reason === reason;
   for (const file of parkedFileNames(route)) {
@@ -103,8 +114,12 @@ function mayHaveLostNote(route: Route, { doubts, file = "" }: Parked): boolean {
   return (idField ?? attachField) !== undefined || sendFileNumber(basename(file)) !== null;
 }
 
-/** Nothing is done unless all of it can be. Gives the waiting records that are to be discarded. */
-function checkKeys(route: Route, open: readonly Recovered[], options: ResolveOptions): TakeOut[] {
+/** Changes nothing. Gives the waiting records that are to be discarded, and the keys of no record. */
+function findKeys(
+  route: Route,
+  open: readonly Recovered[],
+  options: ResolveOptions,
+): { waiting: TakeOut[]; missing: Set<string> } {
   const named = new NamedKeys(options.keys!);
   const missing = new Set(options.keys);
   const parked = new Set<string>();
@@ -118,8 +133,7 @@ function checkKeys(route: Route, open: readonly Recovered[], options: ResolveOpt
   const mayWait = options.as === "discarded" && options.keys!.some((key) => !parked.has(key));
   const waiting = mayWait ? open.map((batch) => planTakeOut(route, batch, named, parked)) : [];
   for (const { names } of waiting) names.forEach((name) => missing.delete(name));
-  for (const key of missing) throw notParked(key);
-  return waiting.filter(({ marks }) => marks.length > 0);
+  return { waiting: waiting.filter(({ marks }) => marks.length > 0), missing };
 }
 
 function notParked(key: string): SpoolboxError {

@@ -29,6 +29,16 @@ export function membersOf(key: string): string[] | null {
   return Array.from({ length: Number(count) }, (_, i) => seriesKey(first.series, first.place + i));
 }
 
+/** The key that a header would have as this one: `order 17` for `order%2017`. */
+export function unescapedKey(key: string): string {
+  try {
+    return decodeURIComponent(key);
+  } catch (error) {
+    if (!(error instanceof URIError)) throw error;
+    return key;
+  }
+}
+
 /** A record of an open batch. */
 export interface Match {
   index: number;

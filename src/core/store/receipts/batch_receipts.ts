@@ -1,8 +1,8 @@
 /** Which receipts a finished batch leaves. */
 import { checksum, sumText } from "../../base/checksum.ts";
-import { lineAt } from "../../base/lines_buffer.ts";
+import { lineAt, LinesBuffer } from "../../base/lines_buffer.ts";
 import type { Hash } from "../../base/seams.ts";
-import type { Note } from "../../records/record.ts";
+import { keptBytes, type Note, type SetAside } from "../../records/record.ts";
 import {
   type Batch,
   countOf,
@@ -37,6 +37,19 @@ export function idsOf(hash: Hash, notes: Batch["notes"]): Ids {
     idsOfNotes.set(notes, { indexes, names });
   }
   return idsOfNotes.get(notes)!;
+}
+
+/** An `ambiguous` line may have arrived, so unlike others that are set aside it uses up its id. */
+export function takesId({ isId, reason }: SetAside): boolean {
+  return isId === true && reason === "ambiguous";
+}
+
+/** Those of the lines that use up their ids, as records. */
+export function idTakers(setAside: readonly SetAside[]): Pick<Batch, "notes" | "lines"> {
+  const notes = setAside.filter(takesId);
+  const lines = new LinesBuffer();
+  for (const line of notes) lines.add(keptBytes(line));
+  return { notes, lines: lines.lines() };
 }
 
 /** It only has to tell a repeat from a mistake, since the id has already said "the same record". */
@@ -94,7 +107,8 @@ export function receiptsFor(
   };
   const discards = batch.resolved.filter(({ id }) => id !== undefined);
   return [
-    idReceipts(hash, known, batch, ledger),
+    idReceipts(hash, known, { ...batch, ...idTakers(batch.setAside) }, () => true),
+    idReceipts(hash, known, batch, (index) => ledger.stateOf(index) === "parked"),
     of("id", discards.map((record) => [idName(record), `${record.id}-${batch.number}`])),
     updated("series", seriesIn(batch), Math.max),
     updated("delivered", deliveredByScope(batch, ledger), (before, now) => before + now),
@@ -107,15 +121,15 @@ function idReceipts(
   hash: Hash,
   known: Receipts,
   batch: NumberedBatch,
-  ledger: Ledger,
+  isParked: (index: number) => boolean,
 ): NewReceipts {
   const { names, indexes } = idsOf(hash, batch.notes);
   // While this batch waited, a parked record may have been discarded, and its id used again.
-  const since = ledger.countOf("parked") > 0 ? known.find(names) : null;
+  const since = indexes.some(isParked) ? known.find(names) : null;
   return {
     names,
     valueAt(id: number): string {
-      const newer = since && ledger.stateOf(indexes[id]!) === "parked" ? since.get(id) : undefined;
+      const newer = since && isParked(indexes[id]!) ? since.get(id) : undefined;
       const stands = newer !== undefined && (parseDiscard(newer)?.batch ?? Infinity) > batch.number;
       return stands ? newer : bodyHash(hash, lineAt(batch.lines, indexes[id]!));
     },

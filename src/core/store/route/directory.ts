@@ -23,24 +23,39 @@ export function defaultStatePath(spool: SpoolLocation): string {
   return spool.file === null ? `${spool.directory}/.spoolbox` : `${spoolPath(spool)}.spoolbox`;
 }
 
+/** Which state is meant. */
+export interface StateOptions {
+  /** The state directory; by default `.spoolbox` in the spool, or `FILE.spoolbox`. */
+  state?: string | undefined;
+  /** The spool's routes, as a config names them. No file goes while one has not started. */
+  otherRoutes?: readonly string[] | undefined;
+}
+
 export class StateDirectory {
   readonly seams: Seams;
   readonly spool: SpoolLocation;
   readonly path: string;
   readonly formatPath: string;
   readonly isDefault: boolean;
+  readonly configRoutes: readonly string[];
 
   /** For a command that writes to the spool: makes that, private, if need be. */
-  static forWriting(seams: Seams, spool: string, state: string | undefined): StateDirectory {
+  static forWriting(seams: Seams, spool: string, options: StateOptions): StateDirectory {
     if (spool !== "") makeDirectories(seams.files, spool);
-    const found = new StateDirectory(seams, spool, state);
+    const found = new StateDirectory(seams, spool, options.state, options.otherRoutes);
     if (found.spool.file === null) return found;
     throw usageError(`${spool} is a file. Name a directory as the spool.`);
   }
 
   /** Finds a spool and its state, and changes nothing. */
-  constructor(seams: Seams, spool: string, state: string | undefined) {
+  constructor(
+    seams: Seams,
+    spool: string,
+    state: string | undefined,
+    configRoutes: readonly string[] = [],
+  ) {
     const { files } = seams;
+    this.configRoutes = configRoutes;
     const given = state === undefined ? null : resolveState(files, state);
     this.seams = seams;
     this.spool = locateSpool(files, spool, (asFile) => {
@@ -115,6 +130,12 @@ export class StateDirectory {
   routeNames(): string[] {
     const names = unless("ENOENT", () => this.seams.files.names(`${this.path}/routes`)) ?? [];
     return names.filter((name) => !name.startsWith(".")).sort();
+  }
+
+  /** Those that a config names and that do not exist yet. They have read nothing. */
+  unstartedRoutes(): string[] {
+    const started = this.routeNames();
+    return this.configRoutes.filter((name) => !started.includes(name));
   }
 
   #checkPlace(stat: Stat | null): void {

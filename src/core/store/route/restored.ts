@@ -1,7 +1,8 @@
 /** Notices a state that was put back from a copy, which may not know all that has been sent. */
-import { SpoolboxError } from "../../base/errors.ts";
-import { type Problem, problem } from "../../base/problems.ts";
+import { type Problem, problem, ProblemError } from "../../base/problems.ts";
 import type { Progress, Route } from "./route.ts";
+
+const CAUSE = "It is a copy of the state, while the spool is the one that it was made for";
 
 /** Nothing is wrong if the spool was copied along with the state. */
 export function restoredProblems(route: Route): Problem[] {
@@ -11,16 +12,18 @@ export function restoredProblems(route: Route): Problem[] {
   const progress = route.readProgress();
   // If the id has changed meanwhile, a pass is writing the cursor right now.
   const isCopy = progress.file !== undefined && progress.file !== id && id === cursorId();
-  const cause = "It is a copy of the state, while the spool is the one that it was made for";
-  return isCopy && isSameSpool(route, progress) ? [problem(route.path, "restored", cause)] : [];
+  const isOpen = progress.isHalfAnswered || isCopy && isSameSpool(route, progress);
+  return isOpen ? [problem(route.path, "restored", CAUSE)] : [];
 }
 
 export function checkNotRestored(route: Route): void {
-  const [found] = restoredProblems(route);
-  if (found) throw new SpoolboxError(found.reason, `${found.path}: ${found.message}`);
+  if (restoredProblems(route).length > 0) throw new ProblemError(route.path, "restored", CAUSE);
 }
 
-function isSameSpool({ seams: { files }, state: { spool } }: Route, { cursor }: Progress): boolean {
+function isSameSpool(route: Route, { cursor, places }: Progress): boolean {
+  const { seams: { files }, state: { spool } } = route;
+  // A cursor that has never seen a file knows its spool only by the path.
+  if (cursor.directory === "") return places.spool === route.places().spool;
   return files.stat(spool.directory)?.id === cursor.directory ||
     cursor.files.some(({ name, id }) => files.stat(`${spool.directory}/${name}`)?.id === id);
 }

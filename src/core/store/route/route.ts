@@ -34,6 +34,8 @@ const Progress = z.object({
   places: z.object({ spool: z.string(), state: z.string() }),
   /** The `Stat.id` of the file that this was written to. Any copy of that has another. */
   file: z.optional(z.string()),
+  /** It is a copy, and `--state-was restored` has not yet parked all that is in doubt. */
+  isHalfAnswered: z.optional(z.literal(true)),
 });
 export type Progress = z.infer<typeof Progress>;
 
@@ -88,6 +90,8 @@ const Settings = z.object({
     attachField: z.optional(z.string()),
     dropKeys: names,
   }),
+  /** The last pass had no `include`. It read nothing, so it may only have forgotten that. */
+  lacksInclude: z.optional(z.literal(true)),
   /** Until a record has had the id field: whether any has been looked at for it. */
   idFieldIs: z.optional(z.enum(["untried", "missing"])),
   bound: z.nullable(z.object({ label: z.string(), hash: z.string() })),
@@ -128,7 +132,8 @@ export class Route {
   readonly sparePath: string;
   #isLocked = false;
   #drainLock: Lock | null = null;
-  #isOlderFormat = false;
+  /** Null until it has been looked at. */
+  #isOlderFormat: boolean | null = null;
   #progress: StoredProgress | null = null;
 
   constructor(state: StateDirectory, name: string) {
@@ -205,7 +210,7 @@ export class Route {
 
   /** It comes before any other change, so that an older spoolbox keeps away. */
   upgradeFormat(this: LockedRoute): void {
-    if (this.#isOlderFormat) this.state.writeFormat(this.path);
+    if (this.#isOlderFormat ?? this.state.checkFormat().isOlder) this.state.writeFormat(this.path);
     this.#isOlderFormat = false;
   }
 
@@ -251,6 +256,7 @@ export class Route {
 
   writeProgress(this: LockedRoute, progress: Omit<Progress, "places">): Progress {
     assert(this.#isLocked, "the lock is still held at a commit");
+    this.upgradeFormat();
     const { bytes, value } = this.draftProgress(this.cursorPath + TEMPORARY, progress);
     // The route's maker may have been killed before it made the route itself durable.
     if (value.batch === 1) this.syncName();
@@ -272,6 +278,7 @@ export class Route {
   }
 
   writeSettings(this: LockedRoute, settings: Settings): void {
+    this.upgradeFormat();
     writeDurably(this.seams.files, this.settingsPath, [sealSettings(settings)]);
   }
 
@@ -279,6 +286,10 @@ export class Route {
   updateSettings(this: LockedRoute, changes: Partial<Settings>): Settings {
     const last = this.readSettings();
     const next = { ...last, ...changes };
+    // The destination's answer may quote a record, with a value that is now to be dropped.
+    if (next.backoff && next.reading.dropKeys?.some((k) => !last.reading.dropKeys?.includes(k))) {
+      next.backoff = { ...next.backoff, detail: "Its answer was erased when --drop-key was added" };
+    }
     if (JSON.stringify(next) !== JSON.stringify(last)) this.writeSettings(next);
     return next;
   }
