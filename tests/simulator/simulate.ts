@@ -264,7 +264,9 @@ class World {
       await this.#act("drain", route);
       report = await look();
       if (this.#failure) throw this.#failure;
-      if (report.claims.length + report.pending + report.backlogBytes === 0) break;
+      // A pass may learn only as it reads that a power cut took lines. The next one records the gap.
+      const gaps = report.problems.filter(({ reason }) => reason === "gap").length;
+      if (report.claims.length + report.pending + report.backlogBytes + gaps === 0) break;
       await this.#act("release", route);
     }
     const { pending, inFlight, claims, backlogBytes, waiting } = report;
