@@ -11,9 +11,8 @@ export type { Sendable } from "./src/library/record_text.ts";
 export * from "./src/core/mod.ts";
 export { host } from "./src/host/deno/mod.ts";
 
-export type { Target } from "./src/destinations/mod.ts";
+export type { DestinationOptions, Target } from "./src/destinations/mod.ts";
 export type { Answer, Deliver, Delivery } from "./src/destinations/function.ts";
-export type { DestinationOptions } from "./src/destinations/common/options.ts";
 export type {
   Attachment,
   Destination,

@@ -13,8 +13,14 @@ import { spawn } from "../host/deno/spawn.ts";
 import { printToStderr } from "../host/deno/streams.ts";
 import { listedCodes } from "./common/codes.ts";
 import { within } from "./common/deadlines.ts";
-import { type DestinationOptions, timeoutMs, tooSlow } from "./common/options.ts";
+import { type SharedOptions, timeoutMs, tooSlow } from "./common/options.ts";
 import { redactor } from "./common/secrets.ts";
+
+/** Options of a command as a destination. */
+export interface CommandOptions extends SharedOptions {
+  /** Copy its standard output to standard error, to keep ours clean. */
+  commandOutputToStderr?: boolean | undefined;
+}
 
 /** From sysexits.h, and the two that a shell gives when it cannot run something. */
 const KINDS: Record<number, Outcome["kind"]> = {
@@ -33,7 +39,7 @@ const PIPE_WAIT_MS = 100;
 
 export function commandDestination(
   argv: readonly string[],
-  options: DestinationOptions,
+  options: CommandOptions,
 ): Destination {
   const [program, ...args] = argv;
   if (!program) throw usageError("There is no command after --. Name one.");

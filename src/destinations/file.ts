@@ -1,4 +1,4 @@
-import { basename, dirname, join } from "@std/path";
+import { basename, dirname, fromFileUrl, join } from "@std/path";
 import { isWithin } from "../core/attach/scopes.ts";
 import type { Destination } from "../core/base/destination.ts";
 import { unless, usageError } from "../core/base/errors.ts";
@@ -7,14 +7,24 @@ import { suggestPath } from "../core/files/spool.ts";
 import { fileDestination } from "../core/store/batches/append_file.ts";
 import type { StateDirectory } from "../core/store/route/directory.ts";
 import { host } from "../host/deno/mod.ts";
-import { type DestinationOptions, timeoutMs } from "./common/options.ts";
+import { type Kind, type SharedOptions, timeoutMs } from "./common/options.ts";
 
-/** `file:PATH`. The appending itself is the core's, since recovery takes part in it. */
-export function openFileDestination(
-  given: string,
+export const FILE: Kind = {
+  name: "a file",
+  addresses: /^file:/i,
+  example: "file:PATH",
+  rules: {},
+  onlyOne: "concurrency",
+  open,
+};
+
+/** The appending itself is the core's, since recovery takes part in it. */
+function open(
+  to: string,
+  options: SharedOptions,
   { spool, path: statePath }: StateDirectory,
-  options: DestinationOptions,
 ): Destination {
+  const given = to.startsWith("file:///") ? fromFileUrl(to) : to.slice("file:".length);
   const { files } = host;
   const real = (path: string): string | null => unless("ENOENT", () => files.realPath(path));
   const directory = given === "" ? null : real(dirname(given));

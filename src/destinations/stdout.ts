@@ -1,20 +1,23 @@
-import { DELIVERED, type Destination } from "../core/base/destination.ts";
+import { DELIVERED } from "../core/base/destination.ts";
 import { messageOf } from "../core/base/errors.ts";
 import { writeToStdout } from "../host/deno/streams.ts";
+import type { Kind } from "./common/options.ts";
 
-/** Standard output. It has no time-out: a slow reader is not a failed one. */
-export function stdoutDestination(): Destination {
-  return {
+/** It has no time-out: a slow reader is not a failed one. */
+export const STDOUT: Kind = {
+  name: "standard output",
+  addresses: /^-$/,
+  example: "- for stdout",
+  rules: {},
+  onlyOne: "concurrency",
+  open: () => ({
     identity: "-",
-    label: "standard output",
+    label: STDOUT.name,
     defaultBatch: Infinity,
-    async send({ body }) {
-      try {
-        await writeToStdout(body);
-        return DELIVERED;
-      } catch (error) {
-        return { kind: "unknown", detail: messageOf(error) };
-      }
-    },
-  };
-}
+    send: ({ body }) =>
+      writeToStdout(body).then(
+        () => DELIVERED,
+        (error) => ({ kind: "unknown", detail: messageOf(error) }),
+      ),
+  }),
+};

@@ -3,8 +3,7 @@ import type { Seams } from "../core/base/seams.ts";
 import { drain, type DrainSettings } from "../core/commands/drain/drain.ts";
 import type { PassReport } from "../core/protocol/tally.ts";
 import { StateDirectory } from "../core/store/route/directory.ts";
-import type { DestinationOptions } from "../destinations/common/options.ts";
-import { openDestination, type Target } from "../destinations/mod.ts";
+import { type DestinationOptions, openDestination, type Target } from "../destinations/mod.ts";
 import { checkCall } from "./options.ts";
 import { meansDryRun, noteIfRefused, noteRun } from "./refusals.ts";
 

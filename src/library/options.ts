@@ -19,7 +19,7 @@ import type { SendingOptions } from "../core/delivery/options.ts";
 import type { ReadingOptions } from "../core/protocol/take_in.ts";
 import { PARK_REASONS } from "../core/records/record.ts";
 import type { RouteOptions } from "../core/store/open.ts";
-import { DESTINATION_RULES } from "../destinations/mod.ts";
+import { ADDRESSES, DESTINATION_RULES } from "../destinations/mod.ts";
 import type * as library from "./commands.ts";
 
 /** The options of the library's function `N`, which are its last parameter. */
@@ -94,7 +94,7 @@ const REMOVING: Rules<RemoveOptions> = {
 // deno-fmt-ignore
 export const SCHEMAS: { [N in CommandName]: Rules<OptionsOf[N]> } = {
   drain: {
-    to: { type: TARGET, value: "DEST", help: "https://…, nats://HOST/SUBJECT, file:PATH, or - for stdout" },
+    to: { type: TARGET, value: "DEST", help: ADDRESSES },
     timeoutSeconds: { type: "age", positive: true, help: "For a connection, and for each request (30s)" },
     ignoreBackoff: { type: "flag", help: "Try now, even if the destination has just failed" },
     dryRun: { type: "flag", help: "Count what would be sent; send and write nothing" },

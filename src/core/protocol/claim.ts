@@ -1,4 +1,5 @@
 /** Step 3: say who is working on a batch, and open its marks for them. Also, the end of a claim. */
+import { equals } from "@std/bytes";
 import { assert, unless } from "../base/errors.ts";
 import { removeIfThere, removeTree, TEMPORARY, withFile, writeFully } from "../base/io.ts";
 import { FORMAT_VERSION } from "../base/sealed.ts";
@@ -7,7 +8,6 @@ import type { Mark } from "../store/batches/marks.ts";
 import { MarksWriter } from "../store/batches/marks_file.ts";
 import type { OpenBatch } from "../store/batches/open_batches.ts";
 import type { LockedRoute } from "../store/route/route.ts";
-import { equals } from "@std/bytes";
 
 interface Owner {
   pid: number;

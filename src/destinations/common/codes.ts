@@ -1,11 +1,11 @@
 /** `--retry-on`, `--reject-on` and `--stop-on`: what the user says a status or exit code means. */
 import { usageError } from "../../core/base/errors.ts";
-import type { DestinationOptions } from "./options.ts";
+import type { SharedOptions } from "./options.ts";
 
 export type ListedKind = "unavailable" | "rejected" | "misconfigured";
 
 /** The shorter list is the more exact, so `--retry-on 5xx --stop-on 501` stops on 501. */
-export function listedCodes(options: DestinationOptions): Map<number, ListedKind> {
+export function listedCodes(options: SharedOptions): Map<number, ListedKind> {
   const lists = ([
     ["--retry-on", "unavailable", options.retryOn],
     ["--reject-on", "rejected", options.rejectOn],

@@ -1,10 +1,13 @@
+import type { Destination } from "../../core/base/destination.ts";
 import { usageError } from "../../core/base/errors.ts";
 import { DEFAULT_TIMEOUT_SECONDS } from "../../core/base/limits.ts";
 import { type Rules, under } from "../../core/commands/common/option_rules.ts";
+import type { SendingOptions } from "../../core/delivery/options.ts";
+import type { StateDirectory } from "../../core/store/route/directory.ts";
 import { readOptionFile } from "../../host/deno/option_files.ts";
 
-/** How a destination is spoken to. Files are read anew by each pass. */
-export interface DestinationOptions {
+/** The options that several destinations share. Files are read anew by each pass. */
+export interface SharedOptions {
   /** For a connection, and again for each request; 30 by default. */
   timeoutSeconds?: number | undefined;
   /** HTTP statuses or exit codes that are known to mean "nothing was taken". */
@@ -13,54 +16,56 @@ export interface DestinationOptions {
   rejectOn?: readonly number[] | undefined;
   /** Those that mean that the destination is misconfigured. */
   stopOn?: readonly number[] | undefined;
-  /** HTTP: `FIELD=VALUE`. A 2xx is delivered if its JSON has this, and only then. */
-  okWhen?: string | undefined;
-  /** NATS: hosts share ids, so a duplicate of another's message counts as delivered. */
-  acceptDuplicateIds?: boolean | undefined;
-  /** HTTP: each as `Name: value`. */
-  headers?: readonly string[] | undefined;
-  /** HTTP: a file with one such header on each line. */
-  headerFile?: string | undefined;
-  /** HTTP: compress bodies. */
-  gzip?: boolean | undefined;
-  /** HTTP: a file with a Standard Webhooks secret, `whsec_…`. */
-  signSecretFile?: string | undefined;
   /** TLS: more authorities to trust, as PEM. */
   caFile?: string | undefined;
   /** TLS: a client certificate, as PEM. */
   certFile?: string | undefined;
   /** TLS: its private key, as PEM. */
   keyFile?: string | undefined;
-  /** NATS: a `.creds` file, an NKey seed, or a token. */
-  credsFile?: string | undefined;
-  /** A command: copy its standard output to standard error, to keep ours clean. */
-  commandOutputToStderr?: boolean | undefined;
 }
 
-export type DestinationRules = Partial<Rules<DestinationOptions>>;
+/** A kind of destination that `--to` names, and whose own options are `Own`. */
+export interface Kind<Own = unknown> {
+  /** As in "cannot work with NATS as the destination". */
+  name: string;
+  addresses: RegExp;
+  /** For `--help`. */
+  example: string;
+  /** The options that it honours. It refuses those of other destinations. */
+  rules: object;
+  /** It refuses a value above 1 for this one. */
+  onlyOne?: "batch" | "concurrency";
+  open(
+    to: string,
+    options: Own & SharedOptions & SendingOptions,
+    state: StateDirectory,
+  ): Destination;
+}
+
+type SharedRules = Partial<Rules<SharedOptions>>;
 
 // deno-fmt-ignore
 export const CODE_RULES = under("Statuses and exit codes", {
   retryOn: { type: "codes", help: "Statuses or exit codes that mean nothing was taken" },
   rejectOn: { type: "codes", help: "Those that mean the records are at fault" },
   stopOn: { type: "codes", help: "Those that mean the destination is misconfigured" },
-} satisfies DestinationRules);
+} satisfies SharedRules);
 
 // deno-fmt-ignore
-export const TLS_RULES = under("TLS, for HTTP and NATS", {
+export const TLS_RULES = under("TLS", {
   caFile: { type: "path", help: "More authorities to trust (PEM)" },
   certFile: { type: "path", help: "A client certificate (PEM)" },
   keyFile: { type: "path", help: "Its private key (PEM)" },
-} satisfies DestinationRules);
+} satisfies SharedRules);
 
 export function timeoutMs(
-  { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS }: DestinationOptions,
+  { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS }: SharedOptions,
 ): number {
   // Timers overflow past 2^31 ms.
   return Math.min(timeoutSeconds * 1000, 2 ** 31 - 1);
 }
 
-export function tooSlow(options: DestinationOptions, what: string): string {
+export function tooSlow(options: SharedOptions, what: string): string {
   return `No ${what} within ${timeoutMs(options) / 1000} s`;
 }
 
@@ -70,7 +75,7 @@ export interface TlsFiles {
   key?: string;
 }
 
-export function readTlsFiles({ caFile, certFile, keyFile }: DestinationOptions): TlsFiles {
+export function readTlsFiles({ caFile, certFile, keyFile }: SharedOptions): TlsFiles {
   if ((certFile === undefined) !== (keyFile === undefined)) {
     throw usageError("--cert-file and --key-file go together. Give both.");
   }

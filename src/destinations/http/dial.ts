@@ -9,8 +9,8 @@ import { nodeTls } from "../../host/deno/builtins.ts";
 import { network } from "../../host/deno/network.ts";
 import { writeAll } from "../../host/deno/streams.ts";
 import { within } from "../common/deadlines.ts";
-import { type DestinationOptions, timeoutMs, type TlsFiles, tooSlow } from "../common/options.ts";
 import { percentDecoded } from "../common/escapes.ts";
+import { type SharedOptions, timeoutMs, type TlsFiles, tooSlow } from "../common/options.ts";
 import { isSuccess } from "./reply.ts";
 
 export function basicAuthorization({ username, password }: URL): string | null {
@@ -27,7 +27,7 @@ export function dialer(
   url: URL,
   proxy: URL | null,
   { ca, ...certificate }: TlsFiles,
-  options: DestinationOptions,
+  options: SharedOptions,
 ): () => Promise<Socket | Refusal> {
   let caCerts: string[] | undefined;
 

@@ -1,8 +1,8 @@
 /** The headers that every request of a pass carries. No message here shows a value. */
 import { usageError } from "../../core/base/errors.ts";
 import { readOptionFile } from "../../host/deno/option_files.ts";
-import type { DestinationOptions } from "../common/options.ts";
 import { basicAuthorization } from "./dial.ts";
+import type { HttpOptions } from "./options.ts";
 
 const SET_BY_US =
   /^(content-length|transfer-encoding|connection|expect|upgrade|idempotency-key|spoolbox-scope)$/;
@@ -16,7 +16,7 @@ export interface FixedHeaders {
   secrets: string[];
 }
 
-export function fixedHeaders(url: URL, options: DestinationOptions): FixedHeaders {
+export function fixedHeaders(url: URL, options: HttpOptions): FixedHeaders {
   const { headers = [], headerFile, gzip, signSecretFile } = options;
   const inFile = headerFile === undefined
     ? []

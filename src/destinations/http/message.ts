@@ -3,10 +3,10 @@ import type { Request } from "../../core/base/destination.ts";
 import { KiB } from "../../core/base/limits.ts";
 import { encode } from "../../core/base/text.ts";
 import { nodeZlib } from "../../host/deno/builtins.ts";
-import type { DestinationOptions } from "../common/options.ts";
 import { headerSafe } from "../common/secrets.ts";
 import { fixedHeaders } from "./headers.ts";
 import { multipart } from "./multipart.ts";
+import type { HttpOptions } from "./options.ts";
 import { type Signer, signerFrom } from "./signature.ts";
 
 /** A body up to this size is copied behind its head, to go out in one write. */
@@ -26,7 +26,7 @@ export class Messages {
   readonly #buffers: Uint8Array[] = [];
   readonly #encoder = new TextEncoder();
 
-  constructor(url: URL, options: DestinationOptions & { batch?: number | undefined }) {
+  constructor(url: URL, options: HttpOptions & { batch?: number | undefined }) {
     const { text, contentType, secrets } = fixedHeaders(url, options);
     this.#start = `${url.pathname}${url.search} HTTP/1.1\r\n${text}`;
     this.#contentType = contentType;

@@ -4,11 +4,19 @@ import { usageError } from "../../core/base/errors.ts";
 import type { SendingOptions } from "../../core/delivery/options.ts";
 import { network } from "../../host/deno/network.ts";
 import { Deadlines, within } from "../common/deadlines.ts";
-import { readTlsFiles, timeoutMs, tooSlow } from "../common/options.ts";
+import {
+  CODE_RULES,
+  type Kind,
+  readTlsFiles,
+  timeoutMs,
+  TLS_RULES,
+  tooSlow,
+} from "../common/options.ts";
 import { redactor } from "../common/secrets.ts";
 import { Connection, type Result } from "./connection.ts";
 import { dialer } from "./dial.ts";
 import { Messages } from "./message.ts";
+import { HTTP_RULES, type HttpOptions } from "./options.ts";
 import { proxyFor } from "./proxy.ts";
 import { BODY_WAIT_MS } from "./reply.ts";
 import { type JudgeOptions, OUTAGE_STATUSES, ReplyJudge } from "./status.ts";
@@ -19,6 +27,14 @@ const MAX_IDLE_MS = 50;
 const CHECK_AFTER_IDLE_MS = 5;
 /** Some servers hang up after each reply without saying so. The first reuse waits this long. */
 const FIRST_REUSE_WAIT_MS = 15;
+
+export const HTTP: Kind<HttpOptions> = {
+  name: "HTTP",
+  addresses: /^https?:/i,
+  example: "https://…",
+  rules: { ...HTTP_RULES, ...TLS_RULES, ...CODE_RULES },
+  open: httpDestination,
+};
 
 export function httpDestination(
   address: string,

@@ -3,7 +3,8 @@ import { DELIVERED, type Outcome, type Request } from "../../core/base/destinati
 import { decode } from "../../core/base/text.ts";
 import type { SendingOptions } from "../../core/delivery/options.ts";
 import { listedCodes, type ListedKind } from "../common/codes.ts";
-import type { DestinationOptions } from "../common/options.ts";
+import type { SharedOptions } from "../common/options.ts";
+import type { HttpOptions } from "./options.ts";
 import {
   bodyOf,
   headerOf,
@@ -107,7 +108,7 @@ const RULES: readonly Rule[] = [
   { name: "anything else", fits: () => true, kind: "unknown" },
 ];
 
-export type JudgeOptions = DestinationOptions & Pick<SendingOptions, "idempotent">;
+export type JudgeOptions = SharedOptions & HttpOptions & Pick<SendingOptions, "idempotent">;
 
 export class ReplyJudge {
   readonly #options: JudgeOptions;

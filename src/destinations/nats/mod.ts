@@ -1,13 +1,23 @@
 /** NATS JetStream: one message for each record, with its key as `Nats-Msg-Id`. */
 import type { Destination, Refusal } from "../../core/base/destination.ts";
-import type { DestinationOptions } from "../common/options.ts";
+import { type Kind, type SharedOptions, TLS_RULES } from "../common/options.ts";
 import { redactor } from "../common/secrets.ts";
+import { NATS_RULES, type NatsOptions } from "./options.ts";
 import type { Publisher, PublisherOptions } from "./publisher.ts";
 import { readTarget } from "./target.ts";
 
-export function natsDestination(
+export const NATS: Kind<NatsOptions> = {
+  name: "NATS",
+  addresses: /^(nats|tls):/i,
+  example: "nats://HOST/SUBJECT",
+  rules: { ...NATS_RULES, ...TLS_RULES },
+  onlyOne: "batch",
+  open: natsDestination,
+};
+
+function natsDestination(
   url: string,
-  options: DestinationOptions & PublisherOptions,
+  options: SharedOptions & NatsOptions & PublisherOptions,
 ): Destination {
   const target = readTarget(url, options);
   const redact = redactor(target.secrets);
