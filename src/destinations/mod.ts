@@ -5,13 +5,16 @@ import { nameOf } from "../core/commands/common/option_rules.ts";
 import type { SendingOptions } from "../core/delivery/options.ts";
 import type { StateDirectory } from "../core/store/route/directory.ts";
 import { commandDestination, type CommandOptions } from "./command.ts";
-import { CODE_RULES, type Kind, TLS_RULES } from "./common/options.ts";
+import { CODE_RULES, type Kind, LOGIN_RULES, TLS_RULES } from "./common/options.ts";
 import { FILE } from "./file.ts";
 import { type Deliver, functionDestination } from "./function.ts";
 import { HTTP } from "./http/mod.ts";
 import { HTTP_RULES, type HttpOptions } from "./http/options.ts";
 import { NATS } from "./nats/mod.ts";
 import { NATS_RULES, type NatsOptions } from "./nats/options.ts";
+import { POSTGRES } from "./postgres/mod.ts";
+import { POSTGRES_RULES, type PostgresOptions } from "./postgres/options.ts";
+import { S3 } from "./s3/mod.ts";
 import { STDOUT } from "./stdout.ts";
 
 /**
@@ -21,12 +24,20 @@ import { STDOUT } from "./stdout.ts";
 export type Target = string | URL | readonly string[] | Deliver | Destination;
 
 /** How a destination is spoken to. Files are read anew by each pass. */
-export interface DestinationOptions extends CommandOptions, HttpOptions, NatsOptions {}
+export interface DestinationOptions
+  extends CommandOptions, HttpOptions, NatsOptions, PostgresOptions {}
 
 /** The options that only some destinations can honour. */
-export const DESTINATION_RULES = { ...CODE_RULES, ...HTTP_RULES, ...NATS_RULES, ...TLS_RULES };
+export const DESTINATION_RULES = {
+  ...CODE_RULES,
+  ...HTTP_RULES,
+  ...NATS_RULES,
+  ...POSTGRES_RULES,
+  ...LOGIN_RULES,
+  ...TLS_RULES,
+};
 
-const KINDS: readonly Kind<DestinationOptions>[] = [HTTP, NATS, FILE, STDOUT];
+const KINDS: readonly Kind<DestinationOptions>[] = [HTTP, NATS, POSTGRES, S3, FILE, STDOUT];
 
 export const ADDRESSES: string = KINDS.map(({ example }) => example).join(", ");
 

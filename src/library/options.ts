@@ -63,7 +63,7 @@ const ROUTE: Rules<RouteOptions> = {
 
 // deno-fmt-ignore
 const SENDING = under<Rules<SendingOptions>>("Sending", {
-  batch: { type: "count", positive: true, help: "Records a request (1; a whole batch for file: and -)" },
+  batch: { type: "count", positive: true, help: "Records a request (1; many for a store, a file or stdout)" },
   batchBytes: { type: "size", positive: true, help: "Bytes a request, unless one record is longer" },
   concurrency: { type: "count", positive: true, max: MAX_CONCURRENCY, help: "Requests at once (1, which keeps the order)" },
   idempotent: { type: "flag", help: "Repeats of a key are safe: retry what may have arrived" },

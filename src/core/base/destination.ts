@@ -31,6 +31,12 @@ export interface Refusal {
   isInProgress?: boolean | undefined;
 }
 
+/**
+ * One outcome for a whole request, or one for each of its records, in order. A list of any other
+ * length counts as unknown.
+ */
+export type Result = Outcome | readonly Outcome[];
+
 export const DELIVERED: Outcome = { kind: "delivered" };
 
 /** A file attached to a record. */
@@ -66,6 +72,8 @@ export interface Request {
   readonly files: readonly Attachment[];
   /** Which of the requests in flight this is: 0 to 3 with a concurrency of 4. */
   readonly lane: number;
+  /** Where it was first cut from, which is the same on every attempt that may be a repeat. */
+  origin(): Origin;
   /** The key of one of the records. */
   keyOf(index: number): string;
   /** One of the records as text, with no newline. */
@@ -74,6 +82,16 @@ export interface Request {
   writeFiles(): string;
   /** Records a process group that sends on our behalf, before it is given the records. */
   startedCommand(group: number): void;
+}
+
+/** Names a request as no other is named, even on a host whose records have the same ids. */
+export interface Origin {
+  /** When its batch was written, in seconds since the epoch. */
+  writtenAt: number;
+  /** That batch's random id. */
+  batch: string;
+  /** Its first record's place in that batch. */
+  from: number;
 }
 
 /** Where in a file a request is about to be appended. */
@@ -98,6 +116,13 @@ export interface Destination {
   readonly label: string;
   /** Records in a request when `batch` is not given; 1 by default. */
   readonly defaultBatch?: number;
+  /** Bytes in a request when `batchBytes` is not given; no limit by default. */
+  readonly defaultBatchBytes?: number;
+  /**
+   * It stores a repeat only once, so `idempotent` goes without saying. It knows a repeat by each
+   * record's key, however requests are cut, or by a whole request.
+   */
+  readonly dropsRepeatsOf?: "records" | "requests";
   /** Whether it takes attached files. */
   readonly carriesFiles?: boolean;
   /**
@@ -110,7 +135,7 @@ export interface Destination {
   /** For a file: where the next request will go. This is synced before it is sent. */
   position?(): FilePosition;
   /** Sends once. */
-  send(request: Request): Outcome | Promise<Outcome>;
+  send(request: Request): Result | Promise<Result>;
   /** Whether it has a receipt for this key. Only true turns unknown into delivered. */
   reconcile?(key: string): Promise<boolean>;
   /** Called when the pass ends. */

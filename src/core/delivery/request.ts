@@ -1,5 +1,5 @@
 import { filesDirectory, writeOut } from "../attach/attachments.ts";
-import type { Attachment, Request } from "../base/destination.ts";
+import type { Attachment, Origin, Request } from "../base/destination.ts";
 import { linesBetween, type LineTexts } from "../base/lines_buffer.ts";
 import { type Batch, keyOf, requestKey } from "../store/batches/batch.ts";
 import type { MarksWriter } from "../store/batches/marks_file.ts";
@@ -41,6 +41,11 @@ export class BatchRequest implements Request {
     this.doubtedSinceMs = ledger.doubt(from).sinceMs;
     this.scope = from < batch.notes.length ? batch.notes[from]?.scope ?? null : null;
     this.lane = lane;
+  }
+
+  origin(): Origin {
+    const { batch, marks } = this.#claimed;
+    return { writtenAt: marks.ledger.header.writtenAt, batch: batch.id, from: this.from };
   }
 
   keyOf(index: number): string {

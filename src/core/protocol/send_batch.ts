@@ -99,7 +99,7 @@ class Sender {
     assert(ledger.stateOf(request.from) === "waiting", "only what waits is sent");
     marks.add({ kind: "sending", from: request.from, to: request.to });
     marks.flush();
-    const outcome = destination.send(request);
+    const outcome = destination.send(request) as Outcome | Promise<Outcome>;
     if (!destination.reconcile) return outcome;
     return Promise.resolve(outcome).then(async (first): Promise<Outcome> =>
       first.kind === "unknown" && await destination.reconcile!(request.key)

@@ -16,6 +16,8 @@ export interface SharedOptions {
   rejectOn?: readonly number[] | undefined;
   /** Those that mean that the destination is misconfigured. */
   stopOn?: readonly number[] | undefined;
+  /** A file with the password, keys or token that the destination wants. */
+  credsFile?: string | undefined;
   /** TLS: more authorities to trust, as PEM. */
   caFile?: string | undefined;
   /** TLS: a client certificate, as PEM. */
@@ -49,6 +51,11 @@ export const CODE_RULES = under("Statuses and exit codes", {
   retryOn: { type: "codes", help: "Statuses or exit codes that mean nothing was taken" },
   rejectOn: { type: "codes", help: "Those that mean the records are at fault" },
   stopOn: { type: "codes", help: "Those that mean the destination is misconfigured" },
+} satisfies SharedRules);
+
+// deno-fmt-ignore
+export const LOGIN_RULES = under("Logging in to NATS, PostgreSQL or S3", {
+  credsFile: { type: "path", help: "A file with the password, keys or token" },
 } satisfies SharedRules);
 
 // deno-fmt-ignore

@@ -1,6 +1,6 @@
 /** NATS JetStream: one message for each record, with its key as `Nats-Msg-Id`. */
 import type { Destination, Refusal } from "../../core/base/destination.ts";
-import { type Kind, type SharedOptions, TLS_RULES } from "../common/options.ts";
+import { type Kind, LOGIN_RULES, type SharedOptions, TLS_RULES } from "../common/options.ts";
 import { redactor } from "../common/secrets.ts";
 import { NATS_RULES, type NatsOptions } from "./options.ts";
 import type { Publisher, PublisherOptions } from "./publisher.ts";
@@ -10,7 +10,7 @@ export const NATS: Kind<NatsOptions> = {
   name: "NATS",
   addresses: /^(nats|tls):/i,
   example: "nats://HOST/SUBJECT",
-  rules: { ...NATS_RULES, ...TLS_RULES },
+  rules: { ...NATS_RULES, ...LOGIN_RULES, ...TLS_RULES },
   onlyOne: "batch",
   open: natsDestination,
 };

@@ -2,14 +2,11 @@ import { type Rules, under } from "../../core/commands/common/option_rules.ts";
 
 /** Options of a NATS destination. */
 export interface NatsOptions {
-  /** A `.creds` file, an NKey seed, or a token. */
-  credsFile?: string | undefined;
   /** Hosts share ids, so a duplicate of another's message counts as delivered. */
   acceptDuplicateIds?: boolean | undefined;
 }
 
 // deno-fmt-ignore
 export const NATS_RULES = under<Rules<NatsOptions>>("NATS", {
-  credsFile: { type: "path", help: "A .creds file, an NKey seed, a token or USER:PASSWORD" },
   acceptDuplicateIds: { type: "flag", help: "Hosts share ids, so a duplicate is delivered" },
 });

@@ -3,7 +3,6 @@ import { usageError } from "../../core/base/errors.ts";
 import { readOptionFile } from "../../host/deno/option_files.ts";
 import { percentDecoded } from "../common/escapes.ts";
 import { readTlsFiles, type SharedOptions, timeoutMs, type TlsFiles } from "../common/options.ts";
-import type { NatsOptions } from "./options.ts";
 
 const USAGE =
   "A NATS destination is nats://HOST[:PORT][,HOST…]/SUBJECT, with one subject and no wildcard.";
@@ -26,7 +25,7 @@ export interface NatsTarget {
   secrets: string[];
 }
 
-export function readTarget(url: string, options: SharedOptions & NatsOptions): NatsTarget {
+export function readTarget(url: string, options: SharedOptions): NatsTarget {
   const { servers, subject, userInfo, wantsTls } = parseUrl(url);
   const { credsFile } = options;
   const credentials = credsFile === undefined ? undefined : readCredentials(credsFile);
