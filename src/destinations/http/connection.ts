@@ -8,13 +8,13 @@ import { KiB } from "../../core/base/limits.ts";
 import type { Socket } from "../../core/base/seams.ts";
 import { nodeBuffer } from "../../host/deno/builtins.ts";
 import { writeAll } from "../../host/deno/streams.ts";
-import { isEnough, type Reply } from "./reply.ts";
+import { isEnough, type Reply } from "./protocols/reply.ts";
 
 /** A reply, or why there is none. */
-export type Result = Reply | { failure: string; isTlsPort?: boolean };
+export type Answer = Reply | { failure: string; isTlsPort?: boolean };
 
 interface Exchange {
-  done(result: Result): void;
+  done(answer: Answer): void;
   onHeaders(reply: Reply | null): void;
   isHead: boolean;
   reply: Reply | null;
@@ -76,7 +76,7 @@ export class Connection {
    */
   exchange(
     request: Iterable<Uint8Array>,
-    done: (result: Result) => void,
+    done: (answer: Answer) => void,
     onHeaders: (reply: Reply | null) => void,
     isHead = false,
   ): void {

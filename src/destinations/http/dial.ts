@@ -11,7 +11,7 @@ import { writeAll } from "../../host/deno/streams.ts";
 import { within } from "../common/deadlines.ts";
 import { percentDecoded } from "../common/escapes.ts";
 import { type SharedOptions, timeoutMs, type TlsFiles, tooSlow } from "../common/options.ts";
-import { isSuccess } from "./reply.ts";
+import { isSuccess } from "./protocols/reply.ts";
 
 export function basicAuthorization({ username, password }: URL): string | null {
   const login = `${percentDecoded(username)}:${percentDecoded(password)}`;

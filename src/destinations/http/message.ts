@@ -7,44 +7,57 @@ import { headerSafe } from "../common/secrets.ts";
 import { fixedHeaders } from "./headers.ts";
 import { multipart } from "./multipart.ts";
 import type { HttpOptions } from "./options.ts";
+import { LaneBuffers } from "./protocols/buffers.ts";
+import type { Protocol } from "./protocols/protocol.ts";
+import { Target } from "./protocols/target.ts";
 import { type Signer, signerFrom } from "./signature.ts";
 
 /** A body up to this size is copied behind its head, to go out in one write. */
 const SMALL_BODY_BYTES = 512 * KiB;
 /** JSON shrinks nearly as well at this level as at 6, in much less time. */
 const GZIP_LEVEL = 2;
+/** A protocol that signs a request names these too. */
+const WRITTEN_ANYWAY = /^(host|content-length|content-encoding)$/i;
+
+export function gzipped(body: Uint8Array): Uint8Array {
+  return nodeZlib().gzipSync(body, { level: GZIP_LEVEL });
+}
 
 export class Messages {
   readonly secrets: string[];
 
-  /** What follows the method, up to the headers that differ between requests. */
-  readonly #start: string;
+  readonly #protocol: Protocol;
+  readonly #target: Target;
+  /** What follows the target, up to the headers that differ between requests. */
+  readonly #fixed: string;
   readonly #contentType: string | undefined;
   readonly #signer: Signer | null;
   readonly #gzip: boolean;
-  readonly #isBatched: boolean;
-  readonly #buffers: Uint8Array[] = [];
+  readonly #buffers = new LaneBuffers();
   readonly #encoder = new TextEncoder();
 
-  constructor(url: URL, options: HttpOptions & { batch?: number | undefined }) {
+  constructor(url: URL, protocol: Protocol, options: HttpOptions) {
     const { text, contentType, secrets } = fixedHeaders(url, options);
-    this.#start = `${url.pathname}${url.search} HTTP/1.1\r\n${text}`;
+    this.#protocol = protocol;
+    this.#target = new Target(url);
+    this.#fixed = ` HTTP/1.1\r\n${text}`;
     this.#contentType = contentType;
     this.#signer = options.signSecretFile === undefined ? null : signerFrom(options.signSecretFile);
     this.#gzip = options.gzip ?? false;
-    this.#isBatched = (options.batch ?? 1) > 1;
     this.secrets = [...secrets, this.#signer?.secret ?? ""];
   }
 
   /** Asks about the same URL, with no record and no key. */
   head(): Uint8Array {
-    return encode(`HEAD ${this.#start}Connection: close\r\n\r\n`);
+    return encode(`HEAD ${this.#target.unfilled}${this.#fixed}Connection: close\r\n\r\n`);
   }
 
   /** The lane's next request writes over these bytes. */
   build(request: Request, isLast: boolean): Iterable<Uint8Array> {
+    const protocol = this.#protocol;
     const key = headerSafe(request.key);
-    let head = `POST ${this.#start}Idempotency-Key: ${key}\r\n`;
+    const target = protocol.targetOf?.(request) ?? this.#target.filled(request);
+    let head = `${protocol.method ?? "POST"} ${target}${this.#fixed}Idempotency-Key: ${key}\r\n`;
     if (request.scope !== null) head += `Spoolbox-Scope: ${headerSafe(request.scope)}\r\n`;
     if (isLast) head += "Connection: close\r\n";
 
@@ -54,21 +67,21 @@ export class Messages {
       return chain(encode(`${head}Content-Length: ${length}\r\n\r\n`), parts());
     }
 
-    const isLines = this.#isBatched || request.count > 1;
-    let body = isLines ? request.body : request.body.subarray(0, -1);
+    let { type, body } = protocol.contentOf(request);
     if (this.#signer) head += this.#signer.sign(key, [body]);
     if (this.#gzip) {
-      body = nodeZlib().gzipSync(body, { level: GZIP_LEVEL });
+      body = gzipped(body);
       head += "Content-Encoding: gzip\r\n";
     }
-    const type = this.#contentType ?? (isLines ? "application/x-ndjson" : "application/json");
-    head += `Content-Type: ${type}\r\nContent-Length: ${body.length}\r\n\r\n`;
-    if (body.length > SMALL_BODY_BYTES) return [encode(head), body];
-    const needed = body.length + 3 * head.length;
-    let buffer = this.#buffers[request.lane];
-    if (!buffer || buffer.length < needed) {
-      buffer = this.#buffers[request.lane] = new Uint8Array(2 * needed);
+    if (protocol.headersOf) {
+      for (const [name, value] of Object.entries(protocol.headersOf(target, body, request))) {
+        if (name.toLowerCase() === "content-type") type = value;
+        else if (!WRITTEN_ANYWAY.test(name)) head += `${name}: ${value}\r\n`;
+      }
     }
+    head += `Content-Type: ${this.#contentType ?? type}\r\nContent-Length: ${body.length}\r\n\r\n`;
+    if (body.length > SMALL_BODY_BYTES) return [encode(head), body];
+    const buffer = this.#buffers.take(request.lane, body.length + 3 * head.length);
     const { written } = this.#encoder.encodeInto(head, buffer);
     buffer.set(body, written);
     return [buffer.subarray(0, written + body.length)];

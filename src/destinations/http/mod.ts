@@ -1,5 +1,5 @@
-/** HTTP and HTTPS: one connection for each lane, and one POST for each request. */
-import type { Destination, Outcome, Refusal, Request } from "../../core/base/destination.ts";
+/** HTTP and HTTPS: one connection for each lane, and one exchange for each request. */
+import type { Destination, Refusal, Request, Result } from "../../core/base/destination.ts";
 import { usageError } from "../../core/base/errors.ts";
 import type { SendingOptions } from "../../core/delivery/options.ts";
 import { network } from "../../host/deno/network.ts";
@@ -13,12 +13,15 @@ import {
   tooSlow,
 } from "../common/options.ts";
 import { redactor } from "../common/secrets.ts";
-import { Connection, type Result } from "./connection.ts";
+import { type Answer, Connection } from "./connection.ts";
 import { dialer } from "./dial.ts";
 import { Messages } from "./message.ts";
 import { HTTP_RULES, type HttpOptions } from "./options.ts";
+import { PROTOCOLS } from "./protocols/mod.ts";
+import { plain } from "./protocols/plain.ts";
+import type { Protocol } from "./protocols/protocol.ts";
 import { proxyFor } from "./proxy.ts";
-import { BODY_WAIT_MS } from "./reply.ts";
+import { BODY_WAIT_MS } from "./protocols/reply.ts";
 import { type JudgeOptions, OUTAGE_STATUSES, ReplyJudge } from "./status.ts";
 
 /** A server may close an idle connection just as we write, and that request would be unknown. */
@@ -38,10 +41,20 @@ export const HTTP: Kind<HttpOptions> = {
 
 export function httpDestination(
   address: string,
-  options: JudgeOptions & Pick<SendingOptions, "batch">,
+  options: JudgeOptions & SendingOptions,
 ): Destination {
   const url = URL.parse(address);
   if (!url) throw usageError("--to is not a URL. Write it as https://HOST/PATH.");
+  const open = options.protocol ? PROTOCOLS[options.protocol] : plain;
+  return destinationSpeaking(open(url, options), url, options);
+}
+
+/** Connects to the URL's host. A probe asks about its path. */
+export function destinationSpeaking(
+  protocol: Protocol,
+  url: URL,
+  options: JudgeOptions,
+): Destination {
   const tls = readTlsFiles(options);
   const proxy = proxyFor(url);
   if (url.protocol === "http:" && Object.keys(tls).length > 0) {
@@ -50,11 +63,11 @@ export function httpDestination(
   if (proxy && tls.cert) {
     throw usageError("--cert-file cannot go through HTTPS_PROXY. Name this host in NO_PROXY.");
   }
-  const messages = new Messages(url, options);
+  const messages = new Messages(url, protocol, options);
   const target = url.pathname + url.search;
   const redact = redactor([
     ...messages.secrets,
-    target,
+    ...protocol.secrets ?? [target],
     url.username,
     url.password,
     proxy?.password ?? "",
@@ -83,8 +96,10 @@ export function httpDestination(
     return null;
   };
 
-  const judge = (connection: Connection, result: Result, request: Request): Outcome => {
-    if ("status" in result) return replies.outcomeOf(result, request);
+  const judge = (connection: Connection, result: Answer, request: Request): Result => {
+    if ("status" in result) {
+      return protocol.resultOf?.(result, request, replies) ?? replies.outcomeOf(result, request);
+    }
     const detail = redact(result.failure);
     const onReusedConnection = connection.exchanges > 1;
     // In TLS 1.3 a server refuses our certificate only after the handshake, and reads nothing.
@@ -94,7 +109,7 @@ export function httpDestination(
       : { kind: "unknown", detail, onReusedConnection };
   };
 
-  const send = (request: Request): Outcome | Promise<Outcome> => {
+  const send = (request: Request): Result | Promise<Result> => {
     const { lane } = request;
     const connection = lanes[lane]!;
     if (!connection.isOpen) {
@@ -122,7 +137,7 @@ export function httpDestination(
     const refusal = await connect(0);
     if (refusal) return refusal;
     const connection = lanes[0]!;
-    const asked = new Promise<Result>((resolve) =>
+    const asked = new Promise<Answer>((resolve) =>
       connection.exchange([messages.head()], resolve, () => {}, true)
     );
     const result = await within(timeoutMs(options), asked);
@@ -135,9 +150,9 @@ export function httpDestination(
 
   return {
     // Credentials may be rotated without making it another destination.
-    identity: url.origin + target,
+    identity: (options.protocol ? `${options.protocol} ` : "") + url.origin + target,
     label: url.origin,
-    carriesFiles: true,
+    ...protocol.traits,
     prepare(lane, reuse) {
       const connection = lanes[lane];
       mayReuse = reuse && afterReply !== "hangs_up";

@@ -2,6 +2,8 @@ import { type Rules, under } from "../../core/commands/common/option_rules.ts";
 
 /** Options of an HTTP destination. */
 export interface HttpOptions {
+  /** What the server speaks. By default a body is one record, or a batch as JSON Lines. */
+  protocol?: "json-array" | "elasticsearch" | "otlp" | undefined;
   /** Each as `Name: value`. */
   headers?: readonly string[] | undefined;
   /** A file with one such header on each line. */
@@ -16,6 +18,7 @@ export interface HttpOptions {
 
 // deno-fmt-ignore
 export const HTTP_RULES = under<Rules<HttpOptions>>("HTTP", {
+  protocol: { type: ["json-array", "elasticsearch", "otlp"], help: "What the server speaks, if not plain JSON" },
   headers: { type: "text", repeats: true, name: "header", value: "HEADER", help: '"Name: value"; other users can see it in ps' },
   headerFile: { type: "path", help: "Headers, one a line, read at each pass" },
   gzip: { type: "flag", help: "Compress bodies" },

@@ -1,6 +1,6 @@
 /** A `Response` that a function gave, as a reply. */
 import { within } from "../common/deadlines.ts";
-import { BODY_WAIT_MS, isEnough, type Reply } from "./reply.ts";
+import { BODY_WAIT_MS, isEnough, type Reply } from "./protocols/reply.ts";
 
 /** No failure is reported in fewer bytes. */
 const SHORTEST_FAILURE = '{"ok":0}'.length;

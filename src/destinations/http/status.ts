@@ -5,15 +5,16 @@ import type { SendingOptions } from "../../core/delivery/options.ts";
 import { listedCodes, type ListedKind } from "../common/codes.ts";
 import type { SharedOptions } from "../common/options.ts";
 import type { HttpOptions } from "./options.ts";
+import type { Judge } from "./protocols/protocol.ts";
 import {
   bodyOf,
   headerOf,
   isSuccess,
-  MAX_TEXT_BYTES,
   mayReportFailure,
   parseRetryAfter,
   type Reply,
-} from "./reply.ts";
+  textOf,
+} from "./protocols/reply.ts";
 import { type BodyMeaning, okWhenRule, type SuccessRule, usualRule } from "./success.ts";
 
 /** What a gateway says when what is behind it has failed. */
@@ -110,15 +111,15 @@ const RULES: readonly Rule[] = [
 
 export type JudgeOptions = SharedOptions & HttpOptions & Pick<SendingOptions, "idempotent">;
 
-export class ReplyJudge {
+export class ReplyJudge implements Judge {
   readonly #options: JudgeOptions;
-  readonly #redact: (text: string) => string;
+  readonly redact: (text: string) => string;
   readonly #listed: Map<number, ListedKind>;
   readonly #okWhen: SuccessRule | null;
 
   constructor(options: JudgeOptions, redact: (text: string) => string) {
     this.#options = options;
-    this.#redact = redact;
+    this.redact = redact;
     this.#listed = listedCodes(options);
     this.#okWhen = options.okWhen === undefined ? null : okWhenRule(options.okWhen);
   }
@@ -128,16 +129,23 @@ export class ReplyJudge {
     return this.#okWhen ? isSuccess(reply.status) : mayReportFailure(reply);
   }
 
+  isListed(status: number): boolean {
+    return this.#listed.has(status);
+  }
+
   outcomeOf(reply: Reply, request: Request): Outcome {
     if (!isSuccess(reply.status)) return this.#failure(reply, request);
     switch (this.#meaningOf(reply, request)) {
       case "stored":
         return DELIVERED;
       case "unreadable":
-        return { kind: "unknown", detail: this.#detail(reply, "its body could not be read whole") };
+        return {
+          kind: "unknown",
+          detail: this.detailOf(reply, "its body could not be read whole"),
+        };
       case "failed": {
         const { okWhen } = this.#options;
-        const detail = this.#detail(reply, okWhen ? `without ${okWhen}` : "reporting a failure");
+        const detail = this.detailOf(reply, okWhen ? `without ${okWhen}` : "reporting a failure");
         // After `{"errors": true}` for 100 records, 99 may be stored. A retry would fail too.
         return request.count === 1
           ? { kind: "rejected", detail }
@@ -167,7 +175,7 @@ export class ReplyJudge {
     };
     const listed = this.#listed.get(status);
     const { kind, note } = listed ? { kind: listed } : RULES.find((rule) => rule.fits(evidence))!;
-    const detail = this.#detail(reply, note);
+    const detail = this.detailOf(reply, note);
     const retryAfterSeconds = parseRetryAfter(retryAfter ?? "", Date.now());
     switch (kind) {
       case "unavailable":
@@ -183,13 +191,9 @@ export class ReplyJudge {
     }
   }
 
-  #detail(reply: Reply, note: string | undefined): string {
+  detailOf(reply: Reply, note?: string): string {
     const isRedirect = reply.status >= 300 && reply.status < 400;
-    const said = isRedirect ? "redirects are not followed" : this.#redact(textOf(reply));
+    const said = isRedirect ? "redirects are not followed" : this.redact(textOf(reply));
     return `HTTP ${reply.status}${note ? ` (${note})` : ""}${said ? `: ${said}` : ""}`;
   }
-}
-
-function textOf(reply: Reply): string {
-  return decode(bodyOf(reply).bytes.subarray(0, MAX_TEXT_BYTES)).trim();
 }

@@ -1,7 +1,7 @@
 /** The outcome table and the protocol, against real servers. */
 import { assert, assertAlmostEquals, assertEquals, assertMatch } from "@std/assert";
 import { drain, inspect, inspectParked } from "../../../mod.ts";
-import { parseRetryAfter } from "../../../src/destinations/http/reply.ts";
+import { parseRetryAfter } from "../../../src/destinations/http/protocols/reply.ts";
 import { lines, range, reasons, record, records, scenario, sleep } from "../../support/sandbox.ts";
 import { freePort, never, reply, serve } from "../../support/server.ts";
 

@@ -1,11 +1,12 @@
 /** A reply, as it came from a connection or from a function's `Response`. */
 import { concat } from "@std/bytes";
-import { isOpener } from "../../core/base/json/scanner.ts";
-import { KiB, MiB } from "../../core/base/limits.ts";
-import { nodeZlib } from "../../host/deno/builtins.ts";
+import { isOpener } from "../../../core/base/json/scanner.ts";
+import { KiB, MiB } from "../../../core/base/limits.ts";
+import { decode } from "../../../core/base/text.ts";
+import { nodeZlib } from "../../../host/deno/builtins.ts";
 
 /** More of a reply than this is not waited for, unless it may say what was stored. */
-export const MAX_TEXT_BYTES = 64 * KiB;
+const MAX_TEXT_BYTES = 64 * KiB;
 const MAX_JSON_BYTES = 32 * MiB;
 /** Once the status is in, a body that decides nothing is waited for only this long. */
 export const BODY_WAIT_MS = 1000;
@@ -64,6 +65,11 @@ export function bodyOf(reply: Reply): { bytes: Uint8Array; isWhole: boolean } {
   } catch {
     return { bytes: new Uint8Array(), isWhole: false };
   }
+}
+
+/** The start of the body. */
+export function textOf(reply: Reply): string {
+  return decode(bodyOf(reply).bytes.subarray(0, MAX_TEXT_BYTES)).trim();
 }
 
 function uncompressed(bytes: Uint8Array, encoding: string): Uint8Array {

@@ -1,0 +1,43 @@
+/** The seam between records and HTTP: what a request holds, and what its reply means. */
+import type { Destination, Outcome, Request, Result } from "../../../core/base/destination.ts";
+import type { SendingOptions } from "../../../core/delivery/options.ts";
+import type { Reply } from "./reply.ts";
+
+export interface Protocol {
+  readonly traits: Pick<
+    Destination,
+    "defaultBatch" | "defaultBatchBytes" | "dropsRepeatsOf" | "carriesFiles"
+  >;
+  /** POST by default. */
+  readonly method?: "POST" | "PUT";
+  /** What to hide in the server's words, besides logins. By default, the URL's path and query. */
+  readonly secrets?: readonly string[];
+  /** The path and query, already escaped. By default the URL's own, with `{key}` filled in. */
+  targetOf?(request: Request): string;
+  /** Before `--gzip`. The bytes must stay as they are until the lane's next request. */
+  contentOf(request: Request): Content;
+  /** More headers, given the body as it will be sent. A `Content-Type` here replaces the other. */
+  headersOf?(target: string, body: Uint8Array, request: Request): Record<string, string>;
+  /** Reads a reply, whatever its status. By default the result is `judge.outcomeOf`. */
+  resultOf?(reply: Reply, request: Request, judge: Judge): Result;
+}
+
+export interface Content {
+  type: string;
+  body: Uint8Array;
+}
+
+/** The rules that hold for any HTTP server. */
+export interface Judge {
+  /** By the status, `--retry-on` and the like, and by whether a 2xx's JSON reports a failure. */
+  outcomeOf(reply: Reply, request: Request): Outcome;
+  /** Whether `--retry-on`, `--reject-on` or `--stop-on` has the status, and so decides. */
+  isListed(status: number): boolean;
+  /** `HTTP 200 (note): the reply's text`, free of secrets. */
+  detailOf(reply: Reply, note?: string): string;
+  /** Hides secrets in the server's words. */
+  redact(text: string): string;
+}
+
+/** Throws a usage error if the URL will not do. */
+export type OpenProtocol = (url: URL, options: SendingOptions) => Protocol;
