@@ -1,0 +1,92 @@
+/** A real PostgreSQL of the test's own. */
+import { dirname } from "@std/path";
+import { IS_ROOT, sleep, until, which } from "./sandbox.ts";
+import { freePort } from "./server.ts";
+
+export const isInstalled = Boolean(which("postgres") && which("psql"));
+
+/** PostgreSQL and PgBouncer will not run as root. */
+export const UNPRIVILEGED = IS_ROOT
+  ? ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+  : [];
+
+/** A server on which the user `me` needs no password, with an empty table `records`. */
+export async function start(box) {
+  const bin = dirname(which("postgres"));
+  const directory = Deno.makeTempDirSync({ prefix: "spoolbox-pg-" });
+  box.defer(() => Deno.removeSync(directory, { recursive: true }));
+  const own = (path) => IS_ROOT && box.must(["chown", "nobody", path]);
+  await own(directory);
+  const initdb = [`${bin}/initdb`, "-N", "-U", "me", "-A", "trust", "-E", "UTF8", "--no-locale"];
+  await box.must([...UNPRIVILEGED, ...initdb, directory], { cwd: "/" });
+
+  const port = freePort();
+  const variables = {
+    PGHOST: "127.0.0.1",
+    PGPORT: `${port}`,
+    PGUSER: "me",
+    PGDATABASE: "postgres",
+  };
+  const sql = async (text, database = "postgres") =>
+    (await box.must([`${bin}/psql`, "-XqAt", "-v", "ON_ERROR_STOP=1", "-d", database], {
+      env: { ...variables, PGCLIENTENCODING: "UTF8" },
+      stdin: text,
+    })).trimEnd();
+
+  let server;
+  const launch = async () => {
+    const listen = ["-p", `${port}`, "-h", "127.0.0.1", "-k", directory];
+    server = box.exec([...UNPRIVILEGED, `${bin}/postgres`, "-D", directory, ...listen], {
+      cwd: "/",
+    });
+    const { kill, done } = server;
+    box.defer(() => (kill("SIGQUIT"), done));
+    let exit = null;
+    done.then((result) => exit = result);
+    await until(async () => {
+      if (exit) throw new Error(`postgres exited: ${exit.stderr}`);
+      const { code } = await box.exec([`${bin}/pg_isready`], { env: variables }).done;
+      return code === 0 || await sleep(20);
+    }, "PostgreSQL to start");
+  };
+  /** Its workers too, or they would finish what they were doing. */
+  const kill = async () => {
+    const { pid, done } = server;
+    // Once stopped, it starts no worker and reaps none, so the ids stay theirs.
+    Deno.kill(pid, "SIGSTOP");
+    const { stdout } = await box.exec(["pgrep", "-P", `${pid}`]).done;
+    for (const worker of stdout.match(/\d+/g) ?? []) Deno.kill(Number(worker), "SIGKILL");
+    await server.kill();
+    await done;
+  };
+  await launch();
+
+  const url = `postgres://me@127.0.0.1:${port}/postgres`;
+  const freshTable = async (name) => {
+    await sql(`CREATE TABLE ${name} (key text PRIMARY KEY, body jsonb)`);
+    return ["--to", url, "--table", name];
+  };
+  return {
+    args: await freshTable("records"),
+    env: {},
+    storedKeys: async () => JSON.parse(await sql("SELECT json_agg(key) FROM records") || "[]"),
+    async restart() {
+      await kill();
+      await launch();
+    },
+    url,
+    port,
+    /** Its data, and its Unix socket. */
+    directory,
+    /** For `psql`. */
+    variables,
+    sql,
+    freshTable,
+    /** Writes a file that only the server may read. */
+    async put(name, text) {
+      Deno.writeTextFileSync(`${directory}/${name}`, text, { mode: 0o600 });
+      await own(`${directory}/${name}`);
+      return `${directory}/${name}`;
+    },
+  };
+}
