@@ -17,9 +17,11 @@ export type {
   Attachment,
   Destination,
   FilePosition,
+  Origin,
   Outcome,
   Refusal,
   Request,
+  Result,
 } from "./src/core/base/destination.ts";
 
 export type { ClaimedRecord, ClaimSettings, Lease } from "./src/core/commands/claim.ts";

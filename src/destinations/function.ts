@@ -4,7 +4,9 @@ import {
   DELIVERED,
   type Destination,
   type Outcome,
+  OUTCOME_KINDS,
   type Request,
+  type Result,
 } from "../core/base/destination.ts";
 import { messageOf } from "../core/base/errors.ts";
 import { decode } from "../core/base/text.ts";
@@ -33,29 +35,25 @@ export interface Delivery {
 
 /**
  * What a function may say. Nothing at all means delivered; a throw means unknown; a `Response` is
- * judged as for HTTP. Anything else is unknown.
+ * judged as for HTTP; a list has an outcome for each record, in order. Anything else is unknown.
  */
-export type Answer = void | Outcome["kind"] | Outcome | Response;
+export type Answer =
+  | void
+  | Outcome["kind"]
+  | Outcome
+  | readonly (Outcome["kind"] | Outcome)[]
+  | Response;
 
 /** Sends one request. */
 export type Deliver = (delivery: Delivery) => Answer | Promise<Answer>;
-
-const KINDS: readonly Outcome["kind"][] = [
-  "delivered",
-  "unavailable",
-  "misconfigured",
-  "rejected",
-  "conflict",
-  "unknown",
-];
 
 export function functionDestination(deliver: Deliver, options: JudgeOptions): Destination {
   const deadlines = new Deadlines(timeoutMs(options));
   const replies = new ReplyJudge(options, (text) => text);
   const threw = (error: unknown): Outcome => ({ kind: "unknown", detail: messageOf(error) });
 
-  const judge = (answer: unknown, request: Request): Outcome | Promise<Outcome> =>
-    answer instanceof Response ? judgeResponse(answer, request).catch(threw) : outcomeOf(answer);
+  const judge = (answer: unknown, request: Request): Result | Promise<Result> =>
+    answer instanceof Response ? judgeResponse(answer, request).catch(threw) : resultOf(answer);
 
   const judgeResponse = async (response: Response, request: Request): Promise<Outcome> => {
     if (response.ok && wasRead(response) && (options.okWhen || mayHideFailure(response))) {
@@ -74,11 +72,11 @@ export function functionDestination(deliver: Deliver, options: JudgeOptions): De
       : replies.outcomeOf(reply, request);
   };
 
-  const awaited = (request: Request, call: Call, answer: PromiseLike<unknown>): Promise<Outcome> =>
-    new Promise<Outcome>((resolve) => {
+  const awaited = (request: Request, call: Call, answer: PromiseLike<unknown>): Promise<Result> =>
+    new Promise<Result>((resolve) => {
       const { lane } = request;
       let isOver = false;
-      const end = (outcome: () => Outcome | Promise<Outcome>): void => {
+      const end = (outcome: () => Result | Promise<Result>): void => {
         // By the time that a late answer comes, the lane has another request.
         if (isOver) return;
         isOver = true;
@@ -154,21 +152,35 @@ function isThenable(answer: unknown): answer is PromiseLike<unknown> {
 }
 
 /** An answer that is not understood, such as `true` or a count of rows, is never a success. */
-function outcomeOf(answer: unknown): Outcome {
+function resultOf(answer: unknown): Result {
   if (answer === undefined) return DELIVERED;
+  const notUnderstood = (what: string, remedy: string): Outcome => (
+    { kind: "unknown", detail: `The function gave ${what}. ${remedy}` }
+  );
+  if (!Array.isArray(answer)) {
+    return outcomeOf(answer) ?? notUnderstood(describe(answer), "For a success, return nothing");
+  }
+  const outcomes = Array.from(answer, outcomeOf);
+  return outcomes.every((outcome) => outcome !== null) ? outcomes : notUnderstood(
+    `a list with ${describe(answer[outcomes.indexOf(null)])}`,
+    'For a success, return nothing, or "delivered" for each record',
+  );
+}
+
+function outcomeOf(answer: unknown): Outcome | null {
   const said: Record<string, unknown> = typeof answer === "string"
     ? { kind: answer }
     : Object(answer);
-  const kind = KINDS.find((known) => known === said.kind);
+  const kind = OUTCOME_KINDS.find((known) => known === said.kind);
   if (kind === "delivered") return DELIVERED;
-  if (kind) return { ...said, kind, detail: messageOf(said.detail ?? `The function said ${kind}`) };
-  const remedy = "For a success, return nothing";
-  return { kind: "unknown", detail: `The function gave ${describe(answer, said)}. ${remedy}` };
+  if (!kind) return null;
+  return { ...said, kind, detail: messageOf(said.detail ?? `The function said ${kind}`) };
 }
 
 /** An object may hold a client and its credentials, so only its kind is shown. */
-function describe(answer: unknown, { kind }: Record<string, unknown>): string {
+function describe(answer: unknown): string {
+  const kind: unknown = typeof answer === "string" ? answer : Object(answer).kind;
   if (typeof kind === "string") return `${JSON.stringify(kind)}, which is no outcome`;
   if (answer instanceof Error || answer !== Object(answer)) return String(answer);
-  return Array.isArray(answer) ? "a list" : "an object that is no outcome";
+  return "an object that is no outcome";
 }

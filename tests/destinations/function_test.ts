@@ -16,7 +16,7 @@ scenario("only what the docs name is a success", async (box) => {
     ],
     rejected: [new Response("", { status: 400 }), json({ ok: false })],
     unknown: [
-      ...[{ kind: "retry" }, { kind: "Rejected" }, { status: 500 }, [{ kind: "rejected" }], []],
+      ...[{ kind: "retry" }, { kind: "Rejected" }, { status: 500 }, [undefined], []],
       ...["retry", "", false, true, null, 0, 7, { ok: false }, new Error("no")],
       new Response("", { status: 500 }),
     ],

@@ -33,9 +33,19 @@ export interface Refusal {
 
 /**
  * One outcome for a whole request, or one for each of its records, in order. A list of any other
- * length counts as unknown.
+ * length, or with anything else in it, counts as unknown. What a list leaves waiting goes again in
+ * a new request, under the same record keys.
  */
 export type Result = Outcome | readonly Outcome[];
+
+export const OUTCOME_KINDS: readonly Outcome["kind"][] = [
+  "delivered",
+  "unavailable",
+  "misconfigured",
+  "rejected",
+  "conflict",
+  "unknown",
+];
 
 export const DELIVERED: Outcome = { kind: "delivered" };
 
@@ -59,7 +69,7 @@ export interface Request {
   readonly body: Uint8Array;
   /** How many records. */
   readonly count: number;
-  /** 1, plus the earlier attempts that may have arrived. */
+  /** 1, plus the earlier attempts that may have arrived. It is the same for all its records. */
   readonly attempt: number;
   /**
    * When the first of those attempts began, or a little before, in milliseconds since the epoch.
@@ -80,6 +90,11 @@ export interface Request {
   textOf(index: number): string;
   /** Writes the files out, and gives the directory. It is removed once the outcome is in. */
   writeFiles(): string;
+  /**
+   * A new start for the names of scratch files, in a directory that only this user can enter.
+   * Whoever makes them removes them; recovery removes what a kill leaves.
+   */
+  scratchPath(): string;
   /** Records a process group that sends on our behalf, before it is given the records. */
   startedCommand(group: number): void;
 }

@@ -120,6 +120,10 @@ export const MAX_BACKOFF_SECONDS = 15 * 60;
 export const MAX_RETRY_AFTER_SECONDS = 3600;
 export const NO_REUSE_SECONDS = 3600;
 export const MAX_REJECTIONS_IN_A_ROW = 10;
+/** Records that were each rejected by name, which says more than a request's rejection does. */
+export const MAX_REJECTED_RECORDS_IN_A_ROW = 2000;
+/** Of the file in which a command gives its outcomes. */
+export const MAX_OUTCOMES_BYTES = 32 * MiB;
 /** How long the destination may go on saying that it is busy with an earlier attempt. */
 export const MAX_IN_PROGRESS_MINUTES = 10;
 /** A gateway may fail every HEAD and still take records, so one is risked this often. */

@@ -1,17 +1,19 @@
 /** The outcome policy: what each answer means for its records, and for the rest of the pass. */
-import type { Outcome, Refusal } from "../base/destination.ts";
+import type { Destination, Outcome, Refusal, Result } from "../base/destination.ts";
 import {
   MAX_IN_PROGRESS_MINUTES,
+  MAX_REJECTED_RECORDS_IN_A_ROW,
   MAX_REJECTIONS_IN_A_ROW,
   ROUNDS_BEFORE_EXHAUSTED,
 } from "../base/limits.ts";
 import type { ParkReason } from "../base/problems.ts";
 import type { Clock } from "../base/seams.ts";
 import type { Ledger } from "../store/batches/ledger.ts";
-import { type Mark, parkMark, type Span } from "../store/batches/marks.ts";
+import { type Mark, mixedMark, parkMark, type Part, type Span } from "../store/batches/marks.ts";
 import type { Backoff } from "../store/route/route.ts";
 import { repeatsAreSafe, type SendingOptions } from "./options.ts";
 import type { Pace } from "./pace.ts";
+import { gravest, isList, isRefusal } from "./results.ts";
 import { Suspects } from "./suspects.ts";
 import { Trial } from "./trial.ts";
 
@@ -30,8 +32,10 @@ interface Sent extends Span {
 /** What to record of a request, and what else this pass does with it. */
 export interface Verdict {
   mark: Mark;
-  next?: "halve" | "again" | "pass_over" | "make_way" | undefined;
+  next?: "halve" | "again" | "rest_again" | "pass_over" | "make_way" | undefined;
 }
+
+const EARLIER_ATTEMPT = "An earlier attempt may have arrived. ";
 
 type OutcomeOf<K extends Outcome["kind"]> = Extract<Outcome, { kind: K }>;
 
@@ -49,19 +53,24 @@ export class OutcomePolicy {
 
   readonly #clock: Clock;
   readonly #options: SendingOptions;
+  /** Null if no request may be tried twice in one pass. */
   readonly #pace: Pace | null;
+  readonly #dropsRepeatsOf: Destination["dropsRepeatsOf"];
   #rejectionsInARow = 0;
+  #rejectedRecordsInARow = 0;
 
-  /** @param pace Null if no request may be tried twice in one pass. */
-  constructor(clock: Clock, options: SendingOptions, pace: Pace | null) {
+  constructor(clock: Clock, destination: Destination, options: SendingOptions, pace: Pace) {
     this.#clock = clock;
     this.#options = options;
-    this.#pace = pace;
-    this.maxRequestBytes = options.batchBytes ?? Infinity;
+    // A reserved place in a file is good for one try.
+    this.#pace = destination.position ? null : pace;
+    this.#dropsRepeatsOf = destination.dropsRepeatsOf;
+    this.maxRequestBytes = options.batchBytes ?? destination.defaultBatchBytes ?? Infinity;
   }
 
-  judge(sent: Sent, outcome: Outcome): Verdict {
-    const verdict = this.#verdict(sent, outcome);
+  /** @param result As `checked` gives it. */
+  judge(sent: Sent, result: Result): Verdict {
+    const verdict = isList(result) ? this.#mixed(sent, result) : this.#verdict(sent, result);
     if (verdict.mark.kind === "parked") this.suspects.forget(sent.batch, sent.from);
     return verdict;
   }
@@ -98,22 +107,69 @@ export class OutcomePolicy {
         return outcome.isFinal
           ? this.#parks(sent, "unknown", outcome.detail)
           : this.#unknown(sent, outcome);
-      default:
-        // A destination written in JavaScript can say anything.
-        outcome satisfies never;
-        return this.#unknown(sent, { kind: "unknown", detail: "Its answer is not an outcome" });
     }
   }
 
-  #delivered({ batch, from, to }: Sent): Verdict {
+  #delivered(sent: Sent): Verdict {
+    return { mark: { kind: "delivered", from: sent.from, to: sent.to }, next: this.#took(sent) };
+  }
+
+  /** @param isSettled False if some of it is left, which shows that all is not well there yet. */
+  #took({ batch, from }: Sent, isSettled = true): "make_way" | undefined {
     this.mayHaveArrived = this.hasSucceeded = true;
-    this.#rejectionsInARow = 0;
+    this.#rejectionsInARow = this.#rejectedRecordsInARow = 0;
     this.#pace?.madeProgress();
     this.trial.succeeded();
     this.suspects.forget(batch, from);
     // Rounds decide what is exhausted, and under --at-least-once nothing is.
-    const makesWay = this.suspects.neighbourSucceeded(batch, !this.#options.atLeastOnce);
-    return { mark: { kind: "delivered", from, to }, next: makesWay ? "make_way" : undefined };
+    const earnsRound = isSettled && !this.#options.atLeastOnce;
+    return this.suspects.neighbourSucceeded(batch, earnsRound) ? "make_way" : undefined;
+  }
+
+  #mixed(sent: Sent, outcomes: readonly Outcome[]): Verdict {
+    const isDoubted = sent.ledger.doubt(sent.from).attempts > 0;
+    const parts = outcomes.map((outcome) => this.#partOf(outcome, isDoubted));
+    const mark = mixedMark(sent, parts);
+    const isSettled = !parts.includes("unavailable") && !parts.includes("unknown");
+    const rejected = outcomes.filter(({ kind }) => kind === "rejected").length;
+    this.mayHaveArrived = true;
+    this.trial.answered();
+    this.suspects.forget(sent.batch, sent.from);
+    const next = parts.includes("delivered") ? this.#took(sent, isSettled) : undefined;
+    if (isSettled && rejected > 0 && !parts.includes("delivered")) this.#countRejection(rejected);
+
+    const refusals = outcomes.filter(isRefusal);
+    if (refusals.length > 0) this.refused(gravest(refusals));
+    const lost = outcomes.find((o): o is OutcomeOf<"unknown"> =>
+      o.kind === "unknown" && !o.isFinal
+    );
+    const mayRepeat = parts.includes("unknown");
+    if (lost && !(mayRepeat && this.#waitsOut(undefined))) {
+      this.halt ??= { reason: "unknown", detail: lost.detail, exitStatus: mayRepeat ? 75 : 1 };
+    }
+    return { mark, next: isSettled ? next : this.halt ? undefined : "rest_again" };
+  }
+
+  #partOf(outcome: Outcome, isDoubted: boolean): Part {
+    if (outcome.kind === "delivered") return "delivered";
+    const { kind, detail } = outcome;
+    // What is left goes as a new request, which such a destination would not know for a repeat.
+    const isUnsafeAlone = this.#dropsRepeatsOf === "requests" && !this.#options.atLeastOnce;
+    switch (kind) {
+      case "unavailable":
+      case "misconfigured":
+        return isDoubted && isUnsafeAlone
+          ? { reason: "unknown", detail: EARLIER_ATTEMPT + detail }
+          : "unavailable";
+      case "rejected":
+        return { reason: kind, detail: isDoubted ? EARLIER_ATTEMPT + detail : detail };
+      case "conflict":
+        return { reason: kind, detail };
+      case "unknown":
+        return outcome.isFinal || isUnsafeAlone || !repeatsAreSafe(this.#options)
+          ? { reason: kind, detail }
+          : kind;
+    }
   }
 
   #waits({ from, to }: Span, refusal: Refusal, facts?: { inProgressSinceMs: number }): Verdict {
@@ -134,25 +190,31 @@ export class OutcomePolicy {
 
   #rejected(sent: Sent, { detail, tooLarge }: OutcomeOf<"rejected">): Verdict {
     const { ledger, from, to, bytes } = sent;
-    // Halves have other keys, so a request that may have arrived before is never halved.
     const isDoubted = ledger.doubt(from).attempts > 0;
-    if (to > from + 1 && !isDoubted && (tooLarge || this.#options.splitRejected)) {
+    // Halves have other keys, which matters unless repeats are known by the records' own.
+    const mayHalve = !isDoubted || this.#dropsRepeatsOf === "records";
+    if (to > from + 1 && mayHalve && (tooLarge || this.#options.splitRejected)) {
       this.mayHaveArrived = true;
       if (tooLarge) this.maxRequestBytes = Math.min(this.maxRequestBytes, bytes * 0.6);
       return { mark: { kind: "unavailable", from, to }, next: "halve" };
     }
     this.#countRejection();
-    const caveat = isDoubted ? "An earlier attempt may have arrived. " : "";
-    return this.#parks(sent, "rejected", caveat + detail);
+    return this.#parks(sent, "rejected", isDoubted ? EARLIER_ATTEMPT + detail : detail);
   }
 
-  #countRejection(): void {
-    const isAgain = this.trial.isRejecting;
-    if (++this.#rejectionsInARow < MAX_REJECTIONS_IN_A_ROW && !isAgain) return;
-    this.trial.foundRejecting();
-    const detail = isAgain
+  /** @param records How many it rejected one by one. */
+  #countRejection(records = 0): void {
+    this.#rejectionsInARow++;
+    this.#rejectedRecordsInARow += records;
+    const detail = this.trial.isRejecting
       ? "It is still rejecting requests"
-      : `It rejected ${MAX_REJECTIONS_IN_A_ROW} requests in a row`;
+      : this.#rejectedRecordsInARow >= MAX_REJECTED_RECORDS_IN_A_ROW
+      ? `It rejected ${this.#rejectedRecordsInARow} records in a row`
+      : this.#rejectionsInARow >= MAX_REJECTIONS_IN_A_ROW
+      ? `It rejected ${MAX_REJECTIONS_IN_A_ROW} requests in a row`
+      : null;
+    if (detail === null) return;
+    this.trial.foundRejecting();
     this.halt ??= { reason: "rejecting", detail, exitStatus: 1 };
   }
 

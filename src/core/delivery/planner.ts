@@ -65,10 +65,20 @@ export class Planner {
     return from;
   }
 
-  halve({ from, to }: Span): void {
-    const middle = (from + to) >>> 1;
-    this.#reserve(from, to, [[from, middle], [middle, to]]);
-    this.#ahead.push(middle, from);
+  halve(request: Span): void {
+    const members = this.#marks.ledger.unsettled(request);
+    const half = members.length >>> 1;
+    this.#putAhead([[request.from, members[half - 1]! + 1], [members[half]!, request.to]]);
+  }
+
+  /** Makes what a mixed outcome left of a request the next to go, in as few requests as can be. */
+  restAgain({ from, to }: Span): void {
+    const { ledger } = this.#marks;
+    const requests: [number, number][] = [];
+    for (let at = ledger.nextWaiting(from); at < to; at = ledger.nextWaiting(requests.at(-1)![1])) {
+      requests.push([at, this.#fill(at, to, Infinity)]);
+    }
+    this.#putAhead(requests);
   }
 
   /** Makes a request that was just taken the next one. Its reservation still covers it. */
@@ -78,14 +88,24 @@ export class Planner {
 
   /** Makes a request that was passed over, perhaps under an earlier claim, the next one. */
   goBackTo({ from, to }: Span): void {
-    this.#reserve(from, to, to > from + 1 ? [[from, to]] : []);
-    this.#sending.pace.recordsLeft -= to - from;
-    this.#ahead.push(from);
+    this.#putAhead([[from, to]]);
+    this.#sending.pace.recordsLeft -= this.#countIn(from, to);
   }
 
   /** Leaves only what `goBackTo` names. */
   skipAll(): void {
     this.#next = this.#marks.ledger.count;
+  }
+
+  #putAhead(requests: [number, number][]): void {
+    const shared = requests.filter(([from, to]) => to > from + 1);
+    this.#reserve(requests[0]![0], requests.at(-1)![1], shared);
+    for (const [from] of requests.toReversed()) this.#ahead.push(from);
+  }
+
+  #countIn(from: number, to: number): number {
+    const { ledger } = this.#marks;
+    return ledger.hasMixed ? ledger.unsettled({ from, to }).length : to - from;
   }
 
   /** A power cut parks the whole window, so it covers only about 20 syncs' time of sending. */
@@ -110,7 +130,7 @@ export class Planner {
       const to = this.#cut(from);
       if (to > from + 1) shared.push([from, to]);
       this.#windowEnd = to;
-      sending.pace.recordsLeft -= to - from;
+      sending.pace.recordsLeft -= this.#countIn(from, to);
       from = sending.pace.recordsLeft > 0 ? ledger.nextWaiting(to) : ledger.count;
     }
     const syncFromMs = clock.monotonicMs();
@@ -123,32 +143,52 @@ export class Planner {
     const { seams, options, destination } = this.#sending;
     const idempotent = repeatsAreSafe(options);
     const position = destination.position?.();
-    this.#marks.add(reserveMark(seams, { from, to }, { idempotent, requests, position }));
+    const keepsWhole = destination.dropsRepeatsOf === "requests" || undefined;
+    const terms = { idempotent, keepsWhole, requests, position };
+    this.#marks.add(reserveMark(seams, { from, to }, terms));
     this.#marks.sync();
   }
 
   /**
    * The end of the request that starts at `from`. One that may have arrived keeps its bounds, and
-   * so its key. One that was reserved before may shrink, but never takes in a neighbour.
+   * so its key, unless repeats are known by the records' own. One that was reserved before may
+   * shrink, but never takes in a neighbour.
    */
   #cut(from: number): number {
     const { ledger } = this.#marks;
-    const { notes, lines: { starts } } = this.#batch;
-    const { pace, policy } = this.#sending;
+    const { pace, policy, destination } = this.#sending;
     const reservedEnd = ledger.requestEnd(from);
-    if (ledger.doubt(from).attempts > 0) return reservedEnd;
-    const end = Math.min(
-      reservedEnd || ledger.count,
-      from + (policy.trial.isAfterOutage ? 1 : this.#maxRecords),
-      from + pace.recordsLeft,
-    );
-    if (end === from + 1 || hasFiles(notes[from])) return from + 1;
-    const lastByte = starts[from]! + policy.maxRequestBytes;
+    const isBound = ledger.doubt(from).attempts > 0 && destination.dropsRepeatsOf !== "records";
+    if (isBound && reservedEnd > 0) return reservedEnd;
+    const most = Math.min(policy.trial.isAfterOutage ? 1 : this.#maxRecords, pace.recordsLeft);
+    return most <= 1 ? from + 1 : this.#fill(from, reservedEnd || ledger.count, most);
+  }
+
+  /**
+   * The end of a new request. Its records share one `attempt`, which decides whether a 409 is a
+   * conflict. It may step over what a mixed outcome has settled, unless its range is its name.
+   */
+  #fill(from: number, end: number, most: number): number {
+    const { ledger } = this.#marks;
+    const { notes, lines: { starts } } = this.#batch;
+    const { policy, destination: { dropsRepeatsOf, position } } = this.#sending;
+    if (hasFiles(notes[from])) return from + 1;
+    const mayScatter = ledger.hasMixed && dropsRepeatsOf !== "requests" && !position;
     const scope = notes[from]?.scope;
+    const { attempts, sinceMs } = ledger.doubt(from);
+    let bytes = starts[from + 1]! - starts[from]!;
     let to = from + 1;
-    for (; to < end && starts[to + 1]! <= lastByte; to++) {
-      if (ledger.isFinal(to) || ledger.requestEnd(to) !== 0) break;
-      if (notes.length > 0 && (notes[to]?.scope !== scope || hasFiles(notes[to]))) break;
+    for (let at = to, count = 1; at < end && count < most; at++) {
+      if (mayScatter && ledger.isFinal(at)) continue;
+      bytes += starts[at + 1]! - starts[at]!;
+      if (bytes > policy.maxRequestBytes || ledger.isFinal(at) || ledger.requestEnd(at) !== 0) {
+        break;
+      }
+      if (notes.length > 0 && (notes[at]?.scope !== scope || hasFiles(notes[at]))) break;
+      const doubt = ledger.doubt(at);
+      if (doubt.attempts !== attempts || doubt.sinceMs !== sinceMs) break;
+      to = at + 1;
+      count++;
     }
     return to;
   }

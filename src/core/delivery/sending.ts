@@ -22,10 +22,9 @@ export class Sending {
   constructor(seams: Seams, destination: Destination, options: SendingOptions) {
     this.seams = seams;
     this.destination = destination;
-    this.options = options;
+    this.options = destination.dropsRepeatsOf ? { ...options, idempotent: true } : options;
     this.pace = new Pace(seams.clock, options);
-    // A reserved place in a file is good for one try.
-    this.policy = new OutcomePolicy(seams.clock, options, destination.position ? null : this.pace);
+    this.policy = new OutcomePolicy(seams.clock, destination, this.options, this.pace);
     this.lanes = this.windowRequests = options.concurrency ?? 1;
     if (destination.position && this.lanes > 1) {
       throw usageError("A file is written one request at a time. Drop --concurrency.");

@@ -94,8 +94,8 @@ function doubtedAndChanged(ledger: Ledger, isChanged: Uint8Array): Mark[] {
   const detail = "It may have arrived with a key that --drop-key now removes, so a retry has " +
     "other bytes; --new-key gives it another key too";
   return [...ledger.waiting()]
-    .filter(({ from, to }) =>
-      ledger.doubt(from).attempts > 0 && isChanged.subarray(from, to).includes(1)
+    .filter((span) =>
+      ledger.doubt(span.from).attempts > 0 && ledger.unsettled(span).some((at) => isChanged[at])
     )
     .map((span) => parkMark(span, "unknown", detail));
 }

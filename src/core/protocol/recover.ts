@@ -4,7 +4,6 @@ import { errnoOf } from "../base/errors.ts";
 import { removeIfThere, syncPath, TEMPORARY } from "../base/io.ts";
 import { linesBetween } from "../base/lines_buffer.ts";
 import { reconcileAppend } from "../store/batches/append_file.ts";
-import { requestKey } from "../store/batches/batch.ts";
 import {
   anyCommandRuns,
   type JudgedClaim,
@@ -20,6 +19,7 @@ import {
   type OpenBatch,
   readOpenMarks,
 } from "../store/batches/open_batches.ts";
+import { keyOfAll } from "../store/batches/requests.ts";
 import type { LockedRoute } from "../store/route/route.ts";
 import { retireClaim } from "./claim.ts";
 import { type DropOptions, keysToDrop, settleDropped, withoutKeys } from "./drop_again.ts";
@@ -130,10 +130,11 @@ export async function decideDoubts(
   const marks: Mark[] = [];
   for (const { from, to, reservation } of doubts) {
     const batch = open.batch = contentOf(tally.route, open);
+    const members = ledger.members(from);
     const kind = reservation.position
       ? await reconcileAppend(seams, reservation.position, linesBetween(batch.lines, from, to))
         .catch(giveUp)
-      : await reconcile?.(requestKey(seams.hash, batch, from, to))
+      : await reconcile?.(keyOfAll(seams.hash, batch, members))
       ? "delivered"
       : "unknown";
     const detail = reservation.boot === boot
@@ -143,7 +144,7 @@ export async function decideDoubts(
     const mark = kind !== "unknown"
       ? { kind, from, to }
       : told?.({ from, to }) ?? unknownMark({ from, to }, mayRepeat, detail);
-    if (mark.kind === "delivered") tally.delivered += to - from;
+    if (mark.kind === "delivered") tally.delivered += members.length;
     marks.push(mark);
   }
   return marks;

@@ -1,10 +1,11 @@
 /** Step 4: send a claimed batch, with no lock but the drain's own. */
 import { filesDirectory, openAttachments } from "../attach/attachments.ts";
-import type { Outcome } from "../base/destination.ts";
+import { DELIVERED, type Result } from "../base/destination.ts";
 import { assert } from "../base/errors.ts";
 import { removeTree } from "../base/io.ts";
 import { hasFiles, Planner } from "../delivery/planner.ts";
 import { BatchRequest, type Claimed } from "../delivery/request.ts";
+import { checked, isList } from "../delivery/results.ts";
 import type { Sending } from "../delivery/sending.ts";
 import type { Batch } from "../store/batches/batch.ts";
 import type { Ledger } from "../store/batches/ledger.ts";
@@ -37,6 +38,8 @@ export async function sendBatch(
   for (const result of await Promise.allSettled(lanes)) {
     if (result.status === "rejected") throw result.reason;
   }
+  const { route, number, hasScratch } = claimed;
+  if (hasScratch) removeTree(route.seams.files, `${route.directory("files")}/${number}`);
   return sender.makesWay && !isReturn;
 }
 
@@ -91,7 +94,7 @@ class Sender {
     }
   }
 
-  #send(request: BatchRequest): Outcome | Promise<Outcome> {
+  #send(request: BatchRequest): Result | Promise<Result> {
     const { destination } = this.#sending;
     const { marks } = this.#claimed;
     const { ledger } = marks;
@@ -99,13 +102,13 @@ class Sender {
     assert(ledger.stateOf(request.from) === "waiting", "only what waits is sent");
     marks.add({ kind: "sending", from: request.from, to: request.to });
     marks.flush();
-    const outcome = destination.send(request) as Outcome | Promise<Outcome>;
-    if (!destination.reconcile) return outcome;
-    return Promise.resolve(outcome).then(async (first): Promise<Outcome> =>
-      first.kind === "unknown" && await destination.reconcile!(request.key)
-        ? { kind: "delivered" }
-        : first
-    );
+    const result = destination.send(request);
+    if (!destination.reconcile) return result;
+    return Promise.resolve(result).then(async (given) => {
+      const first = checked(given, request.count);
+      const isUnknown = !isList(first) && first.kind === "unknown";
+      return isUnknown && await destination.reconcile!(request.key) ? DELIVERED : first;
+    });
   }
 
   async #sendWithFiles(request: BatchRequest): Promise<void> {
@@ -130,16 +133,18 @@ class Sender {
     }
   }
 
-  #record(request: BatchRequest, outcome: Outcome): void {
+  #record(request: BatchRequest, result: Result): void {
     const { number: batch, marks } = this.#claimed;
     const { policy, pace } = this.#sending;
     const { from, to, count, body } = request;
     const sent = { batch, ledger: marks.ledger, from, to, bytes: body.length };
-    const { mark, next } = policy.judge(sent, outcome);
+    const { mark, next } = policy.judge(sent, checked(result, count));
+    const before = marks.ledger.delivered;
     marks.add(mark);
-    if (mark.kind === "delivered") this.#tally.delivered += count;
+    this.#tally.delivered += marks.ledger.delivered - before;
     if (next === "halve") this.#planner.halve(request);
     else if (next === "again") this.#planner.again(request);
+    else if (next === "rest_again") this.#planner.restAgain(request);
     else if (next === "make_way") this.makesWay = true;
     // Otherwise a request that always fails could use up every pass's budget.
     else if (next === "pass_over") pace.recordsLeft += count;

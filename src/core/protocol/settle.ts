@@ -3,17 +3,12 @@ import { assert } from "../base/errors.ts";
 import { syncPath } from "../base/io.ts";
 import { lineAt } from "../base/lines_buffer.ts";
 import { doubtsOf, keepBytes } from "../records/record.ts";
-import {
-  type Batch,
-  countOf,
-  keyOf,
-  type NumberedBatch,
-  requestKey,
-} from "../store/batches/batch.ts";
+import { type Batch, countOf, keyOf, type NumberedBatch } from "../store/batches/batch.ts";
 import type { Ledger } from "../store/batches/ledger.ts";
 import { CLOSE, EXPORTED, type Mark } from "../store/batches/marks.ts";
 import { MarksWriter } from "../store/batches/marks_file.ts";
 import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
+import { keyOfAll, originOf } from "../store/batches/requests.ts";
 import { type Parked, parkedFileName, removeParked, writeParked } from "../store/parked.ts";
 import { deliveredIn, receiptsFor, takesId } from "../store/receipts/batch_receipts.ts";
 import { Receipts } from "../store/receipts/receipts.ts";
@@ -102,19 +97,21 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
       parkedAt,
     }
   ));
-  for (const { from, to, facts } of ledger.unexported) {
-    const doubts = ledger.doubt(from).attempts + Number(facts.reason === "unknown");
-    const wasOneRequest = to > from + 1 && ledger.requestEnd(from) === to;
-    const request = wasOneRequest ? requestKey(hash, batch, from, to) : undefined;
-    for (let index = from; index < to; index++) {
+  for (const { members, isRequest, reason, detail } of ledger.unexported) {
+    const count = members.length;
+    const request = isRequest && count > 1 ? keyOfAll(hash, batch, members) : undefined;
+    for (const index of members) {
+      const doubts = ledger.doubt(index).attempts + Number(reason === "unknown");
+      const origin = ledger.keepsWhole && isRequest && doubts > 0 && index === members[0]
+        ? { ...originOf(batch, ledger, index, count), count }
+        : undefined;
       const line = lineAt(batch.lines, index);
       // Only the repair of a damaged batch leaves a line empty.
       const kept = line.length > 0
-        ? { ...facts, ...keepBytes(line) }
+        ? { reason, detail, ...keepBytes(line) }
         : { reason: "lost" as const, detail: "Its batch was damaged", partial: true as const };
-      const key = keyOf(batch, index);
-      const entry = parked.length;
-      parked.push({ entry, ...batch.notes[index], key, request, doubts, parkedAt, ...kept });
+      const facts = { key: keyOf(batch, index), request, origin, doubts, parkedAt };
+      parked.push({ entry: parked.length, ...batch.notes[index], ...facts, ...kept });
     }
   }
   return parked;

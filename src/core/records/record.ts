@@ -1,6 +1,7 @@
 /** What is known about a record besides its bytes. */
 import { decodeBase64, encodeBase64 } from "@std/encoding/base64";
 import * as z from "zod/mini";
+import type { Origin } from "../base/destination.ts";
 import { PARK_REMEDIES, type ParkReason } from "../base/problems.ts";
 import { Count } from "../base/sealed.ts";
 import { decode, encode } from "../base/text.ts";
@@ -19,6 +20,8 @@ export interface Note {
   attach?: string[] | undefined;
   /** When `send` queued it, in seconds since the epoch, rounded up. */
   queuedAt?: number | undefined;
+  /** It is the first of `count` records that may have arrived as one request, with this origin. */
+  origin?: Origin & { count: number } | undefined;
 }
 
 /** A line that is set aside. */
@@ -54,6 +57,9 @@ const noteShape = {
   bundle: text,
   attach: z.optional(z.array(z.string())),
   queuedAt: z.optional(Count),
+  origin: z.optional(
+    z.object({ writtenAt: z.number(), batch: z.string(), from: Count, count: Count }),
+  ),
 };
 
 export const PARK_REASONS = Object.keys(PARK_REMEDIES) as ParkReason[];

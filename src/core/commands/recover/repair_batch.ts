@@ -20,7 +20,7 @@ import {
 } from "../../store/batches/batch.ts";
 import { CLOSE, EXPORTED, type Mark, parkMark, type Span } from "../../store/batches/marks.ts";
 import { foldMarks, marksFileParts, readMarks } from "../../store/batches/marks_file.ts";
-import { requestsOf } from "../../store/batches/requests.ts";
+import { type Cut, requestsOf } from "../../store/batches/requests.ts";
 import {
   exportNumber,
   parkedFileName,
@@ -125,12 +125,12 @@ export function repairMarks(route: LockedRoute, number: number, bytes: Uint8Arra
     ...later.flatMap(({ notes, resolved }) => [...notes, ...resolved]),
   ].map((record) => record?.key));
   const unexported = new Uint8Array(known?.count ?? 0);
-  for (const { from, to } of known?.unexported ?? []) unexported.fill(1, from, to);
+  for (const at of known?.unexported.flatMap(({ members }) => members) ?? []) unexported[at] = 1;
   const count = batch ? countOf(batch) : known!.count;
   const settled: Mark[] = [];
   const doubted: Mark[] = [];
   const spans = known
-    ? [...requestsOf(known)]
+    ? [...requestsOf(known)].flatMap(unscattered)
     : Array.from({ length: count }, (_, from) => ({ from, to: from + 1 }));
   const reserves: Mark[] = [];
   const isElsewhere = (index: number): boolean => !!batch && elsewhere.has(keyOf(batch, index));
@@ -142,8 +142,10 @@ export function repairMarks(route: LockedRoute, number: number, bytes: Uint8Arra
     else if (known?.stateOf(from) === "parked" && !unexported[from]) settled.push(park);
     else (isElsewhere(from) ? settled : doubted).push(park);
     // A retry must go under the key that the destination may have seen.
-    const facts = { boot: null, idempotent: false, requests: [[from, to]] as [number, number][] };
-    if (to > from + 1 && doubted.at(-1) === park) {
+    const keepsWhole = known?.keepsWhole || undefined;
+    const requests: [number, number][] = [[from, to]];
+    const facts = { boot: null, idempotent: false, keepsWhole, requests };
+    if ((to > from + 1 || keepsWhole) && doubted.at(-1) === park) {
       reserves.push({ kind: "reserve", ...span, facts });
     }
   }
@@ -166,6 +168,13 @@ export function repairMarks(route: LockedRoute, number: number, bytes: Uint8Arra
   writeDurably(files, path, marksFileParts(new Uint8Array(), marks));
   const records = doubted.reduce((sum, { from, to }) => sum + to - from, 0);
   return `${plural(records, "record")} of its batch may have been sent, and will be parked`;
+}
+
+/** A scattered request went to a destination that knows each record by its own key. */
+function unscattered({ from, to, members }: Cut): Span[] {
+  return members.length < to - from
+    ? members.map((at) => ({ from: at, to: at + 1 }))
+    : [{ from, to }];
 }
 
 /** The request whole or, if its records have gone different ways, each of them. */

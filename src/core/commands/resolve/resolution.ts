@@ -7,7 +7,13 @@ import { settleWith } from "../../protocol/settle.ts";
 import type { Tally } from "../../protocol/tally.ts";
 import { doubtsOf, keptBytes, type SetAside } from "../../records/record.ts";
 import { logDecision } from "../../store/audit.ts";
-import { type Batch, jointKey, newBatchId, type Resolved } from "../../store/batches/batch.ts";
+import {
+  type Batch,
+  jointKey,
+  newBatchId,
+  type Resolved,
+  splitKey,
+} from "../../store/batches/batch.ts";
 import type { Mark, MarkOf } from "../../store/batches/marks.ts";
 import { contentOf, readOpenBatches } from "../../store/batches/open_batches.ts";
 import { type Parked, requestsAmong } from "../../store/parked.ts";
@@ -49,8 +55,8 @@ export function commitResolution(
 function asQueued(records: readonly Parked[], newKey: boolean): Pick<Batch, "notes" | "lines"> {
   const lines = new LinesBuffer();
   for (const record of records) lines.add(keptBytes(record));
-  const notes = records.map(({ key, isId, scope, bundle, attach }) => (
-    { scope, bundle, attach, ...newKey ? {} : { key, isId } }
+  const notes = records.map(({ key, isId, origin, scope, bundle, attach }) => (
+    { scope, bundle, attach, ...newKey ? {} : { key, isId, origin } }
   ));
   return { notes, lines: lines.lines() };
 }
@@ -85,8 +91,9 @@ function endsOf(hash: Hash, records: readonly Parked[], as: ResolveOptions["as"]
     const joint = to > from + 1 && jointKey(hash, members.map(({ key }) => key), members[0]!.scope);
     for (const record of members) {
       const { key, scope, isId, isIdOpen, reason, request } = record;
-      // A conflict shares its key with a record whose own fate must stay on record.
-      if (reason === "conflict" && as !== "delivered") continue;
+      // One that was read under a taken id shares it with a record whose fate must stay on record.
+      const ownsKey = isId || splitKey(key) !== null && record.detail !== CONFLICT.detail;
+      if (reason === "conflict" && as !== "delivered" && !ownsKey) continue;
       const freesId = as === "discarded" && isId && !isIdOpen;
       ends.push({
         key,
@@ -121,6 +128,7 @@ function sameRequests(records: readonly Parked[]): Mark[] {
     }
     const reserve = reserves.at(-1)!;
     reserve.to = to;
+    if (records[from]!.origin) reserve.facts.keepsWhole = true;
     if (to > from + 1) reserve.facts.requests.push([from, to]);
     for (let i = 0; i < doubts; i++) permits.push({ kind: "permitted", from, to });
   }

@@ -123,7 +123,8 @@ function findKeys(
   const named = new NamedKeys(options.keys!);
   const missing = new Set(options.keys);
   const parked = new Set<string>();
-  for (const { records } of select(route, options)) {
+  for (const { file, records } of select(route, options)) {
+    if (options.as === "retry" && !options.newKey) checkWhole(route, file, records);
     for (const record of records) {
       if (!mayResolve(route, record, options.as)) throw onlyDiscarded(record.key);
       parked.add(record.key);
@@ -134,6 +135,21 @@ function findKeys(
   const waiting = mayWait ? open.map((batch) => planTakeOut(route, batch, named, parked)) : [];
   for (const { names } of waiting) names.forEach((name) => missing.delete(name));
   return { waiting: waiting.filter(({ marks }) => marks.length > 0), missing };
+}
+
+/** A part of an S3 object would be stored as another object, beside the one that may be there. */
+function checkWhole(route: Route, file: string, chosen: readonly Parked[]): void {
+  const requests = new Set(chosen.flatMap(({ request }) => request ?? []));
+  if (requests.size === 0) return;
+  const entries = new Set(chosen.map(({ entry }) => entry));
+  const members = [...parkedRecords(route, file)].filter((r) => requests.has(r.request ?? ""));
+  const kept = new Set(members.filter(({ origin }) => origin).map(({ request }) => request));
+  const left = members.find(({ request, entry }) => kept.has(request) && !entries.has(entry));
+  if (!left) return;
+  throw usageError(
+    "That is a part of a request that may have arrived, and its destination knows a repeat only " +
+      `when it is whole. Name all of it, with --key ${left.request}, or add --new-key.`,
+  );
 }
 
 function notParked(key: string): SpoolboxError {

@@ -1,5 +1,6 @@
 /** Takes waiting records out of their batches, so that `resolve` can discard them. */
 import { SpoolboxError } from "../../base/errors.ts";
+import { groupBy } from "../../base/group_by.ts";
 import type { Recovered } from "../../protocol/recover.ts";
 import { type Mark, parkMark } from "../../store/batches/marks.ts";
 import { contentOf } from "../../store/batches/open_batches.ts";
@@ -34,20 +35,21 @@ export function planTakeOut(
   if (found[0] && open.isHeld) {
     throw refusal(found[0], "a drain or an agent holds its batch. Try again when that has ended.");
   }
-  const indexes = new Set(found.map(({ index }) => index));
   const marks: Mark[] = [];
-  for (const match of found) {
-    const { index, request } = match;
-    if (index < (marks.at(-1)?.to ?? 0)) continue;
-    let end = request.from;
-    while (end < request.to && indexes.has(end)) end++;
+  for (const [request, matches] of groupBy(found, ({ request }) => request)) {
+    const isWhole = matches.length === request.members.length;
     const isDoubted = ledger.doubt(request.from).attempts > 0;
     // What was left of the request would go under another key, and so could arrive twice.
-    if (isDoubted && end < request.to) {
-      throw refusal(match, `its request may have arrived. Name all of it: --key ${request.key}`);
+    if (isDoubted && !isWhole) {
+      const why = `its request may have arrived. Name all of it: --key ${request.key}`;
+      throw refusal(matches[0]!, why);
     }
-    const span = end === request.to ? request : { from: index, to: index + 1 };
-    marks.push(parkMark(span, isDoubted ? "unknown" : "rejected", DETAIL));
+    const spans = isWhole
+      ? [request]
+      : matches.map(({ index }) => ({ from: index, to: index + 1 }));
+    for (const span of spans) {
+      marks.push(parkMark(span, isDoubted ? "unknown" : "rejected", DETAIL));
+    }
   }
   const names = found.flatMap(({ key, request }) => named.namesFor({ key, request: request.key }));
   return { open, names: new Set(names), marks };

@@ -1,11 +1,11 @@
 /** The fold of a batch's marks: what has happened to each of its records. */
-import type { Facts, Mark, MarkOf, Span } from "./marks.ts";
+import { type Facts, type Mark, type MarkOf, type Span, UNPARKED } from "./marks.ts";
 
 const STATES = ["waiting", "sending", "delivered", "parked"] as const;
 type RecordState = typeof STATES[number];
 const [WAITING, SENDING, DELIVERED, PARKED] = [0, 1, 2, 3];
 
-/** The past of a request that may have arrived. */
+/** The past of a record that may have arrived. Those of one request have the same. */
 interface Doubt {
   /** How many attempts may have arrived. */
   attempts: number;
@@ -27,6 +27,13 @@ const NO_DOUBT: Readonly<Doubt> = {
   inProgressSinceMs: null,
 };
 
+/** Records that one mark parked for one cause. */
+interface Parking extends Facts<"parked"> {
+  members: readonly number[];
+  /** They are a request, and all of it. */
+  isRequest: boolean;
+}
+
 export class Ledger {
   readonly header: Facts<"batch">;
   readonly count: number;
@@ -38,17 +45,23 @@ export class Ledger {
   /** Those since the last close. */
   reservations: MarkOf<"reserve">[] = [];
   /** Those since the last export. */
-  unexported: MarkOf<"parked">[] = [];
+  unexported: Parking[] = [];
   /** The number that the next export will have. */
   exports: number;
   /** The commands with no outcome yet, by the start of their request. */
   readonly commands = new Map<number, Facts<"command">>();
   /** What each agent said of its claim, by token. */
   readonly completions = new Map<string, string>();
+  /** Whether its destination has ever answered record by record. */
+  hasMixed = false;
+  /** Whether it was ever reserved for one that knows a repeat only as a whole request. */
+  keepsWhole = false;
 
   readonly #states: Uint8Array;
   readonly #counts = [0, 0, 0, 0];
   readonly #requestEnds: Uint32Array;
+  /** By their starts, the requests that leave out records which were final before them. */
+  readonly #scattered = new Map<number, readonly number[]>();
   readonly #doubts = new Map<number, Doubt>();
 
   constructor({ to, facts }: MarkOf<"batch">) {
@@ -71,6 +84,10 @@ export class Ledger {
     return this.#counts[STATES.indexOf(state)]!;
   }
 
+  get delivered(): number {
+    return this.#counts[DELIVERED]!;
+  }
+
   get isFinished(): boolean {
     return this.#counts[WAITING] === 0 && this.#counts[SENDING] === 0;
   }
@@ -88,19 +105,37 @@ export class Ledger {
    */
   *waiting(isInDoubt = (from: number): boolean => this.doubt(from).attempts > 0): Generator<Span> {
     for (let from = 0, to = 0; (from = this.nextWaiting(to)) < this.count;) {
-      to = isInDoubt(from) ? this.requestEnd(from) : from + 1;
+      to = isInDoubt(from) && this.requestEnd(from) || from + 1;
       yield { from, to };
     }
   }
 
-  /** The end of the request that was last reserved as starting at `from`; 0 if none was. */
+  /** The end of the request that was last reserved as starting at `from`; 0 if there is none. */
   requestEnd(from: number): number {
     return this.#requestEnds[from]!;
   }
 
-  /** Of the request that starts at `from`. */
-  doubt(from: number): Readonly<Doubt> {
-    return this.#doubts.size === 0 ? NO_DOUBT : this.#doubts.get(from) ?? NO_DOUBT;
+  /** The records of that request if it is scattered; null if they are all that it spans. */
+  scattered(from: number): readonly number[] | null {
+    return this.#scattered.size === 0 ? null : this.#scattered.get(from) ?? null;
+  }
+
+  /** The records of that request, or else this record alone. */
+  members(from: number): readonly number[] {
+    const length = this.requestEnd(from) - from;
+    if (length <= 1) return [from];
+    return this.scattered(from) ?? Array.from({ length }, (_, i) => from + i);
+  }
+
+  /** The records that a mark with this range is about: no mark changes one that is final. */
+  unsettled({ from, to }: Span): number[] {
+    const indexes: number[] = [];
+    for (let at = from; at < to; at++) if (!this.isFinal(at)) indexes.push(at);
+    return indexes;
+  }
+
+  doubt(index: number): Readonly<Doubt> {
+    return this.#doubts.size === 0 ? NO_DOUBT : this.#doubts.get(index) ?? NO_DOUBT;
   }
 
   apply(mark: Mark): void {
@@ -112,17 +147,21 @@ export class Ledger {
       case "delivered":
         return this.#set(from, to, DELIVERED);
       case "unavailable":
-        if (mark.facts) this.#doubts.set(from, { ...this.doubt(from), ...mark.facts });
+        if (mark.facts) this.#setDoubt(mark, { ...this.doubt(from), ...mark.facts });
         return this.#set(from, to, WAITING);
       case "unknown":
-        this.#doubts.set(from, this.#doubtAfter(mark));
+        this.#setDoubt(mark, this.#doubtAfter(mark));
         return this.#set(from, to, WAITING);
       case "permitted":
-        this.#doubts.set(from, { ...NO_DOUBT, attempts: this.doubt(from).attempts + 1 });
+        this.#setDoubt(mark, { ...NO_DOUBT, attempts: this.doubt(from).attempts + 1 });
         return this.#set(from, to, WAITING);
-      case "parked":
-        this.unexported.push(mark);
+      case "parked": {
+        const isRequest = this.requestEnd(from) === to;
+        this.unexported.push({ ...mark.facts, members: this.unsettled(mark), isRequest });
         return this.#set(from, to, PARKED);
+      }
+      case "mixed":
+        return this.#mixed(mark);
       case "command":
         this.commands.set(from, mark.facts);
         return;
@@ -155,17 +194,36 @@ export class Ledger {
     for (const { from: start, to: end, facts: reservation } of this.reservations) {
       const allOfThem = marksMayBeLost(reservation);
       for (let from = start; from < end;) {
-        const to = this.isFinal(from) ? from + 1 : this.requestEnd(from);
-        if (allOfThem ? !this.isFinal(from) : this.#states[from] === SENDING) {
+        // What a mixed outcome left is in no request, and is not sent until it is reserved again.
+        const to = this.isFinal(from) ? 0 : this.requestEnd(from);
+        if (to > 0 && (allOfThem || this.#states[from] === SENDING)) {
           found.set(from, { from, to, reservation });
         }
-        from = to;
+        from = to || from + 1;
       }
     }
     return [...found.values()];
   }
 
-  #doubtAfter({ from, facts }: MarkOf<"unknown">): Doubt {
+  #mixed(mark: MarkOf<"mixed">): void {
+    const { each, parked } = mark.facts;
+    const doubt = this.#doubtAfter({ from: mark.from, facts: { role: "retried" } });
+    this.hasMixed = true;
+    this.#setRequest(mark.from, 0);
+    this.unsettled(mark).forEach((at, i) => {
+      const cause = parked[each[i]! - UNPARKED.length];
+      const kind = UNPARKED[each[i]!] ?? "unknown";
+      if (cause) this.unexported.push({ ...cause, members: [at], isRequest: false });
+      else if (kind === "unknown") this.#doubts.set(at, doubt);
+      this.#set(at, at + 1, cause ? PARKED : kind === "delivered" ? DELIVERED : WAITING);
+    });
+  }
+
+  #setDoubt(span: Span, doubt: Doubt): void {
+    for (const at of this.unsettled(span)) this.#doubts.set(at, doubt);
+  }
+
+  #doubtAfter({ from, facts }: Pick<MarkOf<"unknown">, "from" | "facts">): Doubt {
     const { attempts, sinceMs, failedPasses, lostRounds } = this.doubt(from);
     return {
       attempts: attempts + 1,
@@ -183,21 +241,33 @@ export class Ledger {
 
   #reserve(mark: MarkOf<"reserve">): void {
     this.reservations.push(mark);
+    this.keepsWhole ||= mark.facts.keepsWhole === true;
     for (let at = mark.from; at < mark.to; at++) {
-      if (!this.isFinal(at)) this.#requestEnds[at] = at + 1;
+      if (!this.isFinal(at)) this.#setRequest(at, at + 1);
     }
     for (const [from, to] of mark.facts.requests) {
-      this.#requestEnds.fill(0, from, to);
+      let isScattered = false;
+      for (let at = from; at < to; at++) {
+        if (this.isFinal(at)) isScattered = true;
+        else this.#requestEnds[at] = 0;
+      }
       this.#requestEnds[from] = to;
+      if (isScattered) this.#scattered.set(from, this.unsettled({ from, to }));
     }
+  }
+
+  #setRequest(from: number, end: number): void {
+    this.#requestEnds[from] = end;
+    if (this.#scattered.size > 0) this.#scattered.delete(from);
   }
 
   #set(from: number, to: number, state: number): void {
     for (let at = from; at < to; at++) {
+      if (this.isFinal(at)) continue;
       this.#counts[this.#states[at]!]!--;
+      this.#counts[state]!++;
       this.#states[at] = state;
     }
-    this.#counts[state]! += to - from;
     if (this.commands.size > 0) this.commands.delete(from);
   }
 }

@@ -8,6 +8,10 @@ import { clip, decode, encode, NEWLINE, putAscii, putDigits } from "../../base/t
 import { ParkReasonSchema } from "../../records/record.ts";
 
 const maybeText = z.nullable(z.string());
+const Cause = z.object({ reason: ParkReasonSchema, detail: z.string() });
+
+/** What a `mixed` mark can say of a record that it does not park. */
+export const UNPARKED = ["delivered", "unavailable", "unknown"] as const;
 
 /** What each kind of mark says besides the range of records that it is about. */
 const FACTS = {
@@ -35,7 +39,12 @@ const FACTS = {
     atMs: z.optional(z.number()),
     /** Repeats were declared safe, by either option. */
     idempotent: z.boolean(),
-    /** The requests of several records. Any other record is a request by itself. */
+    /** Its destination knows a repeat only as a whole request. */
+    keepsWhole: z.optional(z.literal(true)),
+    /**
+     * The requests of several records, less any that are final by now. Any other record is a
+     * request by itself.
+     */
     requests: z.array(z.tuple([Count, Count])),
     position: z.optional(z.object({
       path: z.string(),
@@ -60,7 +69,13 @@ const FACTS = {
   unknown: z.optional(z.object({ role: z.enum(["retried", "lost_round"]) })),
   /** It may have arrived, and a person has said to send it again. */
   permitted: z.undefined(),
-  parked: z.object({ reason: ParkReasonSchema, detail: z.string() }),
+  parked: Cause,
+  /**
+   * The records of a request went different ways, and it is a request no more. Each has a place in
+   * `UNPARKED` followed by `parked`. It is one line because half of it would leave a part of the
+   * request in doubt, and that part would go again under a key that the destination has not seen.
+   */
+  mixed: z.object({ each: z.array(Count), parked: z.array(Cause) }),
   /** Ends every reservation: what has no outcome by now was not sent. */
   close: z.optional(z.object({ token: z.string(), as: z.string() })),
   /** The parked records and receipts for everything above are on disk. */
@@ -87,6 +102,20 @@ export const EXPORTED: Mark = { kind: "exported", from: 0, to: 0 };
 
 export function parkMark({ from, to }: Span, reason: ParkReason, detail: string): Mark {
   return { kind: "parked", from, to, facts: { reason, detail: clip(detail, MAX_DETAIL_BYTES) } };
+}
+
+/** What to record of one record of a request. */
+export type Part = typeof UNPARKED[number] | Facts<"parked">;
+
+export function mixedMark({ from, to }: Span, parts: readonly Part[]): Mark {
+  const parked: Facts<"parked">[] = [];
+  const each = parts.map((part) => {
+    if (typeof part === "string") return UNPARKED.indexOf(part);
+    const [last, detail] = [parked.at(-1), clip(part.detail, MAX_DETAIL_BYTES)];
+    if (last?.reason !== part.reason || last.detail !== detail) parked.push({ ...part, detail });
+    return UNPARKED.length + parked.length - 1;
+  });
+  return { kind: "mixed", from, to, facts: { each, parked } };
 }
 
 /** The heart of the promise: what may have arrived waits only if repeats were declared safe. */

@@ -1,24 +1,45 @@
 /** Requests of several records, whose key is all that a destination sees of them. */
+import type { Origin } from "../../base/destination.ts";
 import { DEFAULT_READ_LIMITS } from "../../base/limits.ts";
 import type { Hash } from "../../base/seams.ts";
 import { seriesKey } from "../../records/record.ts";
-import { type Batch, keyOf, requestKey, splitKey } from "./batch.ts";
+import { type Batch, jointKey, keyOf, requestKey, splitKey } from "./batch.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Span } from "./marks.ts";
 
+/** A request, with the records in its range that belong to it. */
+export interface Cut extends Span {
+  members: readonly number[];
+}
+
 /** Cuts a batch into its requests as last reserved. Any other record stands by itself. */
-export function* requestsOf(ledger: Ledger): Generator<Span> {
-  for (let from = 0, to = 0; from < ledger.count; from = to) {
-    to = from + 1;
-    const end = ledger.requestEnd(from);
-    while (to < end && ledger.stateOf(to) === ledger.stateOf(from)) to++;
+export function* requestsOf(ledger: Ledger): Generator<Cut> {
+  const isGiven = new Uint8Array(ledger.count);
+  for (let from = 0; from < ledger.count; from++) {
+    if (isGiven[from]) continue;
+    const all = ledger.members(from);
     // `--max-age` may have parked a part of one that never left, which is then no request.
-    if (to < end) {
-      for (let at = from; at < to; at++) yield { from: at, to: at + 1 };
-    } else {
-      yield { from, to };
-    }
+    const isWhole = all.every((at) => !isGiven[at] && ledger.stateOf(at) === ledger.stateOf(from));
+    const members = isWhole ? all : [from];
+    for (const at of members) isGiven[at] = 1;
+    yield { from, to: members.at(-1)! + 1, members };
   }
+}
+
+/** The key of a request that has these records. */
+export function keyOfAll(hash: Hash, batch: Batch, members: readonly number[]): string {
+  const [from, to] = [members[0]!, members.at(-1)! + 1];
+  return members.length === to - from
+    ? requestKey(hash, batch, from, to)
+    : jointKey(hash, members.map((at) => keyOf(batch, at)), batch.notes[from]?.scope);
+}
+
+/** One that may have arrived brings its origin along when `resolve` moves it to a new batch. */
+export function originOf(batch: Batch, ledger: Ledger, from: number, count: number): Origin {
+  const first = batch.notes[from]?.origin;
+  return first?.count === count
+    ? { writtenAt: first.writtenAt, batch: first.batch, from: first.from }
+    : { writtenAt: ledger.header.writtenAt, batch: batch.id, from };
 }
 
 /** The keys that one like `ID-7+100` stands for; null for any other, a hash of keys included. */
@@ -44,7 +65,7 @@ export interface Match {
   index: number;
   key: string;
   /** The request that it is in, which may be itself alone. */
-  request: Span & { key: string };
+  request: Cut & { key: string };
 }
 
 /** Keys that someone has named, each a record's or a request's. */
@@ -66,10 +87,10 @@ export class NamedKeys {
   }
 
   *matchesIn(hash: Hash, batch: Batch, ledger: Ledger): Generator<Match> {
-    for (const { from, to } of requestsOf(ledger)) {
-      const request = { from, to, key: requestKey(hash, batch, from, to) };
+    for (const cut of requestsOf(ledger)) {
+      const request = { ...cut, key: keyOfAll(hash, batch, cut.members) };
       const isNamed = this.#named.has(request.key);
-      for (let index = from; index < to; index++) {
+      for (const index of cut.members) {
         const key = keyOf(batch, index);
         if (isNamed || this.#named.has(key)) yield { index, key, request };
       }

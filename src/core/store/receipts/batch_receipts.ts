@@ -3,16 +3,9 @@ import { checksum, sumText } from "../../base/checksum.ts";
 import { lineAt, LinesBuffer } from "../../base/lines_buffer.ts";
 import type { Hash } from "../../base/seams.ts";
 import { keptBytes, type Note, type SetAside } from "../../records/record.ts";
-import {
-  type Batch,
-  countOf,
-  keyOf,
-  type NumberedBatch,
-  requestKey,
-  splitKey,
-} from "../batches/batch.ts";
+import { type Batch, countOf, keyOf, type NumberedBatch, splitKey } from "../batches/batch.ts";
 import type { Ledger } from "../batches/ledger.ts";
-import { requestsOf } from "../batches/requests.ts";
+import { keyOfAll, requestsOf } from "../batches/requests.ts";
 import { type NewReceipts, type ReceiptKind, receiptNames } from "./receipt_lines.ts";
 import type { Receipts } from "./receipts.ts";
 
@@ -148,10 +141,10 @@ function resolvedKeys({ resolved }: Batch): Map<string, string> {
 
 /** A key like `ID-7+100` names its records. A hash does not, so it needs a receipt of its own. */
 function* hashedRequests(hash: Hash, batch: Batch, ledger: Ledger): Generator<[string, string]> {
-  if (batch.notes.length === 0) return;
-  for (const { from, to } of requestsOf(ledger)) {
+  if (batch.notes.length === 0 && !ledger.hasMixed) return;
+  for (const { from, to, members } of requestsOf(ledger)) {
     if (to === from + 1 || ledger.stateOf(from) !== "delivered") continue;
-    const key = requestKey(hash, batch, from, to);
+    const key = keyOfAll(hash, batch, members);
     if (!key.includes("+")) yield [key, "delivered"];
   }
 }
