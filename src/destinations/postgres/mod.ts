@@ -1,12 +1,74 @@
-import { type Kind, LOGIN_RULES, TLS_RULES } from "../common/options.ts";
+/** PostgreSQL: one row for each record, under a unique key that makes a repeat harmless. */
+import {
+  DELIVERED,
+  type Destination,
+  type Outcome,
+  type Refusal,
+} from "../../core/base/destination.ts";
+import { KiB } from "../../core/base/limits.ts";
+import { type Kind, LOGIN_RULES, type SharedOptions, TLS_RULES } from "../common/options.ts";
+import { redactor } from "../common/secrets.ts";
+import { NATS_RULES, type NatsOptions } from "../nats/options.ts";
 import { POSTGRES_RULES, type PostgresOptions } from "./options.ts";
+import { readTableName } from "./table.ts";
+import { readTarget } from "./target.ts";
+import type { Writer } from "./writer.ts";
 
-export const POSTGRES: Kind<PostgresOptions> = {
+const DEFAULT_BATCH = 2000;
+const DEFAULT_BATCH_BYTES = 512 * KiB;
+
+export const POSTGRES: Kind<PostgresOptions & NatsOptions> = {
   name: "PostgreSQL",
   addresses: /^postgres(ql)?:/i,
   example: "postgres://HOST/DATABASE",
-  rules: { ...POSTGRES_RULES, ...LOGIN_RULES, ...TLS_RULES },
-  open() {
-    throw new Error("Not built yet");
+  rules: {
+    ...POSTGRES_RULES,
+    ...LOGIN_RULES,
+    ...TLS_RULES,
+    acceptDuplicateIds: NATS_RULES.acceptDuplicateIds,
   },
+  open: postgresDestination,
 };
+
+function postgresDestination(
+  url: string,
+  options: SharedOptions & PostgresOptions & NatsOptions,
+): Destination {
+  const target = readTarget(url, options);
+  const table = readTableName(options.table);
+  const redact = redactor([target.password ?? ""]);
+  const hide = <T extends Outcome>(outcome: T): T =>
+    outcome.kind === "delivered" ? outcome : { ...outcome, detail: redact(outcome.detail) };
+  /** One for each lane. */
+  const writers: Writer[] = [];
+
+  const connect = async (lane: number): Promise<Refusal | null> => {
+    // A pass with nothing to send needs none of the driver.
+    const { Writer } = await import("./writer.ts");
+    const opened = await Writer.open(target, table, options.acceptDuplicateIds ?? false);
+    if ("kind" in opened) return hide(opened);
+    writers[lane] = opened;
+    return null;
+  };
+
+  const name = `${target.address}, table ${table}`;
+  return {
+    identity: name,
+    label: name,
+    defaultBatch: DEFAULT_BATCH,
+    defaultBatchBytes: DEFAULT_BATCH_BYTES,
+    dropsRepeatsOf: "records",
+    prepare: (lane) => writers[lane]?.session.isOpen ? null : connect(lane),
+    async send(request) {
+      const outcomes = await writers[request.lane]!.write(request);
+      // An outage gives thousands of records the same outcome.
+      const hidden = new Map([...new Set(outcomes)].map((outcome) => [outcome, hide(outcome)]));
+      return outcomes.every(({ kind }) => kind === "delivered")
+        ? DELIVERED
+        : outcomes.map((outcome) => hidden.get(outcome)!);
+    },
+    async close() {
+      await Promise.all(writers.map((writer) => writer.session.close()));
+    },
+  };
+}

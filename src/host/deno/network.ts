@@ -57,3 +57,8 @@ export const network: Network = {
   refusesCertificate: (message) => /fatal alert: \w*(Certificate|UnknownCA)/.test(message),
   proxySetting: (name) => Deno.env.get(name.toLowerCase()) || Deno.env.get(name),
 };
+
+/** A variable of the environment, such as PGHOST. An empty one counts as not set. */
+export function variable(name: string): string | undefined {
+  return Deno.env.get(name) || undefined;
+}

@@ -1,0 +1,111 @@
+/** One connection, on `pg`, whose client never reconnects and never sends a statement again. */
+// @ts-types="@types/pg"
+import pg from "pg";
+import type { Refusal } from "../../core/base/destination.ts";
+import { nodeTls } from "../../host/deno/builtins.ts";
+import { within } from "../common/deadlines.ts";
+import { type Failure, judgeLogin, judgeTransaction } from "./errors.ts";
+import type { PostgresTarget } from "./target.ts";
+
+/** The server gives up first, so it can say that it stored nothing, and holds no lock for us. */
+const SERVER_SHARE_OF_TIMEOUT = 0.9;
+const GOODBYE_MS = 1000;
+
+export class Session {
+  readonly #client: pg.Client;
+  readonly #timeoutMs: number;
+  readonly #begin: string;
+  #isOpen = true;
+
+  static async open(target: PostgresTarget): Promise<Session | Refusal> {
+    const session = new Session(target);
+    const connected = session.#client.connect().then(() => session, judgeLogin);
+    const opened = await within(target.timeoutMs, connected);
+    if (opened !== session) session.#drop();
+    return opened ?? { kind: "unavailable", detail: session.#tooSlow("connection") };
+  }
+
+  private constructor(target: PostgresTarget) {
+    this.#client = new pg.Client(configOf(target));
+    this.#client.on("error", () => this.#drop());
+    this.#timeoutMs = target.timeoutMs;
+    const limit = `${Math.ceil(target.timeoutMs * SERVER_SHARE_OF_TIMEOUT)}ms`;
+    // Each setting lasts for one transaction, since a pooler lends the server's session to others.
+    // Only at this level of isolation does ON CONFLICT accept a row that it had to wait for.
+    this.#begin = `BEGIN ISOLATION LEVEL READ COMMITTED; SELECT
+      CASE WHEN current_setting('synchronous_commit') = 'off'
+        THEN set_config('synchronous_commit', 'local', true) END,
+      CASE WHEN current_setting('statement_timeout')::interval NOT BETWEEN '1ms' AND '${limit}'
+        THEN set_config('statement_timeout', '${limit}', true) END`;
+  }
+
+  get isOpen(): boolean {
+    return this.#isOpen;
+  }
+
+  /** Runs a statement in a transaction of its own, in one round trip. Rows mean that it is on disk. */
+  async run<Row extends object>(text: string, values: unknown[]): Promise<Row[] | Failure> {
+    if (!this.#isOpen) return { kind: "unavailable", detail: "The connection closed" };
+    const client = this.#client;
+    const steps = await within(
+      this.#timeoutMs,
+      Promise.allSettled([
+        client.query(this.#begin),
+        client.query<Row>(text, values),
+        client.query("COMMIT"),
+      ]),
+    );
+    if (!steps) {
+      this.#drop();
+      return { kind: "unknown", detail: this.#tooSlow("answer") };
+    }
+    const [, statement, commit] = steps;
+    const error = steps.find((step) => step.status === "rejected");
+    if (!error && statement.status === "fulfilled") return statement.value.rows;
+    const isRolledBack = commit.status === "fulfilled" && commit.value.command === "ROLLBACK";
+    const failure = judgeTransaction(error?.reason, isRolledBack);
+    // After a failover, the next connection may reach a better server.
+    if (failure.kind !== "rejected") await this.close();
+    return failure;
+  }
+
+  async close(): Promise<void> {
+    if (this.#isOpen) await within(GOODBYE_MS, this.#client.end());
+    this.#drop();
+  }
+
+  #drop(): void {
+    this.#isOpen = false;
+    this.#client.connection.stream.destroy();
+  }
+
+  #tooSlow(what: string): string {
+    return `No ${what} within ${this.#timeoutMs / 1000} s`;
+  }
+}
+
+function configOf(target: PostgresTarget): pg.ClientConfig {
+  const { host, port, database, user, password, applicationName, tls } = target;
+  return {
+    host,
+    port,
+    database,
+    user,
+    // Given no function, the driver would look for a password of its own.
+    password() {
+      if (password !== undefined) return password;
+      throw new Error("The server wants a password. Give it in PGPASSWORD or --creds-file");
+    },
+    application_name: applicationName,
+    pipeline: true,
+    sslnegotiation: "postgres",
+    ssl: tls !== null && {
+      ...tls.cert !== undefined && { cert: tls.cert, key: tls.key },
+      // As in libpq, an authority that is named is the only one.
+      ca: tls.ca ?? [...nodeTls().getCACertificates(), ...nodeTls().getCACertificates("system")],
+      // Said outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
+      rejectUnauthorized: true,
+      ...!tls.checksName && { checkServerIdentity: () => undefined },
+    },
+  };
+}
