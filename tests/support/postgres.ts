@@ -1,6 +1,6 @@
 /** A real PostgreSQL of the test's own. */
 import { dirname } from "@std/path";
-import { IS_ROOT, sleep, until, which } from "./sandbox.ts";
+import { IS_ROOT, Sandbox, scenario, sleep, until, which } from "./sandbox.ts";
 import { freePort } from "./server.ts";
 
 export const isInstalled = Boolean(which("postgres") && which("psql"));
@@ -10,9 +10,44 @@ export const UNPRIVILEGED = IS_ROOT
   ? ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
   : [];
 
+/** So that nothing of the tester's own database reaches a drain. */
+const NO_VARIABLES = Object.fromEntries(
+  Object.keys(Deno.env.toObject()).filter((name) => name.startsWith("PG")).map((
+    name,
+  ) => [name, ""]),
+);
+
+/** Gives a `scenario` whose tests share one server, and each have an empty table, `t`. */
+export function sharingOneServer(setUp = () => {}) {
+  let shared, server;
+  if (isInstalled) {
+    Deno.test.beforeAll(async () => {
+      server = await start(shared = new Sandbox());
+      await setUp(shared, server);
+    });
+    Deno.test.afterAll(() => shared.close());
+  }
+  return (name, ...rest) => {
+    const [run, needs = []] = rest.reverse();
+    scenario(name, ["postgres", "psql", ...needs], async (box) => {
+      await server.sql(`SET client_min_messages = error;
+        DROP SCHEMA public CASCADE; CREATE SCHEMA public; GRANT USAGE ON SCHEMA public TO public;
+        CREATE TABLE t (key text PRIMARY KEY, body jsonb)`);
+      const drain = (...args) => {
+        const { to = server.url, table = "t", env } = typeof args.at(-1) === "object"
+          ? args.pop()
+          : {};
+        const flags = ["--to", to, "--table", table, "--ignore-backoff", ...args];
+        return box.json("drain", ...flags, { env: { ...server.env, ...env } });
+      };
+      await run(box, { ...server, drain });
+    });
+  };
+}
+
 /** A server on which the user `me` needs no password, with an empty table `records`. */
 export async function start(box) {
-  const bin = dirname(which("postgres"));
+  const bin = dirname(Deno.realPathSync(which("postgres")));
   const directory = Deno.makeTempDirSync({ prefix: "spoolbox-pg-" });
   box.defer(() => Deno.removeSync(directory, { recursive: true }));
   const own = (path) => IS_ROOT && box.must(["chown", "nobody", path]);
@@ -68,8 +103,10 @@ export async function start(box) {
   };
   return {
     args: await freshTable("records"),
-    env: {},
+    env: NO_VARIABLES,
     storedKeys: async () => JSON.parse(await sql("SELECT json_agg(key) FROM records") || "[]"),
+    /** Valid JSON that `jsonb` cannot hold. */
+    badRecord: '{"n":"\\u0000"}',
     async restart() {
       await kill();
       await launch();
