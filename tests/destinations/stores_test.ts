@@ -11,7 +11,9 @@ import { range, scenario, until } from "../support/sandbox.ts";
 import * as seaweed from "../support/seaweed.ts";
 
 const IS_FULL = Deno.env.get("SPOOLBOX_FULL") === "1";
-const SIZE = IS_FULL ? { count: 100_000, kills: 20, batch: 1000 } : { count: 2000, kills: 3, batch: 100 };
+const SIZE = IS_FULL
+  ? { count: 100_000, kills: 20, batch: 1000 }
+  : { count: 2000, kills: 3, batch: 100 };
 
 /** `ids` gives the `id` of each stored record. `refusal` is what the store says of a bad one. */
 const STORES = {
@@ -37,7 +39,12 @@ function relay(box, store) {
   const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
   const redirect = (all) =>
     JSON.parse(JSON.stringify(all).replaceAll(address, `127.0.0.1:${listener.addr.port}`));
-  const self = { args: redirect(store.args), env: redirect(store.env), onRecord() {}, onReply() {} };
+  const self = {
+    args: redirect(store.args),
+    env: redirect(store.env),
+    onRecord() {},
+    onReply() {},
+  };
   const carry = async (near) => {
     using _ = near;
     using far = await Deno.connect({ hostname: "127.0.0.1", port: Number(port) });
@@ -74,7 +81,8 @@ function relay(box, store) {
  */
 async function ordeal(box, store, { name, count, kills, batch, isBad, restarts, afterKill }) {
   box.spool = `${box.path}/${name}`;
-  const line = (n) => JSON.stringify({ id: `${name} ${n}`, n: isBad?.(n) ? "\0" : n, pad: "x".repeat(150) });
+  const line = (n) =>
+    JSON.stringify({ id: `${name} ${n}`, n: isBad?.(n) ? "\0" : n, pad: "x".repeat(150) });
   box.write("a.jsonl", range(0, count).map((n) => `${line(n)}\n`).join(""));
   Deno.chmodSync(box.spool, 0o700);
 
@@ -82,7 +90,9 @@ async function ordeal(box, store, { name, count, kills, batch, isBad, restarts, 
   const sightings = new Uint32Array(count);
   let [killed, restart] = [0, null];
   await until(async () => {
-    const drain = box.start("drain", ...wire.args, "--batch", batch, "--ignore-backoff", { env: wire.env });
+    const drain = box.start("drain", ...wire.args, "--batch", batch, "--ignore-backoff", {
+      env: wire.env,
+    });
     const fatal = killed < kills ? (killed + 1) * count / (kills + 1) + batch / 2 : Infinity;
     wire.onReply = () => {};
     wire.onRecord = (n) => {
@@ -105,12 +115,15 @@ async function ordeal(box, store, { name, count, kills, batch, isBad, restarts, 
 }
 
 for (const [title, { isInstalled, start, ids, refusal }] of Object.entries(STORES)) {
-  const name = `${title} holds each record once after kills and a restart, and only the bad ones park`;
+  const name =
+    `${title} holds each record once after kills and a restart, and only the bad ones park`;
   scenario(name, isInstalled ? [] : [title], async (box) => {
     const store = await start(box);
     const check = async ({ name, count, isBad = () => false }) => {
       const times = Map.groupBy(await ids(store), (id) => id);
-      const wrong = range(0, count).filter((n) => (times.get(`${name} ${n}`)?.length ?? 0) !== (isBad(n) ? 0 : 1));
+      const wrong = range(0, count).filter((n) =>
+        (times.get(`${name} ${n}`)?.length ?? 0) !== (isBad(n) ? 0 : 1)
+      );
       assertEquals(wrong.slice(0, 5), [], `${wrong.length} records are not stored exactly once`);
       const { records } = await inspectParked(box.spool, { limit: 1000 });
       assertEquals(

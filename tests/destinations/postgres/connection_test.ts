@@ -33,7 +33,7 @@ function attempts(box, pg) {
     },
     async fails(reason, words, ...args) {
       const report = await drain(args);
-      assertMatch(report.problems[0]?.detail ?? "", words);
+      assertMatch(report.problems[0]?.message ?? "", words);
       assertEquals([args, report.delivered, reasons(report)], [args, 0, [reason]]);
       return report;
     },
@@ -186,7 +186,7 @@ scenario("a standby is misconfigured, and takes the records once it is promoted"
   const drain = () => box.json("drain", ...pg.args, "--ignore-backoff", { env: pg.env });
   const refused = await drain();
   assertEquals(reasons(refused), ["misconfigured"]);
-  assertMatch(refused.problems[0].detail, /read-only transaction.*primary/);
+  assertMatch(refused.problems[0].message, /read-only transaction.*primary/);
   await pg.sql("SELECT pg_promote()");
   assertEquals((await drain()).delivered, 3);
 });

@@ -29,12 +29,12 @@ test(
   async (box, pg) => {
     const exact = String
       .raw`{"n": 12345678901234567890123, "s": "é😀 \"'\\\t\n", "x": 0.10000000000000000001}`;
-    box.write("a.jsonl", `${lines(0, 2500)}${exact}\r\nnull\n`);
+    box.write("a.jsonl", `${lines(0, 2500)}${exact}\r\n[]\n`);
     assertEquals((await pg.drain()).delivered, 2502);
     const stored = (await pg.sql("SELECT body FROM t ORDER BY split_part(key, '-', 2)::int")).split(
       "\n",
     );
-    assertEquals(stored, [...range(0, 2500).map((n) => `{"n": ${n}}`), exact, "null"]);
+    assertEquals(stored, [...range(0, 2500).map((n) => `{"n": ${n}}`), exact, "[]"]);
     assertEquals(await pg.sql("SELECT count(DISTINCT xmin::text) FROM t"), "2");
   },
 );
@@ -142,7 +142,7 @@ test(
     box.write("a.jsonl", lines(0, 3));
     const { code, problems } = await pg.drain("--timeout", "1");
     assertEquals([code, await waiting(pg, "relation")], [75, 0]);
-    assertMatch(problems[0].detail, /statement timeout/);
+    assertMatch(problems[0].message, /statement timeout/);
     await release();
     assertEquals((await pg.drain()).delivered, 3);
   },
@@ -209,7 +209,7 @@ test(
     ) {
       const report = await pg.drain({ table, to });
       assertEquals([table, report.delivered, reasons(report)], [table, 0, ["misconfigured"]]);
-      assertMatch(report.problems[0].detail, words);
+      assertMatch(report.problems[0].message, words);
     }
     await pg.sql(
       "ALTER TABLE part SET LOGGED; ALTER TABLE parted ADD at date NOT NULL DEFAULT now()",
@@ -228,7 +228,7 @@ test("a missing table is answered with its CREATE, and a name stays a name", asy
   for (const [table, quoted] of Object.entries(names)) {
     box.append("a.jsonl", lines(0, 1));
     const { problems } = await pg.drain("--retarget", { table });
-    await pg.sql(/CREATE TABLE .*jsonb\)/.exec(problems[0].detail)[0]);
+    await pg.sql(/CREATE TABLE .*jsonb\)/.exec(problems[0].message)[0]);
     await pg.drain("--retarget", { table });
     assertEquals(await pg.sql(`SELECT count(*) FROM ${quoted}; SELECT count(*) FROM t`), "1\n0");
   }
@@ -258,7 +258,7 @@ test("a commit is waited for, even where synchronous_commit is off", async (box,
 test(
   "a database that is not UTF-8 stores what it can hold unchanged, and the rest parks",
   async (box, pg) => {
-    box.write("a.jsonl", '"é"\n"😀"\n"\\u00e8"\n');
+    box.write("a.jsonl", '["é"]\n["😀"]\n["\\u00e8"]\n');
     for (const [encoding, held] of [["LATIN1", ["è", "é"]], ["SQL_ASCII", ["é", "😀"]]]) {
       const name = encoding.toLowerCase();
       await pg.sql(`CREATE DATABASE ${name} ENCODING '${encoding}' TEMPLATE template0`);
@@ -266,7 +266,7 @@ test(
       const to = pg.url.replace(/postgres$/, name);
       const report = await pg.drain("--route", name, "--from", "start", { to });
       assertEquals([report.delivered, report.parked], [2, 1]);
-      assertEquals(await pg.sql("SELECT body #>> '{}' FROM t ORDER BY 1", name), held.join("\n"));
+      assertEquals(await pg.sql("SELECT body->>0 FROM t ORDER BY 1", name), held.join("\n"));
     }
   },
 );
