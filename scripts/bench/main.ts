@@ -6,6 +6,7 @@ import { history, limits } from "./limits.ts";
 import { WORK } from "./measure.ts";
 import { bundleLibrary } from "./ours.ts";
 import { installPeers } from "./peers.ts";
+import { stores } from "./stores.ts";
 import { wide } from "./wide.ts";
 
 const SUITES: Record<string, (pattern?: string) => Promise<void>> = {
@@ -13,6 +14,7 @@ const SUITES: Record<string, (pattern?: string) => Promise<void>> = {
   queue,
   idle,
   kills,
+  stores,
   wide,
   limits,
   history,

@@ -3,7 +3,7 @@
  * SPOOLBOX_FULL=1 it runs at full size.
  */
 import { assert, assertEquals, assertMatch, assertRejects } from "@std/assert";
-import { inspectParked } from "../../mod.ts";
+import { inspect, inspectParked } from "../../mod.ts";
 import { writeAll } from "../../src/host/deno/streams.ts";
 import * as opensearch from "../support/opensearch.ts";
 import * as postgres from "../support/postgres.ts";
@@ -106,9 +106,10 @@ async function ordeal(box, store, { name, count, kills, batch, isBad, restarts, 
     const { code, signal, stdout, stderr } = await drain.done;
     await restart;
     if (signal) return killed++, afterKill?.(), false;
-    const { waiting } = await box.json("inspect");
-    assert(waiting === 0 || restart, `It exited ${code}: ${stdout}${stderr}`);
-    return waiting === 0;
+    const { pending, inFlight, backlogBytes } = await inspect(box.spool);
+    const isDone = pending + inFlight + backlogBytes === 0;
+    assert(isDone || restart, `It exited ${code}: ${stdout}${stderr}`);
+    return isDone;
   }, "the spool to be drained");
   assertEquals([killed, restart !== null], [kills, Boolean(restarts)]);
   return sightings.filter((times) => times > 1).length;
@@ -125,7 +126,10 @@ for (const [title, { isInstalled, start, ids, refusal }] of Object.entries(STORE
         (times.get(`${name} ${n}`)?.length ?? 0) !== (isBad(n) ? 0 : 1)
       );
       assertEquals(wrong.slice(0, 5), [], `${wrong.length} records are not stored exactly once`);
-      const { records } = await inspectParked(box.spool, { limit: 1000 });
+      const records = [];
+      for (let page = {}; page.next !== null; records.push(...page.records)) {
+        page = await inspectParked(box.spool, { next: page.next });
+      }
       assertEquals(
         records.map(({ body, reason }) => [JSON.parse(body).id, reason]).sort(),
         range(0, count).filter(isBad).map((n) => [`${name} ${n}`, "rejected"]).sort(),

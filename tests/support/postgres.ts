@@ -45,8 +45,12 @@ export function sharingOneServer(setUp = () => {}) {
   };
 }
 
-/** A server on which the user `me` needs no password, with an empty table `records`. */
-export async function start(box) {
+/**
+ * A server on which the user `me` needs no password, with an empty table `records`.
+ *
+ * @param isTimed For a benchmark: it syncs, which a kill does not call for.
+ */
+export async function start(box, { isTimed = false } = {}) {
   const bin = dirname(Deno.realPathSync(which("postgres")));
   const directory = Deno.makeTempDirSync({ prefix: "spoolbox-pg-" });
   box.defer(() => Deno.removeSync(directory, { recursive: true }));
@@ -70,7 +74,7 @@ export async function start(box) {
 
   let server;
   const launch = async () => {
-    const listen = ["-p", `${port}`, "-h", "127.0.0.1", "-k", directory];
+    const listen = ["-p", `${port}`, "-h", "127.0.0.1", "-k", directory, `--fsync=${isTimed}`];
     server = box.exec([...UNPRIVILEGED, `${bin}/postgres`, "-D", directory, ...listen], {
       cwd: "/",
     });
@@ -97,12 +101,9 @@ export async function start(box) {
   await launch();
 
   const url = `postgres://me@127.0.0.1:${port}/postgres`;
-  const freshTable = async (name) => {
-    await sql(`CREATE TABLE ${name} (key text PRIMARY KEY, body jsonb)`);
-    return ["--to", url, "--table", name];
-  };
+  await sql("CREATE TABLE records (key text PRIMARY KEY, body jsonb)");
   return {
-    args: await freshTable("records"),
+    args: ["--to", url, "--table", "records"],
     env: NO_VARIABLES,
     storedKeys: async () => JSON.parse(await sql("SELECT json_agg(key) FROM records") || "[]"),
     /** Valid JSON that `jsonb` cannot hold. */
@@ -118,7 +119,6 @@ export async function start(box) {
     /** For `psql`. */
     variables,
     sql,
-    freshTable,
     /** Writes a file that only the server may read. */
     async put(name, text) {
       Deno.writeTextFileSync(`${directory}/${name}`, text, { mode: 0o600 });

@@ -71,7 +71,7 @@ export function judgeLogin(error: unknown): Refusal {
   if (isFromServer(error)) {
     // PgBouncer has one code for everything.
     const isPoolersRefusal = error.code === "08P01" &&
-      /authentication|no such|not allowed|SSL required/i.test(detail);
+      /authentication|no such|not allowed|SSL required|config error/i.test(detail);
     return isPoolersRefusal ? { kind: "misconfigured", detail } : asRefusal(judge(error));
   }
   if (/does not support SSL/.test(detail)) {

@@ -28,6 +28,7 @@ export interface TableFacts {
   /** It, or one of its partitions. */
   unlogged: string | null;
   hasColumns: boolean;
+  hasRule: boolean;
   /** Another column that no row of ours would fill. */
   unfilled: string | null;
   mayReadBody: boolean;
@@ -48,6 +49,8 @@ export const DESCRIBE_TABLE = `
     (SELECT count(*) = 2 FROM columns
       WHERE (attname::text, atttypid::regtype::text) IN (('key', 'text'), ('body', 'jsonb')))
       AS "hasColumns",
+    EXISTS (SELECT FROM pg_rewrite
+      WHERE ev_class = to_regclass($1) AND ev_type = '3' AND ev_enabled <> 'D') AS "hasRule",
     (SELECT min(quote_ident(attname)) FROM columns
       WHERE attname NOT IN ('key', 'body') AND attnotnull AND NOT atthasdef AND attidentity = ''
       AND (SELECT typdefault IS NULL FROM pg_type WHERE oid = atttypid)
@@ -68,6 +71,9 @@ export function faultOfTable(table: string, facts: TableFacts): string | null {
   if (!facts.isTable) return "That is a view or the like. Name an ordinary or partitioned table";
   if (!facts.hasColumns) {
     return "The table needs the columns key text PRIMARY KEY and body jsonb. Alter it, or name another";
+  }
+  if (facts.hasRule) {
+    return "The table has a rule for INSERT, which ON CONFLICT cannot work with. Use a trigger";
   }
   if (facts.unlogged !== null) {
     return "The table is unlogged, so a crash would empty it. " +

@@ -157,10 +157,11 @@ test(
   ["pgbouncer"],
   async (box, pg) => {
     const port = freePort();
+    const users = await pg.put("users.txt", '"me" ""\n');
     const config = await pg.put(
       "pgbouncer.ini",
       `[databases]\npostgres = host=127.0.0.1 port=${pg.port} user=me\n[pgbouncer]
-listen_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = any
+listen_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = trust\nauth_file = ${users}
 pool_mode = transaction\ndefault_pool_size = 2\n`,
     );
     await daemon(box, [...UNPRIVILEGED, "/usr/sbin/pgbouncer", config], port, { cwd: "/" });

@@ -1,6 +1,6 @@
 /** What becomes of each record, on a real PostgreSQL. */
 import { assert, assertEquals, assertMatch } from "@std/assert";
-import { inspectParked, send } from "../../../mod.ts";
+import { inspectParked } from "../../../mod.ts";
 import { sharingOneServer } from "../../support/postgres.ts";
 import { lines, range, reasons, record, until } from "../../support/sandbox.ts";
 
@@ -151,25 +151,23 @@ test(
 test(
   "a deadlock, a full disk or a lost session parks nothing, even while halving",
   async (box, pg) => {
-    box.write("a.jsonl", `${lines(0, 2)}${pg.badRecord}\n${lines(2, 8)}`);
-    for (
-      const fault of [
-        "RAISE deadlock_detected",
-        "RAISE disk_full",
-        "PERFORM pg_terminate_backend(pg_backend_pid())",
-      ]
-    ) {
-      await pg.sql(
-        `DROP TRIGGER IF EXISTS f ON t; ${
-          trigger(`IF NEW.body->>'n' = '7' THEN ${fault}; END IF`)
-        }`,
-      );
-      await pg.drain("--max-seconds", "0.3");
-      assertEquals((await parked(box)).map(({ body }) => body), [pg.badRecord], fault);
+    await pg.sql(
+      `CREATE SEQUENCE tries; ${
+        trigger(`IF NEW.body->>'n' = '0' THEN CASE nextval('tries')
+      WHEN 1 THEN RAISE deadlock_detected;
+      WHEN 2 THEN RAISE disk_full;
+      WHEN 3 THEN PERFORM pg_terminate_backend(pg_backend_pid());
+      ELSE END CASE; END IF`)
+      }`,
+    );
+    box.write("a.jsonl", `${lines(0, 7)}${pg.badRecord}\n`);
+    for (const words of [/40P01/, /53100/, /57P01/]) {
+      const report = await pg.drain();
+      assertEquals([report.code, report.delivered, report.parked], [75, 0, 0]);
+      assertMatch(report.problems[0].message, words);
     }
-    await pg.sql("DROP TRIGGER f ON t");
-    await pg.drain();
-    assertEquals([await pg.sql("SELECT count(*) FROM t"), (await parked(box)).length], ["8", 1]);
+    assertEquals((await pg.drain()).delivered, 7);
+    assertEquals((await parked(box)).map(({ body }) => body), [pg.badRecord]);
   },
 );
 
@@ -201,7 +199,7 @@ test(
         ["unlogged", /ALTER TABLE unlogged SET LOGGED/],
         ["parted", /ALTER TABLE part SET LOGGED/],
         ["a_view", /view/],
-        ["ruled", /rules/i],
+        ["ruled", /a rule for INSERT/],
         ["numbered", /maximum value of sequence/],
         ["t", /permission denied.*needs INSERT/, pg.url.replace("me@", "stranger@")],
         ["t", /database "postgresx" does not exist/, `${pg.url}x`],
@@ -234,15 +232,13 @@ test("a missing table is answered with its CREATE, and a name stays a name", asy
   }
 });
 
-test("a key may be any text but NUL, of any length", async (box, pg) => {
+test("a key may be any text, of any length", async (box, pg) => {
   const ids = ["it's", '{a,"b"}\\', "NULL", "é😀\n\t", " a ", "é".repeat(255)];
   const long = range(0, 500).map(() => crypto.randomUUID()).join("");
   box.write("a.jsonl", [...ids, long].map((id) => `${JSON.stringify({ id })}\n`).join(""));
-  await send(box.spool, '{"nul":1}', { id: "a\0b" }).then(() => ids.nul = 1, () => ids.nul = 0);
   assertEquals((await pg.drain("--id-field", "id")).delivered, 7);
   const stored = JSON.parse(await pg.sql("SELECT json_agg(key) FROM t WHERE key = body->>'id'"));
   assertEquals(stored.sort(), [...ids].sort());
-  console.log(ids.nul, await parked(box));
 });
 
 test("a commit is waited for, even where synchronous_commit is off", async (box, pg) => {
