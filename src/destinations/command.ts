@@ -4,6 +4,7 @@ import {
   type Destination,
   type Outcome,
   type Request,
+  type Result,
 } from "../core/base/destination.ts";
 import { errnoOf, messageOf, usageError } from "../core/base/errors.ts";
 import { MAX_DETAIL_BYTES } from "../core/base/limits.ts";
@@ -11,6 +12,7 @@ import type { Child } from "../core/base/seams.ts";
 import { files } from "../host/deno/files.ts";
 import { spawn } from "../host/deno/spawn.ts";
 import { printToStderr } from "../host/deno/streams.ts";
+import { OutcomeFiles } from "./command_outcomes.ts";
 import { listedCodes } from "./common/codes.ts";
 import { within } from "./common/deadlines.ts";
 import { type SharedOptions, timeoutMs, tooSlow } from "./common/options.ts";
@@ -46,7 +48,7 @@ export function commandDestination(
   const redact = redactor(args.filter((arg) => /^\S+:\/\/\S+$|^[\w-]+: /.test(arg)));
   const listed = listedCodes(options);
 
-  const start = (request: Request): Child =>
+  const start = (request: Request, outcomes: OutcomeFiles): Child =>
     spawn.start(program, {
       args,
       env: {
@@ -54,14 +56,15 @@ export function commandDestination(
         SPOOLBOX_ATTEMPT: String(request.attempt),
         SPOOLBOX_SCOPE: request.scope ?? "",
         SPOOLBOX_FILES: request.files.length > 0 ? request.writeFiles() : "",
+        ...outcomes.make(),
       },
       stdout: options.commandOutputToStderr ? "piped" : "inherit",
     });
 
-  const send = async (request: Request): Promise<Outcome> => {
+  const run = async (request: Request, outcomes: OutcomeFiles): Promise<Result> => {
     let child: Child;
     try {
-      child = start(request);
+      child = start(request, outcomes);
     } catch (error) {
       return {
         kind: "misconfigured",
@@ -91,11 +94,16 @@ export function commandDestination(
     }
 
     const code = status && !status.signal ? status.code : null;
-    if (code === 0) return DELIVERED;
+    if (code === 0) return outcomes.read(DELIVERED, redact);
     const cause = !status ? tooSlow(options, "exit") : status.signal ?? `Exit ${status.code}`;
     const said = redact(stderr).trim().slice(-(MAX_DETAIL_BYTES - 64));
     const kind = code === null ? "unknown" : listed.get(code) ?? KINDS[code] ?? "unknown";
-    return { kind, detail: said ? `${cause}: ${said}` : cause };
+    return outcomes.read({ kind, detail: said ? `${cause}: ${said}` : cause }, redact);
+  };
+
+  const send = (request: Request): Promise<Result> => {
+    const outcomes = new OutcomeFiles(request);
+    return run(request, outcomes).finally(() => outcomes.remove());
   };
 
   return { identity: JSON.stringify(argv), label: `command ${program}`, carriesFiles: true, send };

@@ -29,6 +29,7 @@ function checkDropped(line, { dropKeys = [] }) {
 function network(world, process, route, options) {
   const { random, machine } = world;
   const oracle = world.oracles[route];
+  const store = world.stores[route];
   const mayRepeat = options.idempotent || options.atLeastOnce;
   const keysSent = new Set();
   const refusal = (chance) =>
@@ -42,47 +43,65 @@ function network(world, process, route, options) {
       return refused && Promise.resolve(refused);
     },
     probe: () => Promise.resolve(refusal(0.3)),
-    async send({ key, body, files, count, attempt }) {
+    dropsRepeatsOf: store && world.knows,
+    async send(request) {
+      const { key, body, files, count, attempt } = request;
       if (keysSent.has(key)) world.counts.retriesInAPass++;
       keysSent.add(key);
       const lines = decode(body).trimEnd().split("\n");
-      const isPoison = lines.some((line) => numberOf(line) === world.poison);
-      const isUnknown = world.isFaulty && world.unknownChance > 0 &&
-        random.chance(world.unknownChance);
-      const kind = isPoison || isUnknown
-        ? "unknown"
-        : !world.isFaulty || random.chance(0.8)
-        ? "delivered"
-        : random.pick([
-          "unavailable",
-          "misconfigured",
-          "rejected",
-          "rejected",
-          "unknown",
-          "unknown",
-        ]);
+      const isByRecord = world.knows === "records" || world.knows === "lists";
+      const isMixed = isByRecord && random.chance(0.7);
+      const whole = isMixed ? null : kindFor(world, lines);
+      const kinds = lines.map((line) => whole ?? kindFor(world, [line]));
       machine.step(process);
       checkFiles(lines[0], files.map((file) => Array.from(file.chunks(), decode).join("")));
       for (const line of lines) {
         checkDropped(line, options);
         if (options.dropKeys) oracle.sentDropped.add(numberOf(line));
       }
-      if (kind === "delivered" || kind === "unknown" && !isPoison && random.chance(0.6)) {
-        for (const line of lines) oracle.arrive(line, key, mayRepeat);
+      const arrives = (kind, some) =>
+        kind === "delivered" || kind === "unknown" && !hasPoison(world, some) && random.chance(0.6);
+      const seen = { attempt, origin: request.origin(), ...world.mutant.request?.(request) };
+      if (isByRecord) {
+        for (const [i, line] of lines.entries()) {
+          const isStored = arrives(kinds[i], [line]);
+          if (store) kinds[i] = store.takeRecord(seen, request.keyOf(i), line, kinds[i], isStored);
+          else if (isStored) oracle.arrive(line, request.keyOf(i), mayRepeat);
+        }
+      } else if (arrives(whole, lines)) {
+        if (store) store.takeRequest(seen.origin, lines);
+        else for (const line of lines) oracle.arrive(line, key, mayRepeat);
         oracle.mustBeBound = true;
       }
       if (random.chance(0.5)) await machine.sleep(random.pick([0.1, 0.1, 2, 200_000]));
       machine.step(process, 2);
-      return {
+      const outcomeOf = (kind) => ({
         kind,
         detail: kind,
         tooLarge: count > 1 && random.chance(0.5),
         retryAfterSeconds: random.pick([undefined, undefined, 0.01, 60]),
         isInProgress: options.idempotent && attempt > 1 && random.chance(0.5),
         isOutage: random.chance(0.3),
-      };
+        // Otherwise little that is in doubt would ever be parked, and so retried.
+        ...store && kind === "unknown" && random.chance(0.3) && { isFinal: true, detail: "final" },
+      });
+      if (new Set(kinds).size > 1) world.counts.mixed++;
+      return isMixed || kinds.includes("conflict") ? kinds.map(outcomeOf) : outcomeOf(whole);
     },
   };
+}
+
+function hasPoison(world, lines) {
+  return lines.some((line) => numberOf(line) === world.poison);
+}
+
+function kindFor(world, lines) {
+  const { random, isFaulty, unknownChance } = world;
+  const isUnknown = isFaulty && unknownChance > 0 && random.chance(unknownChance);
+  if (hasPoison(world, lines) || isUnknown) return "unknown";
+  if (!isFaulty || random.chance(world.knows ? 0.6 : 0.8)) return "delivered";
+  const others = ["unavailable", "misconfigured", "rejected", "rejected", "unknown", "unknown"];
+  return random.pick(world.knows ? [...others, "unavailable", "unavailable"] : others);
 }
 
 export function runDrain(world, process, route) {
@@ -92,7 +111,7 @@ export function runDrain(world, process, route) {
     ...world.reading(route),
     idempotent: world.toFile ? false : random.chance(world.idempotentChance),
     atLeastOnce: random.chance(world.atLeastOnceChance),
-    batch: random.pick([undefined, undefined, 2, 5]),
+    batch: random.pick(world.knows ? [undefined, 3, 5, 20] : [undefined, undefined, 2, 5]),
     concurrency: world.toFile ? 1 : random.pick([1, 1, 3]),
     maxRecords: sometimes(0.3, 1 + random.int(4)),
     splitRejected: random.chance(0.3),
@@ -194,10 +213,16 @@ export async function runResolve(world, { seams }, route) {
   const { random } = world;
   const oracle = world.oracles[route];
   const as = random.pick(["retry", "retry", "delivered", "discarded"]);
-  const chosen = (await parkedRecords(seams, route))
-    .filter(({ body }) =>
-      random.chance(0.7) && (as !== "delivered" || world.hasArrived(route, numberOf(body)))
-    );
+  // To retry a part of an object is to ask for a second one.
+  const picks = new Map();
+  const isPicked = ({ key, request }) => {
+    const name = world.knows === "requests" && request || key;
+    if (name === key || !picks.has(name)) picks.set(name, random.chance(0.7));
+    return picks.get(name);
+  };
+  const chosen = (await parkedRecords(seams, route)).filter((record) =>
+    isPicked(record) && (as !== "delivered" || world.hasArrived(route, numberOf(record.body)))
+  );
   if (chosen.length === 0) return;
   for (const { key, body } of chosen) {
     if (as === "retry") oracle.permit(numberOf(body));

@@ -38,6 +38,11 @@ export const POLICY_MUTANTS = {
   "a malformed claim swept as torn": withClaimsReadAs(() => ""),
   "--at-least-once when nobody asked": { options: { atLeastOnce: true } },
   "--at-least-once ignored": { options: { atLeastOnce: false } },
+  "a doubt that is forgotten": { request: () => ({ attempt: 1 }) },
+  "a doubt that is made up": { request: ({ attempt }) => ({ attempt: attempt + 1 }) },
+  "an origin that changes with each attempt": {
+    request: (request) => ({ origin: { ...request.origin(), writtenAt: request.attempt } }),
+  },
 };
 
 /** Shared plumbing. A sync is named by these frames and by the first one that is not among them. */

@@ -51,14 +51,16 @@ export class Oracle {
   }
 
   /** Once all is quiet, each record is in exactly one place. */
-  balance(owed, parked, discarded, report) {
+  balance(owed, parked, discarded, report, store) {
     const parkedOnce = new Set(parked.map(({ body }) => numberOf(body)));
     demand(parkedOnce.size === parked.length, "Repeated: a record is parked twice");
     const records = new Set([...owed, ...this.arrivals.keys(), ...parkedOnce, ...discarded]);
     for (const n of records) {
       demand(this.arrivals.has(n) || parkedOnce.has(n) || discarded.has(n), `Lost: record ${n}`);
     }
-    const corrupt = parked.find(({ reason }) => reason === "corrupt" || reason === "conflict");
+    const corrupt = parked.find(({ reason, body }) =>
+      reason === "corrupt" || reason === "conflict" && !store?.isTaken(numberOf(body))
+    );
     demand(!corrupt, `Lost: ${corrupt?.detail}`);
     const undone = parked.find(({ detail, body }) =>
       detail.includes("--drop-key") && this.sentDropped.has(numberOf(body))

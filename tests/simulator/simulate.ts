@@ -24,6 +24,7 @@ import { KILLED, Machine } from "./machine.ts";
 import { checkMemory } from "./memory_oracle.ts";
 import { demand, numberOf, Oracle } from "./oracle.ts";
 import { Producers, SPOOL } from "./producers.ts";
+import { Store } from "./stores.ts";
 
 /** Refusals that overlap and faults can rightly cause. */
 const EXPECTED =
@@ -35,9 +36,13 @@ const PLAIN_UNKNOWN = /^(unknown$|Its sender died|The machine stopped)/;
 /** Some schedules lean towards what chance alone seldom brings about. */
 const LEANINGS = [null, null, null, "long logs", "a late --drop-key", null, null, "long logs"];
 
+/** What the destination drops repeats of. One with `lists` answers by record, and drops none. */
+const KNOWS = [null, "records", null, "requests", null, "lists", null, "records", null];
+
 /** Throws if the promise is broken. `mutant` may spoil the machine, seams or a drain's options. */
 export async function simulate(seed, mutant = {}) {
-  const world = new World(seeded(seed), mutant, LEANINGS[seed % LEANINGS.length]);
+  const [leaning, knows] = [LEANINGS, KNOWS].map((list) => list[seed % list.length]);
+  const world = new World(seeded(seed), mutant, leaning, knows);
   await world.machine.run(world.play());
   return world.statistics();
 }
@@ -47,10 +52,13 @@ class World {
   leases = new Set();
   agents = new Set();
   #failure = null;
+  #mishaps = 0;
+  #running = new Set();
   counts = {
     kills: 0,
     powerCuts: 0,
     retriesInAPass: 0,
+    mixed: 0,
     exhausted: 0,
     ambiguous: 0,
     memoryChecks: 0,
@@ -58,13 +66,15 @@ class World {
   /** Set once someone has added `--drop-key`. */
   #dropKeys;
 
-  constructor(random, mutant, leaning) {
+  constructor(random, mutant, leaning, knows) {
     // Up to 16 lines are remembered in the cursor, and more in `lines/`.
     this.hasLongLogs = leaning === "long logs";
     this.random = random;
     this.mutant = mutant;
     this.machine = new Machine(random);
     this.toFile = random.chance(0.2);
+    this.knows = this.toFile ? null : knows;
+    const isStore = this.knows === "records" || this.knows === "requests";
     this.carriesFiles = !this.toFile;
     this.idField = random.chance(0.2) ? "id" : undefined;
     this.deletes = random.chance(0.15);
@@ -76,14 +86,20 @@ class World {
     if (leaning === "a late --drop-key" && !this.toFile && !this.idField) {
       Object.assign(this, { addsDropKey: true, idempotentChance: 1, unknownChance: 0.5 });
     }
+    if (isStore) this.idempotentChance = 0;
     this.poison = random.chance(0.1) ? 2 : null;
     this.routes = random.chance(0.12) ? ["default", "second"] : ["default"];
     this.oracles = Object.fromEntries(this.routes.map((route) => [route, new Oracle()]));
+    this.stores = Object.fromEntries(
+      this.routes.map((
+        route,
+      ) => [route, isStore ? new Store(this, this.oracles[route]) : undefined]),
+    );
     this.producers = new Producers(this);
     // Each run leaves some things out, so that the rest meet more often.
     this.weights = Object.entries({
       drain: 4,
-      agent: this.toFile ? 0 : 2,
+      agent: this.toFile || isStore ? 0 : 2,
       send: 2,
       resolve: 2,
       release: 1,
@@ -114,6 +130,7 @@ class World {
     };
     machine.onPowerCut = (cut) => {
       this.counts.powerCuts++;
+      this.#mishaps++;
       const spool = disk.find(SPOOL);
       if (spool) spool.isJournaled = true;
       try {
@@ -124,6 +141,11 @@ class World {
       this.#checkMemory();
     };
     mutant.machine?.(machine);
+  }
+
+  /** Power cuts, and processes that did not end well. One that is killed asleep counts at once. */
+  get mishaps() {
+    return this.#mishaps + [...this.#running].filter(({ isAlive }) => !isAlive).length;
   }
 
   pathOf(route) {
@@ -162,21 +184,27 @@ class World {
   async command(run) {
     const process = this.machine.spawn(this.isFaulty ? this.faults : {});
     process.seams = this.mutant.seams?.(process.seams) ?? process.seams;
+    this.#running.add(process);
     try {
       const report = await run(process);
       this.machine.trace(process, "ends", report);
+      if (!process.isAlive || report?.problems?.some(({ reason }) => EXPECTED.test(reason))) {
+        this.#mishaps++;
+      }
       const damage = report?.problems?.find(({ reason }) =>
         reason === "damaged" || reason === "ambiguous" && this.producers.doubtful.size === 0
       );
       demand(!damage, `Stuck: ${damage?.path}: ${damage?.message}`);
       return process.isAlive ? report : undefined;
     } catch (error) {
+      this.#mishaps++;
       const isRefusal = errnoOf(error) !== null || error instanceof SpoolboxError &&
           (EXPECTED.test(error.code) ||
             /There is no process|has been dropping/.test(error.message));
       if (error === KILLED) this.counts.kills++;
       else if (!isRefusal || !this.isFaulty) this.#failure ??= error;
     } finally {
+      this.#running.delete(process);
       this.machine.end(process);
       this.#checkMemory();
     }
@@ -296,15 +324,15 @@ class World {
       const back = parked.find((record) => oracle.resolved.has(record.key) && !isRepeat(record));
       demand(!back, `Repeated: ${back?.key} was resolved, and is parked again: ${back?.detail}`);
       this.counts.exhausted += parked.filter(({ reason }) => reason === "exhausted").length;
-      const needless = this.atLeastOnceChance === 1 &&
+      const needless = (this.atLeastOnceChance === 1 || this.stores[route]) &&
         parked.find(({ detail }) => PLAIN_UNKNOWN.test(detail));
-      demand(!needless, `Parked under --at-least-once: ${needless?.detail}`);
+      demand(!needless, `Parked though repeats are safe: ${needless?.detail}`);
       const discarded = new Set();
       for (const [key, n] of oracle.discards) {
         if ((await lookUpKey(seams, SPOOL, key, { route })).state === "discarded") discarded.add(n);
       }
       if (this.toFile) this.#readOutput(route, parked);
-      oracle.balance(producers.records, parked, discarded, report);
+      oracle.balance(producers.records, parked, discarded, report, this.stores[route]);
     });
     const logs = [...machine.disk.find(`${this.pathOf(route)}/audit`)?.entries ?? []]
       .filter(([name]) => name.endsWith(".log")).map(([, node]) => decode(node.data));

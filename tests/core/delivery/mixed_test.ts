@@ -1,6 +1,7 @@
 /** An outcome for each record of a request. */
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
-import { drain, inspect, inspectKey, inspectParked, recover, resolve } from "../../../mod.ts";
+import { drain, host, inspect, inspectKey, inspectParked, recover, resolve } from "../../../mod.ts";
+import { drain as drainOn } from "../../../src/core/commands/drain/drain.ts";
 import { lines, range, reasons, scenario } from "../../support/sandbox.ts";
 
 const now = { ignoreBackoff: true };
@@ -140,9 +141,14 @@ scenario("a store with one broken part exhausts nothing", async (box) => {
   box.write("a.jsonl", lines(0, 40));
   const answer = (numbers) => numbers.map((n) => n % 2 ? "unknown" : "delivered");
   const to = store(answer, BY_RECORD);
-  // With a deadline this near, no pass waits to try again.
-  for (const _ of range(0, 14)) await drain(box.spool, { to, batch: 4, maxSeconds: 0.049, ...now });
+  let sleptMs = 0;
+  const monotonicMs = () => performance.now() + sleptMs;
+  const clock = { nowMs: Date.now, monotonicMs, sleep: (ms) => Promise.resolve(sleptMs += ms) };
+  for (const _ of range(0, 14)) {
+    await drainOn({ ...host, clock }, box.spool, to, { batch: 4, ...now });
+  }
   const { delivered } = await inspect(box.spool);
+  assert(delivered > 4, "it went past the first request");
   assertEquals(await parkedOf(box.spool), []);
   const healed = await drain(box.spool, { to: inTurn([], BY_RECORD), ...now });
   assertEquals(delivered + healed.delivered, 40);

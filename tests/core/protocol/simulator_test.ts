@@ -9,15 +9,15 @@ Deno.test(
   "2,000 schedules of faults lose nothing, repeat nothing and never stick",
   options,
   async () => {
-    const totals = { kills: 0, powerCuts: 0, retriesInAPass: 0, exhausted: 0, memoryChecks: 0 };
+    const totals = {};
     for (let seed = 0; seed < 2000; seed++) {
       const counts = await simulate(seed).catch((cause) => {
         throw new Error(`Replay it with: deno task simulate 1 ${seed}`, { cause });
       });
-      for (const name in totals) totals[name] += counts[name];
+      for (const name in counts) totals[name] = (totals[name] ?? 0) + counts[name];
     }
     assert(totals.kills > 2000 && totals.powerCuts > 2000 && totals.memoryChecks > 2000);
-    assert(totals.retriesInAPass > 200 && totals.exhausted > 0);
+    assert(totals.retriesInAPass > 200 && totals.exhausted > 0 && totals.mixed > 400);
   },
 );
 
