@@ -143,7 +143,11 @@ scenario("a store with one broken part exhausts nothing", async (box) => {
   const to = store(answer, BY_RECORD);
   let sleptMs = 0;
   const monotonicMs = () => performance.now() + sleptMs;
-  const clock = { nowMs: Date.now, monotonicMs, sleep: (ms) => Promise.resolve(sleptMs += ms) };
+  const clock = {
+    nowMs: Date.now,
+    monotonicMs,
+    sleep: (ms) => Promise.resolve(void (sleptMs += ms)),
+  };
   for (const _ of range(0, 14)) {
     await drainOn({ ...host, clock }, box.spool, to, { batch: 4, ...now });
   }
