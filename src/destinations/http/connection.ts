@@ -8,15 +8,19 @@ import { KiB } from "../../core/base/limits.ts";
 import type { Socket } from "../../core/base/seams.ts";
 import { nodeBuffer } from "../../host/deno/builtins.ts";
 import { writeAll } from "../../host/deno/streams.ts";
-import { isEnough, type Reply } from "./protocols/reply.ts";
+import type { BodyReader } from "./protocols/protocol.ts";
+import { encodingOf, isEnough, isSuccess, type Reply } from "./protocols/reply.ts";
 
 /** A reply, or why there is none. */
 export type Answer = Reply | { failure: string; isTlsPort?: boolean };
 
+/** The reply to a HEAD has none. A reader gets that of a 2xx, unless it is compressed. */
+type BodyUse = "keep" | "none" | BodyReader;
+
 interface Exchange {
   done(answer: Answer): void;
   onHeaders(reply: Reply | null): void;
-  isHead: boolean;
+  body: BodyUse;
   reply: Reply | null;
   bodyBytes: number;
   isWritten: boolean;
@@ -51,16 +55,22 @@ export class Connection {
         this.#keepsAlive = shouldKeepAlive && status !== 101;
       }
       // These have no body, whatever their headers say.
-      return status < 200 || status === 204 || status === 304 || this.#exchange.isHead ? 1 : 0;
+      return status < 200 || status === 204 || status === 304 || this.#exchange.body === "none"
+        ? 1
+        : 0;
     };
     this.#parser[HTTPParser.kOnBody] = (chunk, _, length) => {
       // On a negative length the parser would step back, and go round for ever.
       if (!(length > 0)) throw new Error("The answer has a length that is not one");
       const exchange = this.#exchange;
       if (!exchange?.reply) return;
+      const { reply, body } = exchange;
+      const isStreamed = typeof body === "function" && isSuccess(reply.status) &&
+        encodingOf(reply) === null;
       // The next read writes over the chunk.
-      exchange.reply.chunks.push(new Uint8Array(chunk));
-      if (isEnough(exchange.reply, exchange.bodyBytes += chunk.length)) this.close();
+      if (!isStreamed || exchange.bodyBytes < KiB) reply.chunks.push(new Uint8Array(chunk));
+      exchange.bodyBytes += chunk.length;
+      if (isStreamed ? !body(chunk) : isEnough(reply, exchange.bodyBytes)) this.close();
     };
     this.#parser[HTTPParser.kOnMessageComplete] = () => {
       if (this.#exchange?.reply) this.#exchange.reply.isWhole = true;
@@ -78,12 +88,12 @@ export class Connection {
     request: Iterable<Uint8Array>,
     done: (answer: Answer) => void,
     onHeaders: (reply: Reply | null) => void,
-    isHead = false,
+    body: BodyUse = "keep",
   ): void {
     const exchange = {
       done,
       onHeaders,
-      isHead,
+      body,
       reply: null,
       bodyBytes: 0,
       isWritten: false,

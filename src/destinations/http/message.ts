@@ -8,7 +8,7 @@ import { fixedHeaders } from "./headers.ts";
 import { multipart } from "./multipart.ts";
 import type { HttpOptions } from "./options.ts";
 import { LaneBuffers } from "./protocols/buffers.ts";
-import type { Protocol } from "./protocols/protocol.ts";
+import type { Content, Conversation, Protocol } from "./protocols/protocol.ts";
 import { Target } from "./protocols/target.ts";
 import { type Signer, signerFrom } from "./signature.ts";
 
@@ -25,9 +25,9 @@ export function gzipped(body: Uint8Array): Uint8Array {
 
 export class Messages {
   readonly secrets: string[];
+  readonly target: Target;
 
-  readonly #protocol: Protocol;
-  readonly #target: Target;
+  readonly #protocol: Protocol | Conversation;
   /** What follows the target, up to the headers that differ between requests. */
   readonly #fixed: string;
   readonly #contentType: string | undefined;
@@ -36,10 +36,10 @@ export class Messages {
   readonly #buffers = new LaneBuffers();
   readonly #encoder = new TextEncoder();
 
-  constructor(url: URL, protocol: Protocol, options: HttpOptions) {
+  constructor(url: URL, protocol: Protocol | Conversation, options: HttpOptions) {
     const { text, contentType, secrets } = fixedHeaders(url, options);
     this.#protocol = protocol;
-    this.#target = new Target(url);
+    this.target = new Target(url);
     this.#fixed = ` HTTP/1.1\r\n${text}`;
     this.#contentType = contentType;
     this.#signer = options.signSecretFile === undefined ? null : signerFrom(options.signSecretFile);
@@ -49,14 +49,14 @@ export class Messages {
 
   /** Asks about the same URL, with no record and no key. */
   head(): Uint8Array {
-    return encode(`HEAD ${this.#target.unfilled}${this.#fixed}Connection: close\r\n\r\n`);
+    return encode(`HEAD ${this.target.unfilled}${this.#fixed}Connection: close\r\n\r\n`);
   }
 
   /** The lane's next request writes over these bytes. */
-  build(request: Request, isLast: boolean): Iterable<Uint8Array> {
+  build(request: Request, content: Content, isLast: boolean): Iterable<Uint8Array> {
     const protocol = this.#protocol;
     const key = headerSafe(request.key);
-    const target = protocol.targetOf?.(request) ?? this.#target.filled(request);
+    const target = protocol.targetOf?.(request) ?? this.target.filled(request);
     let head = `${protocol.method ?? "POST"} ${target}${this.#fixed}Idempotency-Key: ${key}\r\n`;
     if (request.scope !== null) head += `Spoolbox-Scope: ${headerSafe(request.scope)}\r\n`;
     if (isLast) head += "Connection: close\r\n";
@@ -67,7 +67,7 @@ export class Messages {
       return chain(encode(`${head}Content-Length: ${length}\r\n\r\n`), parts());
     }
 
-    let { type, body } = protocol.contentOf(request);
+    let { type, body } = content;
     if (this.#signer) head += this.#signer.sign(key, [body]);
     if (this.#gzip) {
       body = gzipped(body);

@@ -1,5 +1,11 @@
 /** HTTP and HTTPS: one connection for each lane, and one exchange for each request. */
-import type { Destination, Refusal, Request, Result } from "../../core/base/destination.ts";
+import type {
+  Destination,
+  Outcome,
+  Refusal,
+  Request,
+  Result,
+} from "../../core/base/destination.ts";
 import { usageError } from "../../core/base/errors.ts";
 import type { SendingOptions } from "../../core/delivery/options.ts";
 import { network } from "../../host/deno/network.ts";
@@ -17,11 +23,16 @@ import { type Answer, Connection } from "./connection.ts";
 import { dialer } from "./dial.ts";
 import { Messages } from "./message.ts";
 import { HTTP_RULES, type HttpOptions } from "./options.ts";
-import { PROTOCOLS } from "./protocols/mod.ts";
-import { plain } from "./protocols/plain.ts";
-import type { Protocol } from "./protocols/protocol.ts";
+import { openProtocol } from "./protocols/mod.ts";
+import type {
+  BodyReader,
+  Content,
+  Conversation,
+  Exchange,
+  Protocol,
+} from "./protocols/protocol.ts";
 import { proxyFor } from "./proxy.ts";
-import { BODY_WAIT_MS } from "./protocols/reply.ts";
+import { BODY_WAIT_MS, bodyOf, encodingOf, isSuccess, type Reply } from "./protocols/reply.ts";
 import { type JudgeOptions, OUTAGE_STATUSES, ReplyJudge } from "./status.ts";
 
 /** A server may close an idle connection just as we write, and that request would be unknown. */
@@ -35,7 +46,7 @@ export const HTTP: Kind<HttpOptions> = {
   name: "HTTP",
   addresses: /^https?:/i,
   example: "https://…",
-  rules: { ...HTTP_RULES, ...TLS_RULES, ...CODE_RULES },
+  rules: { ...HTTP_RULES, ...TLS_RULES, ...CODE_RULES, acceptDuplicateIds: true },
   open: httpDestination,
 };
 
@@ -45,13 +56,12 @@ export function httpDestination(
 ): Destination {
   const url = URL.parse(address);
   if (!url) throw usageError("--to is not a URL. Write it as https://HOST/PATH.");
-  const open = options.protocol ? PROTOCOLS[options.protocol] : plain;
-  return destinationSpeaking(open(url, options), url, options);
+  return destinationSpeaking(openProtocol(url, options), url, options);
 }
 
 /** Connects to the URL's host. A probe asks about its path. */
 export function destinationSpeaking(
-  protocol: Protocol,
+  protocol: Protocol | Conversation,
   url: URL,
   options: JudgeOptions,
 ): Destination {
@@ -96,10 +106,7 @@ export function destinationSpeaking(
     return null;
   };
 
-  const judge = (connection: Connection, result: Answer, request: Request): Result => {
-    if ("status" in result) {
-      return protocol.resultOf?.(result, request, replies) ?? replies.outcomeOf(result, request);
-    }
+  const outcomeOfFailure = (connection: Connection, result: Exclude<Answer, Reply>): Outcome => {
     const detail = redact(result.failure);
     const onReusedConnection = connection.exchanges > 1;
     // In TLS 1.3 a server refuses our certificate only after the handshake, and reads nothing.
@@ -109,28 +116,74 @@ export function destinationSpeaking(
       : { kind: "unknown", detail, onReusedConnection };
   };
 
-  const send = (request: Request): Result | Promise<Result> => {
+  const prepare = (lane: number, reuse: boolean): Promise<Refusal | null> | null => {
+    const connection = lanes[lane];
+    mayReuse = reuse && afterReply !== "hangs_up";
+    if (connection?.exchanges === 0) {
+      if (connection.isOpen || performance.now() - connection.idleSinceMs < MAX_IDLE_MS) {
+        return null;
+      }
+    }
+    if (!connection?.isOpen || !mayReuse) return connect(lane);
+    const idleMs = performance.now() - connection.idleSinceMs;
+    if (idleMs > MAX_IDLE_MS) return connect(lane);
+    if (afterReply === "not_seen") return waitForClose(connection, FIRST_REUSE_WAIT_MS);
+    return idleMs > CHECK_AFTER_IDLE_MS ? waitForClose(connection, 0) : null;
+  };
+
+  /** On a lane that is prepared. */
+  const exchange = <T>(
+    request: Request,
+    content: Content,
+    onReply: (reply: Reply, request: Request) => T,
+    read?: BodyReader,
+  ): Outcome | Promise<T | Outcome> => {
     const { lane } = request;
     const connection = lanes[lane]!;
     if (!connection.isOpen) {
       lanes[lane] = undefined;
       return { kind: "unavailable", detail: "The server closed the connection before any request" };
     }
-    const message = messages.build(request, !mayReuse);
+    const message = messages.build(request, content, !mayReuse);
     return new Promise((resolve) => {
       const expire = (): void => connection.close(tooSlow(options, "answer"));
       let hasShortDeadline = false;
       deadlines.set(lane, timeoutMs(options), expire);
       connection.exchange(message, (result) => {
         deadlines.clear(lane);
-        resolve(judge(connection, result, request));
+        resolve(
+          "status" in result ? onReply(result, request) : outcomeOfFailure(connection, result),
+        );
       }, (reply) => {
-        if (hasShortDeadline || reply && replies.needsBody(reply)) return;
+        const needsBody = reply && (read ? isSuccess(reply.status) : replies.needsBody(reply));
+        if (hasShortDeadline || needsBody) return;
         hasShortDeadline = true;
         deadlines.set(lane, Math.min(BODY_WAIT_MS, timeoutMs(options)), expire);
-      });
+      }, read);
     });
   };
+
+  const exchangeFor = (request: Request): Exchange => async (content, read) => {
+    for (let preparing; (preparing = prepare(request.lane, mayReuse));) {
+      const refusal = await preparing;
+      if (refusal) return refusal;
+    }
+    return exchange(request, content, (reply) => {
+      if (isSuccess(reply.status) && encodingOf(reply) !== null) read(bodyOf(reply).bytes);
+      return reply;
+    }, read);
+  };
+
+  const resultOf = (reply: Reply, request: Request): Result =>
+    "resultOf" in protocol
+      ? protocol.resultOf(reply, request, replies)
+      : replies.outcomeOf(reply, request);
+
+  const send = (request: Request): Result | Promise<Result> =>
+    "converse" in protocol
+      ? protocol.converse(request, exchangeFor(request), replies)
+      : messages.target.rejectionOf(request) ??
+        exchange(request, protocol.contentOf(request), resultOf);
 
   /** Any answer from the destination itself will do, and most give 404 or 405 to a HEAD. */
   const probe = async (): Promise<Refusal | null> => {
@@ -138,7 +191,7 @@ export function destinationSpeaking(
     if (refusal) return refusal;
     const connection = lanes[0]!;
     const asked = new Promise<Answer>((resolve) =>
-      connection.exchange([messages.head()], resolve, () => {}, true)
+      connection.exchange([messages.head()], resolve, () => {}, "none")
     );
     const result = await within(timeoutMs(options), asked);
     connection.close();
@@ -153,20 +206,7 @@ export function destinationSpeaking(
     identity: (options.protocol ? `${options.protocol} ` : "") + url.origin + target,
     label: url.origin,
     ...protocol.traits,
-    prepare(lane, reuse) {
-      const connection = lanes[lane];
-      mayReuse = reuse && afterReply !== "hangs_up";
-      if (connection?.exchanges === 0) {
-        if (connection.isOpen || performance.now() - connection.idleSinceMs < MAX_IDLE_MS) {
-          return null;
-        }
-      }
-      if (!connection?.isOpen || !mayReuse) return connect(lane);
-      const idleMs = performance.now() - connection.idleSinceMs;
-      if (idleMs > MAX_IDLE_MS) return connect(lane);
-      if (afterReply === "not_seen") return waitForClose(connection, FIRST_REUSE_WAIT_MS);
-      return idleMs > CHECK_AFTER_IDLE_MS ? waitForClose(connection, 0) : null;
-    },
+    prepare,
     probe,
     send,
     close() {

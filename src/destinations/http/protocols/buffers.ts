@@ -8,4 +8,12 @@ export class LaneBuffers {
     if (buffer && buffer.length >= length) return buffer;
     return this.#buffers[lane] = new Uint8Array(Math.ceil(1.25 * length));
   }
+
+  /** A longer one, with the same bytes at its start. */
+  grow(lane: number, length: number): Uint8Array {
+    const old = this.#buffers[lane]!;
+    const buffer = this.take(lane, length);
+    buffer.set(old);
+    return buffer;
+  }
 }

@@ -3,7 +3,7 @@ import type { Destination, Outcome, Request, Result } from "../../../core/base/d
 import type { SendingOptions } from "../../../core/delivery/options.ts";
 import type { Reply } from "./reply.ts";
 
-export interface Protocol {
+interface Common {
   readonly traits: Pick<
     Destination,
     "defaultBatch" | "defaultBatchBytes" | "dropsRepeatsOf" | "carriesFiles"
@@ -14,14 +14,33 @@ export interface Protocol {
   readonly secrets?: readonly string[];
   /** The path and query, already escaped. By default the URL's own, with `{key}` filled in. */
   targetOf?(request: Request): string;
-  /** Before `--gzip`. The bytes must stay as they are until the lane's next request. */
-  contentOf(request: Request): Content;
   /** More headers, given the body as it will be sent. A `Content-Type` here replaces the other. */
   headersOf?(target: string, body: Uint8Array, request: Request): Record<string, string>;
+}
+
+/** One exchange for each request. */
+export interface Protocol extends Common {
+  contentOf(request: Request): Content;
   /** Reads a reply, whatever its status. By default the result is `judge.outcomeOf`. */
   resultOf?(reply: Reply, request: Request, judge: Judge): Result;
 }
 
+/** A protocol whose replies are too long to hold, or that may send a request in parts. */
+export interface Conversation extends Common {
+  converse(request: Request, exchange: Exchange, judge: Judge): Promise<Result>;
+}
+
+/**
+ * Gives the reply, or the outcome of having none.
+ *
+ * @param read Takes the body of a 2xx as it comes, of which the reply keeps only the start.
+ */
+export type Exchange = (content: Content, read: BodyReader) => Promise<Reply | Outcome>;
+
+/** Gives whether it wants more. The chunk is good only during the call. */
+export type BodyReader = (chunk: Uint8Array) => boolean;
+
+/** Before `--gzip`. The bytes must stay as they are until the lane's next exchange. */
 export interface Content {
   type: string;
   body: Uint8Array;

@@ -33,7 +33,7 @@ export function headerOf({ headers }: Reply, name: string): string | undefined {
   }
 }
 
-function encodingOf(reply: Reply): string | null {
+export function encodingOf(reply: Reply): string | null {
   const encoding = headerOf(reply, "content-encoding")?.toLowerCase();
   // Some servers put `identity`, or even a character set, in this header.
   return /gzip|deflate|br|zstd|compress/.exec(encoding ?? "")?.[0] ?? null;
