@@ -56,7 +56,7 @@ async function openSearch(store: OpenSearch): Promise<Race> {
     return [
       ...["--next", "-sSf", "--noproxy", "*", "-o", "/dev/null", "-H", "Expect:"],
       ...["-H", "Content-Type: application/x-ndjson", "--data-binary", `@${bodies}/${i}`],
-      `${store.url}/_bulk?filter_path=errors,items.*.status,items.*.error`,
+      `${store.url}/_bulk?filter_path=items.*._id,items.*.status,items.*.error`,
     ];
   });
   const verified = (start: () => Promise<Measurement>) => async (): Promise<Measurement> => {

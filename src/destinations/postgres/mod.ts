@@ -1,10 +1,5 @@
 /** PostgreSQL: one row for each record, under a unique key that makes a repeat harmless. */
-import {
-  DELIVERED,
-  type Destination,
-  type Outcome,
-  type Refusal,
-} from "../../core/base/destination.ts";
+import type { Destination, Outcome, Refusal } from "../../core/base/destination.ts";
 import { KiB } from "../../core/base/limits.ts";
 import { type Kind, LOGIN_RULES, type SharedOptions, TLS_RULES } from "../common/options.ts";
 import { redactor } from "../common/secrets.ts";
@@ -60,12 +55,11 @@ function postgresDestination(
     dropsRepeatsOf: "records",
     prepare: (lane) => writers[lane]?.session.isOpen ? null : connect(lane),
     async send(request) {
-      const outcomes = await writers[request.lane]!.write(request);
+      const result = await writers[request.lane]!.write(request);
+      if ("kind" in result) return hide(result);
       // An outage gives thousands of records the same outcome.
-      const hidden = new Map([...new Set(outcomes)].map((outcome) => [outcome, hide(outcome)]));
-      return outcomes.every(({ kind }) => kind === "delivered")
-        ? DELIVERED
-        : outcomes.map((outcome) => hidden.get(outcome)!);
+      const hidden = new Map([...new Set(result)].map((outcome) => [outcome, hide(outcome)]));
+      return result.map((outcome) => hidden.get(outcome)!);
     },
     async close() {
       await Promise.all(writers.map((writer) => writer.session.close()));

@@ -2,7 +2,7 @@
 // @ts-types="@types/pg"
 import pg from "pg";
 import type { Refusal } from "../../core/base/destination.ts";
-import { nodeTls } from "../../host/deno/builtins.ts";
+import { nodeBuffer, nodeTls } from "../../host/deno/builtins.ts";
 import { within } from "../common/deadlines.ts";
 import { type Failure, judgeLogin, judgeTransaction } from "./errors.ts";
 import type { PostgresTarget } from "./target.ts";
@@ -10,6 +10,12 @@ import type { PostgresTarget } from "./target.ts";
 /** The server gives up first, so it can say that it stored nothing, and holds no lock for us. */
 const SERVER_SHARE_OF_TIMEOUT = 0.9;
 const GOODBYE_MS = 1000;
+
+/** What `pg` gives a query when the server asks for a COPY's input, as pg-copy-streams uses it. */
+interface CopyWire {
+  sendCopyFromChunk(bytes: Uint8Array): void;
+  endCopyFrom(): void;
+}
 
 export class Session {
   readonly #client: pg.Client;
@@ -32,7 +38,9 @@ export class Session {
     const limit = `${Math.ceil(target.timeoutMs * SERVER_SHARE_OF_TIMEOUT)}ms`;
     // Each setting lasts for one transaction, since a pooler lends the server's session to others.
     // Only at this level of isolation does ON CONFLICT accept a row that it had to wait for.
+    // A host that loses its link in mid-request would otherwise hold its keys locked for two hours.
     this.#begin = `BEGIN ISOLATION LEVEL READ COMMITTED; SELECT
+      set_config('tcp_keepalives_idle', '10', true), set_config('tcp_keepalives_interval', '5', true),
       CASE WHEN current_setting('synchronous_commit') = 'off'
         THEN set_config('synchronous_commit', 'local', true) END,
       CASE WHEN current_setting('statement_timeout')::interval NOT BETWEEN '1ms' AND '${limit}'
@@ -44,26 +52,51 @@ export class Session {
   }
 
   /** Runs a statement in a transaction of its own, in one round trip. Rows mean that it is on disk. */
-  async run<Row extends object>(text: string, values: unknown[]): Promise<Row[] | Failure> {
+  run<Row extends object>(text: string, values: unknown[]): Promise<Row[] | Failure> {
+    return this.#transaction((client) => [
+      Promise.all([client.query(this.#begin), client.query<Row>(text, values)])
+        .then(([, { rows }]) => rows),
+      client.query("COMMIT"),
+    ]);
+  }
+
+  /** The same for a `COPY … FROM STDIN`, which takes two round trips. */
+  copy(text: string, input: Iterable<Uint8Array>): Promise<{ count: number } | Failure> {
+    return this.#transaction((client) => {
+      const inputEnded = Promise.withResolvers<void>();
+      const copied = new Promise<{ count: number }>((resolve, reject) => {
+        const query = new pg.Query(`${this.#begin}; ${text}`, (error, results) => {
+          inputEnded.resolve();
+          if (error) reject(error);
+          else resolve({ count: [results].flat().at(-1)!.rowCount! });
+        });
+        const handleCopyInResponse = (wire: CopyWire): void => {
+          for (const { buffer, byteOffset, length } of input) {
+            wire.sendCopyFromChunk(nodeBuffer().Buffer.from(buffer, byteOffset, length));
+          }
+          wire.endCopyFrom();
+          inputEnded.resolve();
+        };
+        client.query(Object.assign(query, { handleCopyInResponse }));
+      });
+      return [copied, inputEnded.promise.then(() => client.query("COMMIT"))];
+    });
+  }
+
+  async #transaction<T>(
+    start: (client: pg.Client) => [work: Promise<T>, commit: Promise<pg.QueryResult>],
+  ): Promise<T | Failure> {
     if (!this.#isOpen) return { kind: "unavailable", detail: "The connection closed" };
-    const client = this.#client;
-    const steps = await within(
-      this.#timeoutMs,
-      Promise.allSettled([
-        client.query(this.#begin),
-        client.query<Row>(text, values),
-        client.query("COMMIT"),
-      ]),
-    );
+    const steps = await within(this.#timeoutMs, Promise.allSettled(start(this.#client)));
     if (!steps) {
       this.#drop();
       return { kind: "unknown", detail: this.#tooSlow("answer") };
     }
-    const [, statement, commit] = steps;
-    const error = steps.find((step) => step.status === "rejected");
-    if (!error && statement.status === "fulfilled") return statement.value.rows;
+    const [work, commit] = steps;
+    if (work.status === "fulfilled" && commit.status === "fulfilled") return work.value;
     const isRolledBack = commit.status === "fulfilled" && commit.value.command === "ROLLBACK";
-    const failure = judgeTransaction(error?.reason, isRolledBack);
+    const error = steps.find((step) => step.status === "rejected")!.reason;
+    const failure = judgeTransaction(error, isRolledBack);
     // After a failover, the next connection may reach a better server.
     if (failure.kind !== "rejected") await this.close();
     return failure;

@@ -32,6 +32,8 @@ export interface TableFacts {
   /** Another column that no row of ours would fill. */
   unfilled: string | null;
   mayReadBody: boolean;
+  /** A COPY would store every row or none, and an INSERT could safely repeat it. */
+  takesCopy: boolean;
 }
 
 /** No row if the table `$1` does not exist. The INSERT itself reports what else can be wrong. */
@@ -41,6 +43,8 @@ export const DESCRIBE_TABLE = `
   ), parts AS (
     SELECT oid, relkind, relpersistence FROM pg_class
     WHERE oid = ANY (to_regclass($1) || ARRAY(SELECT relid FROM pg_partition_tree(to_regclass($1))))
+  ), triggers AS (
+    SELECT FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM parts) AND NOT tgisinternal
   )
   SELECT
     relkind IN ('r', 'p') AS "isTable",
@@ -54,12 +58,16 @@ export const DESCRIBE_TABLE = `
     (SELECT min(quote_ident(attname)) FROM columns
       WHERE attname NOT IN ('key', 'body') AND attnotnull AND NOT atthasdef AND attidentity = ''
       AND (SELECT typdefault IS NULL FROM pg_type WHERE oid = atttypid)
-      AND NOT EXISTS (
-        SELECT FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM parts) AND NOT tgisinternal))
+      AND NOT EXISTS (TABLE triggers))
       AS unfilled,
     EXISTS (SELECT FROM columns
       WHERE attname = 'body' AND has_column_privilege(attrelid, attnum, 'SELECT'))
-      AS "mayReadBody"
+      AS "mayReadBody",
+    NOT relrowsecurity AND NOT EXISTS (TABLE triggers) AND (
+      SELECT bool_and(indimmediate) IS TRUE FROM pg_index JOIN columns ON indrelid = attrelid
+      WHERE attname = 'key' AND has_column_privilege(attrelid, attnum, 'SELECT')
+      AND indisunique AND indisvalid AND indnkeyatts = 1 AND indkey[0] = attnum AND indpred IS NULL)
+      AS "takesCopy"
   FROM pg_class WHERE oid = to_regclass($1)`;
 
 export function missingTable(table: string): string {

@@ -4,18 +4,22 @@ import {
   type Outcome,
   type Refusal,
   type Request,
+  type Result,
 } from "../../core/base/destination.ts";
-import { Arrays } from "./arrays.ts";
 import { asRefusal, type Failure } from "./errors.ts";
 import { type Existing, judgeExisting } from "./existing.ts";
+import { Rows } from "./rows.ts";
 import { Session } from "./session.ts";
 import { DESCRIBE_TABLE, faultOfTable, missingTable, type TableFacts } from "./table.ts";
 import type { PostgresTarget } from "./target.ts";
 
+/** The retry is an INSERT, which says which rows those are. */
+const TABLE_CHANGED: Outcome = { kind: "unknown", detail: "A new trigger passed over some rows" };
+
 /** A request on its way. */
 interface Job {
-  arrays: Arrays;
-  isRetry: boolean;
+  request: Request;
+  rows: Rows;
   outcomes: Outcome[];
   /** Once this is set, nothing more is sent, and the records that are left wait for this reason. */
   refusal: Refusal | null;
@@ -24,6 +28,7 @@ interface Job {
 export class Writer {
   readonly session: Session;
   readonly #acceptsDuplicates: boolean;
+  readonly #copy: string | null;
   readonly #insert: string;
   readonly #compare: string;
 
@@ -45,11 +50,12 @@ export class Writer {
   private constructor(
     session: Session,
     table: string,
-    { mayReadBody }: TableFacts,
+    { mayReadBody, takesCopy }: TableFacts,
     acceptsDuplicates: boolean,
   ) {
     this.session = session;
     this.#acceptsDuplicates = acceptsDuplicates;
+    this.#copy = takesCopy ? `COPY ${table} (key, body) FROM STDIN (FORMAT binary)` : null;
     // If a killed attempt's statement is still running, ON CONFLICT waits to see how it ends.
     this.#insert = `
       WITH added AS (
@@ -68,10 +74,16 @@ export class Writer {
       FROM unnest($1::text[], $2::jsonb[]) WITH ORDINALITY AS sent (key, body, place) ORDER BY place`;
   }
 
-  async write(request: Request): Promise<Outcome[]> {
+  async write(request: Request): Promise<Result> {
+    const rows = new Rows(request);
+    // COPY costs the server two thirds of what the INSERT does, but fails on a key that is there.
+    if (this.#copy !== null && request.attempt === 1) {
+      const copied = await this.session.copy(this.#copy, rows.asCopy());
+      if ("count" in copied) return copied.count === request.count ? DELIVERED : TABLE_CHANGED;
+      if (copied.kind !== "rejected") return copied;
+    }
     const outcomes = Array<Outcome>(request.count).fill(DELIVERED);
-    const job = { arrays: new Arrays(request), isRetry: request.attempt > 1, outcomes };
-    await this.#store({ ...job, refusal: null }, [...outcomes.keys()], false);
+    await this.#store({ request, rows, outcomes, refusal: null }, [...outcomes.keys()], false);
     return outcomes;
   }
 
@@ -98,32 +110,28 @@ export class Writer {
   }
 
   async #tryToInsert(job: Job, indexes: number[]): Promise<Failure | null> {
-    const { arrays } = job;
-    const rows = await this.session.run<{ keys: string[] | null }>(
-      this.#insert,
-      arrays.of(indexes),
-    );
-    if ("kind" in rows) return rows;
-    const { keys } = rows[0]!;
+    const values = job.rows.asArrays(indexes);
+    const reply = await this.session.run<{ keys: string[] | null }>(this.#insert, values);
+    if ("kind" in reply) return reply;
+    const { keys } = reply[0]!;
     if (keys === null) return null;
     const added = new Set(keys);
     // Of two records with one key, only the first was added.
-    await this.#explain(job, indexes.filter((index) => !added.delete(arrays.keys[index]!)));
+    await this.#explain(job, indexes.filter((index) => !added.delete(job.request.keyOf(index))));
     return null;
   }
 
   /** In a statement of its own, because the INSERT cannot see a row that it waited for. */
   async #explain(job: Job, indexes: number[]): Promise<void> {
-    const { arrays, isRetry, outcomes } = job;
-    const rows = await this.session.run<{ existing: Existing }>(this.#compare, arrays.of(indexes));
-    if ("kind" in rows) return fail(job, indexes, asRefusal(rows));
+    const { request, rows, outcomes } = job;
+    const reply = await this.session.run<{ existing: Existing }>(
+      this.#compare,
+      rows.asArrays(indexes),
+    );
+    if ("kind" in reply) return fail(job, indexes, asRefusal(reply));
+    const facts = { isRetry: request.attempt > 1, acceptsDuplicates: this.#acceptsDuplicates };
     indexes.forEach((index, i) => {
-      const facts = {
-        key: arrays.keys[index]!,
-        isRetry,
-        acceptsDuplicates: this.#acceptsDuplicates,
-      };
-      outcomes[index] = judgeExisting(rows[i]!.existing, facts);
+      outcomes[index] = judgeExisting(reply[i]!.existing, { key: request.keyOf(index), ...facts });
     });
   }
 }
