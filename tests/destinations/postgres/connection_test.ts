@@ -187,7 +187,7 @@ scenario("a standby is misconfigured, and takes the records once it is promoted"
   const drain = () => box.json("drain", ...pg.args, "--ignore-backoff", { env: pg.env });
   const refused = await drain();
   assertEquals(reasons(refused), ["misconfigured"]);
-  assertMatch(refused.problems[0].message, /read-only transaction.*primary/);
+  assertMatch(refused.problems[0].message, /25006.*primary/);
   await pg.sql("SELECT pg_promote()");
   assertEquals((await drain()).delivered, 3);
 });
