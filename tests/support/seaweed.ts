@@ -77,8 +77,7 @@ export async function start(box) {
       "server",
       `-dir=${box.path}/weed`,
       ...["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1", ...portFlags],
-      ...["-master.telemetry=false", "-master.raftHashicorp"],
-      ...["-master.heartbeatInterval=100ms", "-master.electionTimeout=200ms"],
+      ...["-master.telemetry=false", "-master.peers=none"],
       ...["-master.volumeSizeLimitMB=1024", "-volume.max=100", "-volume.minFreeSpace=0"],
       ...["-s3", `-s3.config=${config}`, "-s3.port.iceberg=0"],
       `-filer.localSocket=${box.path}/weed/filer.sock`,
@@ -93,6 +92,8 @@ export async function start(box) {
     }, "SeaweedFS to take an object");
   };
   await launch();
+  // Once it has made its first volume, it holds every write until 15 s after its start.
+  await until(() => succeeds("PUT", "/logs/ready", "yes"), "SeaweedFS to warm up");
 
   const names = async (prefix) => {
     const found = [];
