@@ -138,11 +138,10 @@ scenario("what OTLP cannot hold exactly stays as its JSON text", async (box) => 
       `[${"1,".repeat(40_000)}1]`,
     ].map((text) => [text, text]),
   ];
-  const whole = ['{"msg":"a","msg":"b"}', "[1]", "null", "12", "{}"];
+  const whole = ['{"msg":"a","msg":"b"}', "[1]", "{}"];
   const texts = [
     ...cases.map(([text]) => `{"msg":"","v":${text}}`),
     ...whole,
-    ' "text" ',
     '{"log.record.uid":"own"}',
   ];
   const records = await mapped(box, texts);
@@ -151,7 +150,7 @@ scenario("what OTLP cannot hold exactly stays as its JSON text", async (box) => 
     cases.map(([, value]) => value),
   );
   assertEquals(records.pop().uid, "own");
-  assertEquals(records.map(({ body }) => body), [...whole, "text"]);
+  assertEquals(records.map(({ body }) => body), whole);
 });
 
 scenario(

@@ -81,7 +81,6 @@ function writeRecord(out: ValueWriter, json: Uint8Array, start: number, key: str
   const message = messages.length === 1 ? messages[0] : undefined;
   out.ascii(`${fieldsOf(out, members)}"body":`);
   if (message) out.value(message.start, message.end);
-  else if (json[start] === 0x22) out.value(start, out.endOf(start));
   // Loki shows the body as the line, so with no message it is the record.
   else out.asText(start, out.endOf(start));
 
