@@ -17,6 +17,7 @@ import { isSuccess, type Reply, textOf } from "./reply.ts";
 const DEFAULT_BATCH = 5000;
 /** The smallest of Amazon's instances take 10 MiB, actions included. */
 const DEFAULT_BATCH_BYTES = 4 * MiB;
+const MAX_REMEMBERED_WORDS = 64;
 
 /** It is never sent: under a pipeline, it would fail every record of its request. */
 const NOT_AN_OBJECT: Outcome = { kind: "rejected", detail: "A document must be a JSON object" };
@@ -38,7 +39,7 @@ export function elasticsearch(
     targetOf: () => target,
     async converse(request, exchange, judge): Promise<Result> {
       const acceptsDuplicate = acceptDuplicateIds || request.attempt > 1;
-      const asked = { index, acceptsDuplicate, redact: judge.redact };
+      const asked = { index, acceptsDuplicate, redact: remembering(judge.redact) };
       const outcomes = Array<Outcome>(request.count).fill(NOT_AN_OBJECT);
       const body = new BulkBody(request, bodies);
       const settle = (from: number, to: number, outcomeOf: (i: number) => Outcome): void => {
@@ -106,6 +107,16 @@ class BulkItems implements Items {
     this.outcomes.push(outcomeOfItem(item, id, this.#asked));
     return true;
   }
+}
+
+/** A busy shard gives thousands of items the same words, and hiding secrets in them is slow. */
+function remembering(redact: (text: string) => string): (text: string) => string {
+  const known = new Map<string, string>();
+  return (text) => {
+    const shown = known.get(text) ?? redact(text);
+    if (known.size < MAX_REMEMBERED_WORDS) known.set(text, shown);
+    return shown;
+  };
 }
 
 function outcomeOfWhole(reply: Reply, request: Request, judge: Judge): Outcome {
