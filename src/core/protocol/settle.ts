@@ -110,8 +110,18 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
       const kept = line.length > 0
         ? { reason, detail, ...keepBytes(line) }
         : { reason: "lost" as const, detail: "Its batch was damaged", partial: true as const };
-      const facts = { key: keyOf(batch, index), request, origin, doubts, parkedAt };
-      parked.push({ entry: parked.length, ...batch.notes[index], ...facts, ...kept });
+      const key = keyOf(batch, index);
+      const entry = parked.length;
+      parked.push({
+        entry,
+        ...batch.notes[index],
+        key,
+        request,
+        origin,
+        doubts,
+        parkedAt,
+        ...kept,
+      });
     }
   }
   return parked;

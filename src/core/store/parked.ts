@@ -36,6 +36,9 @@ const HeaderSchema = z.object({
   details: z.array(z.string()),
 });
 
+/** The text of a whole batch at once would take several times its size in memory. */
+const LINES_PER_PART = 250;
+
 /** Cuts parked records into the requests that they were sent in. */
 export function* requestsAmong(records: readonly Parked[]): Generator<Span> {
   for (let from = 0, to = 1; from < records.length; from = to++) {
@@ -124,19 +127,22 @@ export function writeParked(route: LockedRoute, name: string, records: readonly 
   }
   const reasons: Partial<Record<ParkReason, number>> = {};
   const details = new Map<string, number>();
-  const lines = records.map((record) => {
+  const lineOf = (record: Parked): string => {
     reasons[record.reason] = (reasons[record.reason] ?? 0) + 1;
     if (!details.has(record.detail)) details.set(record.detail, details.size);
     return JSON.stringify({ ...record, lineOffset: undefined, detail: details.get(record.detail) });
-  });
+  };
+  const payload: Uint8Array[] = [];
+  for (let at = 0; at < records.length; at += LINES_PER_PART) {
+    payload.push(encode(records.slice(at, at + LINES_PER_PART).map(lineOf).join("\n") + "\n"));
+  }
   const header = {
     reasons,
     partial: records.filter((record) => record.partial).length,
     bundles: [...new Set(records.flatMap((record) => record.bundle ?? []))],
     details: [...details.keys()],
   };
-  const payload = encode(lines.join("\n") + "\n");
-  writeDurably(files, parkedPath(route, name), sealWithPayload(hash, header, [payload]));
+  writeDurably(files, parkedPath(route, name), sealWithPayload(hash, header, payload));
 }
 
 /** May be repeated. It writes even if they are gone, since that may not be durable yet. */

@@ -158,6 +158,42 @@ scenario("a store with one broken part exhausts nothing", async (box) => {
   assertEquals(delivered + healed.delivered, 40);
 });
 
+scenario("20 crashes and an outage park nothing where repeats are dropped", async (box) => {
+  for (const [i, traits] of [BY_RECORD, BY_REQUEST, {}].entries()) {
+    const spool = `${box.path}/${i}`;
+    box.write(`${spool}/a.jsonl`, lines(0, 100));
+    const pass = (answer) => drain(spool, { to: store(answer, traits), batch: 2, ...now });
+    for (const _ of range(0, 20)) await assertRejects(() => pass(() => assert(false, "A crash")));
+    for (const _ of range(0, 10)) await pass(() => "unknown");
+    await pass(() => "delivered");
+    await pass(() => "delivered");
+    // The control declares nothing, and loses a request to each.
+    assertEquals((await inspect(spool)).delivered, traits.dropsRepeatsOf ? 100 : 40);
+  }
+});
+
+scenario("repairing damaged marks keeps a request's origin", async (box) => {
+  box.write("a.jsonl", lines(0, 2));
+  const to = inTurn(["unknown"], BY_REQUEST);
+  await drain(box.spool, { to });
+  const path = `${box.route}/batches/1.marks`;
+  box.write(path, box.read(path).replace("unknown", "unkn0wn"));
+  await recover(box.spool, { acceptDamage: true });
+  await resolve(box.spool, { all: true, as: "retry" });
+  await drain(box.spool, { to, ...now });
+  assertEquals(to.seen[1], { ...to.seen[0], attempt: 2 });
+});
+
+scenario("a batch that is read anew keeps its origins", async (box) => {
+  box.write("a.jsonl", lines(0, 2));
+  const to = inTurn(["unknown"], BY_REQUEST);
+  await drain(box.spool, { to });
+  box.write(`${box.route}/batches/1.batch`, "damaged");
+  await recover(box.spool, { acceptDamage: true });
+  await drain(box.spool, { to, ...now });
+  assertEquals(to.seen[1], { ...to.seen[0], attempt: 2 });
+});
+
 scenario("a request in doubt is halved only if repeats are known by record", async (box) => {
   const answers = ["unknown", { kind: "rejected", detail: "413", tooLarge: true }];
   const cases = [[BY_RECORD, ["01#2", "23#2"], 0], [BY_REQUEST, [], 4]];

@@ -213,10 +213,14 @@ export class Ledger {
     this.unsettled(mark).forEach((at, i) => {
       const cause = parked[each[i]! - UNPARKED.length];
       const kind = UNPARKED[each[i]!] ?? "unknown";
-      if (cause) this.unexported.push({ ...cause, members: [at], isRequest: false });
+      if (cause) this.#parkAlone(at, cause);
       else if (kind === "unknown") this.#doubts.set(at, doubt);
       this.#set(at, at + 1, cause ? PARKED : kind === "delivered" ? DELIVERED : WAITING);
     });
+  }
+
+  #parkAlone(index: number, { reason, detail }: Facts<"parked">): void {
+    this.unexported.push({ reason, detail, members: [index], isRequest: false });
   }
 
   #setDoubt(span: Span, doubt: Doubt): void {

@@ -111,8 +111,10 @@ export function mixedMark({ from, to }: Span, parts: readonly Part[]): Mark {
   const parked: Facts<"parked">[] = [];
   const each = parts.map((part) => {
     if (typeof part === "string") return UNPARKED.indexOf(part);
-    const [last, detail] = [parked.at(-1), clip(part.detail, MAX_DETAIL_BYTES)];
-    if (last?.reason !== part.reason || last.detail !== detail) parked.push({ ...part, detail });
+    const { reason } = part;
+    const detail = clip(part.detail, MAX_DETAIL_BYTES);
+    const last = parked.at(-1);
+    if (last?.reason !== reason || last.detail !== detail) parked.push({ reason, detail });
     return UNPARKED.length + parked.length - 1;
   });
   return { kind: "mixed", from, to, facts: { each, parked } };
