@@ -4,7 +4,8 @@ import { dirname, resolve } from "@std/path";
 import { reference } from "../scripts/reference.ts";
 import { REMEDIES } from "../src/core/base/problems.ts";
 import { daemon } from "./support/daemons.ts";
-import { exists, IS_ROOT, ROOT, scenario, SPOOLBOX, until, which } from "./support/sandbox.ts";
+import { start as startPostgres } from "./support/postgres.ts";
+import { exists, ROOT, scenario, SPOOLBOX, until } from "./support/sandbox.ts";
 import { freePort, serve } from "./support/server.ts";
 
 const page = (name) => Deno.readTextFileSync(`${ROOT}/${name}`);
@@ -99,49 +100,89 @@ scenario("the pino recipe works", async (box) => {
   assertEquals(JSON.parse(server.records[0]).req, { headers: {} });
 });
 
-scenario("the PostgreSQL recipe loads events once, and parks only those at fault", [
-  "postgres",
-  "psql",
-], async (box) => {
-  const bin = dirname(which("postgres"));
-  const data = Deno.makeTempDirSync();
-  box.defer(() => Deno.removeSync(data, { recursive: true }));
-  // PostgreSQL will not run as root.
-  const as = IS_ROOT ? ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] : [];
-  if (IS_ROOT) await box.must(["chown", "nobody", data]);
-  await box.must([...as, `${bin}/initdb`, "-N", "-U", "me", "-A", "trust", "-E", "UTF8", data], {
-    cwd: "/",
-  });
-  const port = freePort();
-  await daemon(
-    box,
-    [...as, `${bin}/postgres`, "-D", data, "-p", String(port), "-h", "127.0.0.1", "-k", data],
-    port,
-    { cwd: "/" },
+scenario("postgres.md and the workflow recipe work", ["postgres", "psql"], async (box) => {
+  const pg = await startPostgres(box);
+  const env = { ...pg.env, DATABASE_URL: pg.url };
+  assertMatch(
+    (await follow(box, page("docs/postgres.md"), env)).output,
+    /rejected[^]*unsupported Unicode escape[^]*^\{"order": 12345678901234567890\}\n$/m,
   );
-  const env = { PGHOST: "127.0.0.1", PGPORT: String(port), PGUSER: "me", PGDATABASE: "postgres" };
-  await until(async () => (await box.exec(["pg_isready"], { env }).done).code === 0);
 
   const recipe = section("docs/recipes.md", "A workflow's events");
   const { output } = await follow(box, recipe, env);
   assertEquals(JSON.parse(output), {
-    id: "e1",
+    id: "launch-3/e1",
     run: "run-42",
-    launch: "launch-3",
     text: 'a "quoted" \\ value',
   });
 
   const event = (id, more) =>
-    JSON.stringify({ run: "run-42", launch: "launch-3", id, ...more }) + "\n";
+    JSON.stringify({ run: "run-42", id: `launch-3/${id}`, ...more }) + "\n";
   box.append(
     "events/launch-3-step1.jsonl",
-    event("e1") + event("e2", { text: "\0" }) + event("e3", { run: "other" }) + event("e4"),
+    box.read("events/launch-3-step1.jsonl") + event("e2", { text: "\0" }) +
+      event("e3", { run: "other" }) + event("e4"),
   );
-  const again = "```sh\nlaunch=launch-3\n" + /^spoolbox drain[^]*?load\.sh/m.exec(recipe)[0] +
-    " || true\npsql -At -c 'SELECT id FROM events ORDER BY id'\n```";
-  assertEquals((await follow(box, again, env)).output, "e1\ne4\n");
+  const drain = /^spoolbox drain[^]*?--table steps/m.exec(recipe)[0];
+  await follow(box, "```sh\nlaunch=launch-3\n" + drain + " || true\n```", env);
+  assertEquals(await pg.sql("SELECT key FROM steps ORDER BY key"), "launch-3/e1\nlaunch-3/e4");
   box.spool = box.at("events");
   assertEquals((await box.json("inspect")).parkedByReason, { schema: 1, rejected: 1 });
+});
+
+scenario("the ClickHouse recipe works, less its token, and a bad record parks alone", [
+  "clickhouse-server",
+  "curl",
+], async (box) => {
+  const port = freePort();
+  const config = box.write(
+    "../clickhouse/config.xml",
+    `<yandex>
+      <logger><console>1</console><level>error</level></logger>
+      <listen_host>127.0.0.1</listen_host><http_port>${port}</http_port>
+      <path>${box.path}/clickhouse/</path><mark_cache_size>5368709120</mark_cache_size>
+      <profiles><default/></profiles><quotas><default/></quotas>
+      <users><default>
+        <password/><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota>
+      </default></users>
+    </yandex>`,
+  );
+  box.defer((await daemon(box, ["clickhouse-server", `--config-file=${config}`], port)).kill);
+  const env = { CLICKHOUSE: `http://127.0.0.1:${port}` };
+  const recipe = section("docs/recipes.md", "ClickHouse")
+    .replace(/SETTINGS non_replicated\w+ = \d+|&async_insert=0&\w+=\{key\}/g, "");
+  assertMatch((await follow(box, recipe, env)).output, /-1\n1\tstarted\n2\tdone\n$/);
+
+  box.write("spool/more.jsonl", '{"n": 3}\n{"n": "three"}\n{"n": 4}\n');
+  // ClickHouse 18 answers 500 to a record that it cannot parse.
+  const again = "```sh\nset +e\n" +
+    recipe.slice(recipe.indexOf("insert='")).replace("--split-rejected", "$& --reject-on 500");
+  assertEquals((await follow(box, again, env)).output, "1\tstarted\n2\tdone\n3\t\n4\t\n");
+  box.spool = box.at("spool");
+  assertEquals((await box.json("inspect")).parkedByReason, { rejected: 1 });
+});
+
+scenario("the Kafka recipe works on librdkafka's mock cluster, and produces no half record", [
+  "kcat",
+], async (box) => {
+  // The cluster lives in a client, which ignores -b, listens on loopback and says where.
+  const log = box.at("../mock.log");
+  const host = `kcat -C -t events -b 127.0.0.1:${freePort()} -X test.mock.num.brokers=1`;
+  const mock = box.exec(["sh", "-c", `exec ${host} 2> ${log}`]);
+  let BROKERS;
+  await until(() => BROKERS = /replaced with (127\.0\.0\.1:\d+)\n/.exec(box.read(log))?.[1]);
+  const { output } = await follow(box, section("docs/recipes.md", "Kafka"), { BROKERS });
+  assertMatch(
+    output.match(/.* \{.*/g).sort().join(),
+    /^\w+-0 \{"order": 1\},\w+-1 \{"order": 2\}$/,
+  );
+
+  const env = { BROKERS, SPOOLBOX_KEYS: box.write("keys", "a\n") };
+  const produce = async (stdin) =>
+    (await box.exec([box.at("produce.sh")], { env, stdin }).done).code;
+  assertEquals([await produce('{"order"'), await produce("{}\n")], [75, 0]);
+  await mock.kill();
+  assertEquals(await produce("{}\n"), 75);
 });
 
 Deno.test("the reference is what --help prints", () => {

@@ -6,15 +6,20 @@ import { NEWLINE } from "../../core/base/text.ts";
 const TEXT_OID = 25;
 const JSONB_OID = 3802;
 const JSONB_VERSION = 1;
+const COLUMNS = 2;
+const END_OF_COPY = -1;
 /** The signature, no flags and no extension. */
 const COPY_HEADER = Uint8Array.from("PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0", (c) => c.charCodeAt(0));
+/** The type of a message, and room for its length. */
+const COPY_DATA = Uint8Array.of(0x64, 0, 0, 0, 0);
 /** The server works on one piece while the next is being made. */
 const COPY_PIECE_BYTES = 32 * KiB;
 const MAX_BYTES_PER_UTF16_UNIT = 3;
 
 const encoder = new TextEncoder();
 
-class Output {
+/** Each connection reuses one, or garbage the size of every request would pile up. */
+export class Output {
   length = 0;
   #bytes = new Uint8Array(2 * COPY_PIECE_BYTES);
   #view = new DataView(this.#bytes.buffer);
@@ -42,15 +47,26 @@ class Output {
     this.#makeRoom(5 + json.length);
     this.int32(1 + json.length);
     this.#bytes[this.length++] = JSONB_VERSION;
-    this.#bytes.set(json, this.length);
-    this.length += json.length;
+    this.bytes(json);
   }
 
-  /** Gives what has been written, and starts again. */
-  take(): Uint8Array {
-    const taken = this.#bytes.subarray(0, this.length);
-    this.length = 0;
-    return taken;
+  bytes(value: Uint8Array): void {
+    this.#makeRoom(value.length);
+    this.#bytes.set(value, this.length);
+    this.length += value.length;
+  }
+
+  since(start: number): Uint8Array {
+    return this.#bytes.subarray(start, this.length);
+  }
+
+  /** A CopyData message, with whatever `fill` writes. */
+  copyData(fill: () => void): Uint8Array {
+    const start = this.length;
+    this.bytes(COPY_DATA);
+    fill();
+    this.#view.setInt32(start + 1, this.length - start - 1);
+    return this.since(start);
   }
 
   #makeRoom(more: number): void {
@@ -62,22 +78,23 @@ class Output {
   }
 }
 
-/** The driver copies bytes as it is given them, so all lanes can share this. */
-const output = new Output();
-
-/** The bytes that it gives are good only until it is asked for more. */
+/** The bytes of one statement are good until those of the next are asked for. */
 export class Rows {
   readonly #request: Request;
+  readonly #output: Output;
   /** Where each record starts, and then the end. */
   readonly #starts = [0];
 
-  constructor(request: Request) {
+  constructor(request: Request, output: Output) {
+    this.#output = output;
     const { body, count } = this.#request = request;
     for (let i = 0; i < count; i++) this.#starts.push(body.indexOf(NEWLINE, this.#starts[i]) + 1);
   }
 
   /** A `text[]` of those records' keys, and a `jsonb[]` of their bodies. */
   asArrays(indexes: readonly number[]): [keys: Uint8Array, bodies: Uint8Array] {
+    const output = this.#output;
+    output.length = 0;
     // One dimension, no nulls, the type, the length and the first subscript.
     const start = (oid: number): void =>
       [1, 0, oid, indexes.length, 1].forEach((word) => output.int32(word));
@@ -86,21 +103,27 @@ export class Rows {
     const middle = output.length;
     start(JSONB_OID);
     for (const index of indexes) output.jsonb(this.#bodyOf(index));
-    const both = output.take();
+    const both = output.since(0);
     return [both.subarray(0, middle), both.subarray(middle)];
   }
 
-  /** Every record, as the input of a binary COPY. */
+  /** Every record, as the messages that feed a binary COPY. */
   *asCopy(): Generator<Uint8Array> {
-    yield COPY_HEADER;
-    for (let index = 0; index < this.#request.count; index++) {
-      output.int16(2);
-      output.text(this.#request.keyOf(index));
-      output.jsonb(this.#bodyOf(index));
-      if (output.length >= COPY_PIECE_BYTES) yield output.take();
+    const output = this.#output;
+    const { count } = this.#request;
+    output.length = 0;
+    for (let index = 0; index < count;) {
+      yield output.copyData(() => {
+        const enough = output.length + COPY_PIECE_BYTES;
+        if (index === 0) output.bytes(COPY_HEADER);
+        for (; index < count && output.length < enough; index++) {
+          output.int16(COLUMNS);
+          output.text(this.#request.keyOf(index));
+          output.jsonb(this.#bodyOf(index));
+        }
+        if (index === count) output.int16(END_OF_COPY);
+      });
     }
-    output.int16(-1);
-    yield output.take();
   }
 
   #bodyOf(index: number): Uint8Array {

@@ -2,7 +2,7 @@
 // @ts-types="@types/pg"
 import pg from "pg";
 import type { Refusal } from "../../core/base/destination.ts";
-import { nodeBuffer, nodeTls } from "../../host/deno/builtins.ts";
+import { nodeTls } from "../../host/deno/builtins.ts";
 import { within } from "../common/deadlines.ts";
 import { type Failure, judgeLogin, judgeTransaction } from "./errors.ts";
 import type { PostgresTarget } from "./target.ts";
@@ -13,7 +13,7 @@ const GOODBYE_MS = 1000;
 
 /** What `pg` gives a query when the server asks for a COPY's input, as pg-copy-streams uses it. */
 interface CopyWire {
-  sendCopyFromChunk(bytes: Uint8Array): void;
+  stream: { write(bytes: Uint8Array): void };
   endCopyFrom(): void;
 }
 
@@ -61,7 +61,7 @@ export class Session {
   }
 
   /** The same for a `COPY … FROM STDIN`, which takes two round trips. */
-  copy(text: string, input: Iterable<Uint8Array>): Promise<{ count: number } | Failure> {
+  copy(text: string, messages: Iterable<Uint8Array>): Promise<{ count: number } | Failure> {
     return this.#transaction((client) => {
       const inputEnded = Promise.withResolvers<void>();
       const copied = new Promise<{ count: number }>((resolve, reject) => {
@@ -71,9 +71,7 @@ export class Session {
           else resolve({ count: [results].flat().at(-1)!.rowCount! });
         });
         const handleCopyInResponse = (wire: CopyWire): void => {
-          for (const { buffer, byteOffset, length } of input) {
-            wire.sendCopyFromChunk(nodeBuffer().Buffer.from(buffer, byteOffset, length));
-          }
+          for (const message of messages) wire.stream.write(message);
           wire.endCopyFrom();
           inputEnded.resolve();
         };

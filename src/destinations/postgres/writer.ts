@@ -8,7 +8,7 @@ import {
 } from "../../core/base/destination.ts";
 import { asRefusal, type Failure } from "./errors.ts";
 import { type Existing, judgeExisting } from "./existing.ts";
-import { Rows } from "./rows.ts";
+import { Output, Rows } from "./rows.ts";
 import { Session } from "./session.ts";
 import { DESCRIBE_TABLE, faultOfTable, missingTable, type TableFacts } from "./table.ts";
 import type { PostgresTarget } from "./target.ts";
@@ -27,6 +27,7 @@ interface Job {
 
 export class Writer {
   readonly session: Session;
+  readonly #output = new Output();
   readonly #acceptsDuplicates: boolean;
   readonly #copy: string | null;
   readonly #insert: string;
@@ -75,7 +76,7 @@ export class Writer {
   }
 
   async write(request: Request): Promise<Result> {
-    const rows = new Rows(request);
+    const rows = new Rows(request, this.#output);
     // COPY costs the server two thirds of what the INSERT does, but fails on a key that is there.
     if (this.#copy !== null && request.attempt === 1) {
       const copied = await this.session.copy(this.#copy, rows.asCopy());
