@@ -7,7 +7,7 @@ import { inspect, inspectParked } from "../../mod.ts";
 import { writeAll } from "../../src/host/deno/streams.ts";
 import * as opensearch from "../support/opensearch.ts";
 import * as postgres from "../support/postgres.ts";
-import { range, scenario, until } from "../support/sandbox.ts";
+import { range, scenario } from "../support/sandbox.ts";
 import * as seaweed from "../support/seaweed.ts";
 
 const IS_FULL = Deno.env.get("SPOOLBOX_FULL") === "1";
@@ -89,28 +89,34 @@ async function ordeal(box, store, { name, count, kills, batch, isBad, restarts, 
   const wire = relay(box, store);
   const sightings = new Uint32Array(count);
   let [killed, restart] = [0, null];
-  await until(async () => {
+  for (let passes = 0;; passes++) {
     const drain = box.start("drain", ...wire.args, "--batch", batch, "--ignore-backoff", {
       env: wire.env,
     });
     const fatal = killed < kills ? (killed + 1) * count / (kills + 1) + batch / 2 : Infinity;
+    let ended;
+    const kill = () => ended ??= drain.kill();
     wire.onReply = () => {};
     wire.onRecord = (n) => {
       sightings[n]++;
       if (restarts && n >= count * 0.62) restart ??= store.restart();
       if (n < fatal) return;
-      if (killed % 3 === 0) wire.onReply = () => drain.kill();
-      else if (killed % 3 === 1) drain.kill();
-      else wire.onReply = () => void setTimeout(drain.kill);
+      if (killed % 3 === 0) wire.onReply = kill;
+      else if (killed % 3 === 1) kill();
+      else wire.onReply = () => void setTimeout(kill);
     };
     const { code, signal, stdout, stderr } = await drain.done;
     await restart;
-    if (signal) return killed++, afterKill?.(), false;
+    if (signal === "SIGKILL") {
+      killed++;
+      afterKill?.();
+      continue;
+    }
     const { pending, inFlight, backlogBytes } = await inspect(box.spool);
-    const isDone = pending + inFlight + backlogBytes === 0;
-    assert(isDone || restart, `It exited ${code}: ${stdout}${stderr}`);
-    return isDone;
-  }, "the spool to be drained");
+    if (pending + inFlight + backlogBytes === 0) break;
+    // Only the restart may stop a pass, and the server may need a moment more.
+    assert(restart && passes < kills + 50, `It exited ${code}: ${stdout}${stderr}`);
+  }
   assertEquals([killed, restart !== null], [kills, Boolean(restarts)]);
   return sightings.filter((times) => times > 1).length;
 }
