@@ -7,7 +7,7 @@ import { DEFAULT_ROUTE, Route } from "../core/store/route/route.ts";
 import { endRefusals, noteRefusal } from "../core/store/warnings.ts";
 
 /** Where a call was meant to work. It was refused, so any part may be wrong or missing. */
-export interface Meant {
+interface Meant {
   spool?: unknown;
   state?: unknown;
   route?: unknown;

@@ -18,7 +18,6 @@ interface Place {
   where: string;
 }
 
-/** The value in a config or a schema file. */
 export function readJsonFile(option: string, path: string): unknown {
   return parseJson(path, readOptionFile(option, path));
 }

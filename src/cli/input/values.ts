@@ -21,7 +21,6 @@ const EXAMPLES = {
 
 type Parsed = { value: unknown } | { fault: string };
 
-/** Gives the value, or what is wrong with the text. */
 export function parseValue(option: Option, text: string): Parsed {
   const { name, type } = option;
   if (type === "path" && text.startsWith("~")) return fromHome("", text);

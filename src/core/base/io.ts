@@ -4,7 +4,6 @@ import { unless } from "./errors.ts";
 import { KiB, LOCK_WAIT_MS } from "./limits.ts";
 import { ProblemError } from "./problems.ts";
 import type { Files, Lock, OpenFile, OpenMode, Seams } from "./seams.ts";
-
 import { NEWLINE } from "./text.ts";
 
 export const TEMPORARY = ".tmp";
@@ -117,7 +116,6 @@ export function removeTree(files: Files, path: string): void {
   removeIfThere(files, path);
 }
 
-/** Makes a directory, and any above it. */
 export function makeDirectories(files: Files, path: string): void {
   if (files.stat(path) !== null) return;
   makeDirectories(files, dirname(path));

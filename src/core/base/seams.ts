@@ -219,7 +219,6 @@ export interface Child {
   readonly stderr: ReadableStream<Uint8Array>;
 }
 
-/** Child processes. */
 export interface Spawn {
   /** With no shell. `env` is added to our own environment. */
   start(

@@ -1,5 +1,3 @@
-/** Bytes to text and back. */
-
 export const NEWLINE = 0x0a;
 
 const encoder = new TextEncoder();

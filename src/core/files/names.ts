@@ -89,12 +89,6 @@ export class Patterns {
     return new Patterns("", [...own, [SEND_FILE], [...scope, DEFAULT_FILE], [...scope, SEND_FILE]]);
   }
 
-  /** Only the files of one scope. */
-  static forScope(name: string): Patterns {
-    const scope = [SCOPES_DIRECTORY, scopeDirectoryName(name), "records"].map(exactly);
-    return new Patterns("", [[...scope, DEFAULT_FILE], [...scope, SEND_FILE]]);
-  }
-
   static forFile(name: string): Patterns {
     return new Patterns("", [[exactly(name)]]);
   }

@@ -30,7 +30,7 @@ export interface RecordOptions {
   check?: Check | undefined;
 }
 
-export type Admitted =
+type Admitted =
   /** `hasIdField` is null if the field was not looked for. */
   | { line: Uint8Array; note: Note | null; hasIdField: boolean | null }
   | { line: Uint8Array; note: Note | null; reason: "invalid" | "schema"; detail: string };

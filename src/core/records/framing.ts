@@ -27,7 +27,7 @@ export interface LineSink {
   nuls(count: number): void;
 }
 
-export interface Chunk {
+interface Chunk {
   /** Ends in one NUL, which is not content. */
   bytes: Uint8Array;
   start: number;
@@ -41,7 +41,7 @@ export interface Chunk {
   isAbandoned(): boolean;
 }
 
-export interface Framed {
+interface Framed {
   /** Everything before this has been dealt with. */
   end: number;
   skipping: boolean;

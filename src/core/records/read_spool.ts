@@ -39,10 +39,6 @@ export interface SpoolRead {
   waiting: Waiting[];
 }
 
-/**
- * One capped read of a spool. It is pure: a cursor goes in; records, the next cursor and counts
- * come out; nothing is written. Start with a cursor of null.
- */
 export async function readSpool(
   seams: Seams,
   path: string,

@@ -8,7 +8,7 @@ import { encode } from "../base/text.ts";
 import { Framer } from "./framing.ts";
 
 /** Sound records, and the fault that ended the input after them, if one did. */
-export interface Piece {
+interface Piece {
   lines: Lines;
   fault: { line: number; detail: string } | null;
 }

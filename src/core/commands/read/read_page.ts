@@ -10,7 +10,6 @@ export interface TextPage extends PagePlace {
   text: string;
 }
 
-/** Reads only what fits in the page. Following `nextOffset` rebuilds the file byte for byte. */
 export function readPage(seams: Seams, path: string, options: ReadOptions = {}): TextPage {
   return PagedFile.use(seams, path, options, (file) => {
     const { offset } = file.start(options);
