@@ -4,16 +4,10 @@ import { type Option, optionsOf } from "../../library/options.ts";
 import type { Command } from "../input/command.ts";
 
 export function completions(shell: string | undefined, commands: readonly Command[]): string[] {
-  switch (shell) {
-    case "bash":
-      return bash(commands);
-    case "zsh":
-      return ["autoload -U +X bashcompinit && bashcompinit", ...bash(commands)];
-    case "fish":
-      return fish(commands);
-    default:
-      throw usageError("Name a shell: spoolbox completions bash, zsh or fish.");
-  }
+  if (shell === "bash") return bash(commands);
+  if (shell === "zsh") return ["autoload -U +X bashcompinit && bashcompinit", ...bash(commands)];
+  if (shell === "fish") return fish(commands);
+  throw usageError("Name a shell: spoolbox completions bash, zsh or fish.");
 }
 
 const choices = ({ type }: Option): string | null =>
@@ -47,14 +41,10 @@ function fish(commands: readonly Command[]): string[] {
   return commands.flatMap(({ name, summary }) => [
     `complete -c spoolbox -n __fish_use_subcommand -f -a ${name} -d ${quote(summary)}`,
     ...optionsOf(name).map((option) => {
-      const value = choices(option)
-        ? ` -x -a '${choices(option)}'`
-        : option.type === "flag"
-        ? ""
-        : " -r";
-      return `complete -c spoolbox -n '__fish_seen_subcommand_from ${name}' -l ${option.name}${value} -d ${
-        quote(option.help)
-      }`;
+      const when = `-n '__fish_seen_subcommand_from ${name}'`;
+      const words = choices(option);
+      const value = words ? ` -x -a '${words}'` : option.type === "flag" ? "" : " -r";
+      return `complete -c spoolbox ${when} -l ${option.name}${value} -d ${quote(option.help)}`;
     }),
   ]);
 }

@@ -1,8 +1,8 @@
 /**
- * The bundle store: admission, copying, publication and eviction.
+ * The bundle store: reserving room, copying files in, and evicting old ones.
  *
- * A request works in `staging/ID-BYTES`, and holds a lock on that directory for as long as it
- * lasts. So the kernel says which reservations are alive, and a dead one is swept by the next.
+ * Each copy is made in `staging/ID-BYTES`, whose maker holds a lock on it. So the kernel says which
+ * are alive: after a `send` is killed, the next one finds its directory unlocked and removes it.
  */
 import { unless } from "../base/errors.ts";
 import {
@@ -46,16 +46,17 @@ export async function preserve(
   state: StateDirectory,
   access: FileAccess,
   sources: Sources,
-  maxStoreBytes: number = MAX_BUNDLE_STORE_BYTES,
+  maxBytes: number = MAX_BUNDLE_STORE_BYTES,
 ): Promise<Pin> {
   const { seams } = state;
   const { files, hash, random } = seams;
   const store = bundlesPath(state);
   const staging = `${store}/staging/${random.hex(8)}-${sources.bytes}`;
   await state.change(() => ensureDirectory(files, store));
-  const lock = await swept(
-    state,
-    (live) => admit(state, live, staging, sources.bytes, maxStoreBytes),
+  const lock = await withLock(
+    seams,
+    store,
+    () => reserve(state, staging, sources.bytes, maxBytes),
   );
   const release = (): void => {
     try {
@@ -69,12 +70,8 @@ export async function preserve(
     const draft = `${staging}/draft`;
     files.makeDirectory(draft);
     const members = sources.files.map((source) => copyIn(state, access, source, draft));
-    const manifest: Manifest = {
-      format: MANIFEST_FORMAT,
-      scope: access.scope,
-      sources: sources.named,
-      members,
-    };
+    const { scope } = access;
+    const manifest: Manifest = { format: MANIFEST_FORMAT, scope, sources: sources.named, members };
     const text = encode(JSON.stringify(manifest) + "\n");
     const bundle = hash.sha256(text);
     writeSynced(files, `${draft}/${MANIFEST}`, [text]);
@@ -99,21 +96,11 @@ export async function preserve(
   }
 }
 
-/** What the requests that are under way have reserved, and the bundles that they have made. */
-interface Live {
-  bytes: number;
-  pins: string[];
-}
-
-/** Locks the store, removes what dead requests left, and runs `action`. */
-function swept<T>(state: StateDirectory, action: (live: Live) => T): Promise<T> {
-  return withLock(state.seams, bundlesPath(state), () => action(sweep(state)));
-}
-
-function sweep(state: StateDirectory): Live {
+/** Removes what dead copiers left. Gives the bytes that live ones reserved, and their bundles. */
+function sweep(state: StateDirectory): { bytes: number; pins: string[] } {
   const { files } = state.seams;
   const directory = `${bundlesPath(state)}/staging`;
-  const live: Live = { bytes: 0, pins: [] };
+  const live = { bytes: 0, pins: [] as string[] };
   for (const name of unless("ENOENT", () => files.names(directory)) ?? []) {
     const path = `${directory}/${name}`;
     unless("ENOENT", () => {
@@ -133,32 +120,27 @@ function sweep(state: StateDirectory): Live {
 export async function sweepStore(state: StateDirectory): Promise<void> {
   const { files } = state.seams;
   const staging = `${bundlesPath(state)}/staging`;
-  if (files.stat(staging) !== null && files.names(staging).length > 0) await swept(state, () => {});
+  if (files.stat(staging) === null || files.names(staging).length === 0) return;
+  await withLock(state.seams, bundlesPath(state), () => sweep(state));
 }
 
-/** Makes room, and reserves it. */
-function admit(
-  state: StateDirectory,
-  live: Live,
-  staging: string,
-  bytes: number,
-  maxStoreBytes: number,
-): Lock {
+/** Evicts the bundles that were used longest ago until `bytes` fit, and makes `staging`. */
+function reserve(state: StateDirectory, staging: string, bytes: number, maxBytes: number): Lock {
   const { files } = state.seams;
   const store = bundlesPath(state);
+  const live = sweep(state);
   const stored = files.names(store).filter((name) => BUNDLE_NAME.test(name)).map((id) =>
     usageOf(state, id)
   );
-  let excess = stored.reduce((sum, bundle) => sum + bundle.bytes, live.bytes + bytes) -
-    maxStoreBytes;
+  let excess = stored.reduce((sum, bundle) => sum + bundle.bytes, live.bytes + bytes) - maxBytes;
   if (excess > 0) {
     const pinned = new Set([...live.pins, ...pinnedBundles(state)]);
-    const spare = stored.filter(({ id }) => !pinned.has(id)).sort((a, b) => a.usedMs - b.usedMs);
-    if (spare.reduce((sum, bundle) => sum + bundle.bytes, 0) < excess) {
-      const cause = `Files that are still needed leave no room under ${maxStoreBytes} bytes`;
+    const unused = stored.filter(({ id }) => !pinned.has(id)).sort((a, b) => a.usedMs - b.usedMs);
+    if (unused.reduce((sum, bundle) => sum + bundle.bytes, 0) < excess) {
+      const cause = `Files that are still needed leave no room under ${maxBytes} bytes`;
       throw new ProblemError(store, "bundles_full", cause);
     }
-    for (let oldest; excess > 0 && (oldest = spare.shift()); excess -= oldest.bytes) {
+    for (let oldest; excess > 0 && (oldest = unused.shift()); excess -= oldest.bytes) {
       discard(state, oldest.id);
     }
   }
@@ -196,11 +178,11 @@ function isSound(state: StateDirectory, id: string): boolean {
   }
 }
 
-/** Takes exactly the admitted size, hashing as it goes, and fails if the source changes. */
+/** Takes exactly the listed size, hashing as it goes, and fails if the source changes. */
 function copyIn(
   state: StateDirectory,
   access: FileAccess,
-  { member, source, path, stat: admitted }: SourceFile,
+  { member, source, path, stat: listed }: SourceFile,
   draft: string,
 ): Manifest["members"][number] {
   const { files, hash } = state.seams;
@@ -211,23 +193,22 @@ function copyIn(
   };
   function* chunks(): Generator<Uint8Array> {
     let size = 0;
-    for (
-      const chunk of chunksOf(file, new Uint8Array(Math.min(COPY_CHUNK_BYTES, admitted.size + 1)))
-    ) {
-      check((size += chunk.length) <= admitted.size);
+    const buffer = new Uint8Array(Math.min(COPY_CHUNK_BYTES, listed.size + 1));
+    for (const chunk of chunksOf(file, buffer)) {
+      check((size += chunk.length) <= listed.size);
       digest.update(chunk);
       yield chunk;
     }
     const { id, mtimeMs } = file.stat();
-    check(size === admitted.size && id === admitted.id && mtimeMs === admitted.mtimeMs);
+    check(size === listed.size && id === listed.id && mtimeMs === listed.mtimeMs);
   }
   try {
-    check(file.stat().id === admitted.id);
+    check(file.stat().id === listed.id);
     writeSynced(files, `${draft}/part`, chunks());
   } finally {
     file.close();
   }
   const sha256 = digest.digest();
   files.rename(`${draft}/part`, `${draft}/${sha256}`);
-  return { path: member, size: admitted.size, sha256, source };
+  return { path: member, size: listed.size, sha256, source };
 }

@@ -1,6 +1,7 @@
 /** Adds up what a request wants attached, before anything is copied. */
 import { basename } from "@std/path";
 import { errnoOf, messageOf, SpoolboxError } from "../base/errors.ts";
+import { closing } from "../base/io.ts";
 import { MAX_DIRECTORY_DEPTH, MAX_REQUEST_BYTES, MAX_REQUEST_FILES, MiB } from "../base/limits.ts";
 import type { Files, OpenFile, Stat } from "../base/seams.ts";
 import type { StateDirectory } from "../store/route/directory.ts";
@@ -61,12 +62,9 @@ export function openSource(access: FileAccess, path: string): OpenFile {
   try {
     return access.open(path);
   } catch (error) {
-    if (!/^E(NOENT|NOTDIR|ACCES|PERM|LOOP|NXIO|NAMETOOLONG)$/.test(errnoOf(error) ?? "")) {
-      throw error;
-    }
-    const cause = errnoOf(error) === "ENOENT"
-      ? "it does not exist"
-      : messageOf(error).split(",")[0];
+    const errno = errnoOf(error) ?? "";
+    if (!/^E(NOENT|NOTDIR|ACCES|PERM|LOOP|NXIO|NAMETOOLONG)$/.test(errno)) throw error;
+    const cause = errno === "ENOENT" ? "it does not exist" : messageOf(error).split(",")[0];
     throw new AttachError("unattachable", `${path} cannot be read: ${cause}`);
   }
 }
@@ -89,8 +87,7 @@ export function listSources(
     }
     if (!isMemberPath(member)) refuse(`${path} has a name that a destination could misread`);
     if (member.split("/").length > MAX_DIRECTORY_DEPTH) refuse(`${path} is nested too deep`);
-    const file = openSource(access, path);
-    try {
+    closing(openSource(access, path), (file) => {
       const stat = file.stat();
       if (stat.kind === "directory") {
         for (const name of files.names(file.pathBelow(".")).sort()) {
@@ -104,9 +101,7 @@ export function listSources(
       if (sources.bytes > MAX_REQUEST_BYTES) {
         refuse(`Its files are over ${MAX_REQUEST_BYTES / MiB} MiB`);
       }
-    } finally {
-      file.close();
-    }
+    });
   };
 
   const taken = new Set<string>();

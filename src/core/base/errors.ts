@@ -40,12 +40,12 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Runs `action`, giving null if it fails with that errno. */
-export function unless<T>(errno: string, action: () => T): T | null {
+/** Runs `action`, giving null if it fails with that errno, or with one of those. */
+export function unless<T>(errnos: string | readonly string[], action: () => T): T | null {
   try {
     return action();
   } catch (error) {
-    if (errnoOf(error) === errno) return null;
+    if ([errnos].flat().includes(errnoOf(error) ?? "")) return null;
     throw error;
   }
 }

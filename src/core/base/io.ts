@@ -14,7 +14,10 @@ export function withFile<T>(
   mode: OpenMode,
   use: (file: OpenFile) => T,
 ): T {
-  const file = files.open(path, mode);
+  return closing(files.open(path, mode), use);
+}
+
+export function closing<T>(file: OpenFile, use: (file: OpenFile) => T): T {
   try {
     return use(file);
   } finally {

@@ -1,5 +1,5 @@
 /** Listing scopes, and removing one whose task has ended. */
-import { relative } from "@std/path";
+import { dirname, relative } from "@std/path";
 import {
   checkScope,
   directoriesOf,
@@ -51,13 +51,13 @@ export async function removeScope(
 
   const { files } = seams;
   const { records } = directoriesOf(state, name);
-  const own = records.slice(0, records.lastIndexOf("/"));
+  const own = dirname(records);
   const routes = routesOf(state);
   const remove = async (): Promise<void> => {
     const held = filesBelow(state, relative(state.spool.directory, own));
     if (!options.force) await checkFinished(state, name, held, routes);
     removeTree(files, own);
-    unless("ENOENT", () => syncPath(files, own.slice(0, own.lastIndexOf("/"))));
+    unless("ENOENT", () => syncPath(files, dirname(own)));
     const gone = held.map(({ name, stat }) => ({ name, id: stat.id }));
     for (const route of gone.length > 0 ? routes : []) {
       await route.locked((locked) => forgetEntries(locked, gone));

@@ -1,6 +1,6 @@
 /** A spool, and the rules by which it is read. */
 import { basename, dirname } from "@std/path";
-import { errnoOf, SpoolboxError, suggestion, unless, usageError } from "../base/errors.ts";
+import { SpoolboxError, suggestion, unless, usageError } from "../base/errors.ts";
 import { DEFAULT_READ_LIMITS, type ReadLimits, STRICT_READ_LIMITS } from "../base/limits.ts";
 import type { Files, Seams } from "../base/seams.ts";
 import { Patterns } from "./names.ts";
@@ -66,18 +66,13 @@ export function locateSpool(
 export function suggestPath(files: Files, path: string): string {
   const parent = dirname(path);
   if (parent !== path && realPathOrNull(files, parent) === null) return suggestPath(files, parent);
-  const names = unless("ENOTDIR", () => unless("EACCES", () => files.names(parent))) ?? [];
+  const names = unless(["ENOTDIR", "EACCES"], () => files.names(parent)) ?? [];
   const prefix = parent === "." ? "" : `${parent.replace(/\/$/, "")}/`;
   return suggestion(basename(path), names.slice(0, 1000), prefix) || " Check the path.";
 }
 
 function realPathOrNull(files: Files, path: string): string | null {
-  try {
-    return files.realPath(path);
-  } catch (error) {
-    if (errnoOf(error) === "ENOENT" || errnoOf(error) === "ENOTDIR") return null;
-    throw error;
-  }
+  return unless(["ENOENT", "ENOTDIR"], () => files.realPath(path));
 }
 
 export function defineSpool(

@@ -133,7 +133,7 @@ export class SpoolReader {
     const { files } = this.#spool.seams;
     for (const name of this.#survey.rotated.splice(0)) {
       const path = `${this.#spool.directory}/${name}`;
-      unless("ENOENT", () => unless("EACCES", () => syncPath(files, path)));
+      unless(["ENOENT", "EACCES"], () => syncPath(files, path));
     }
   }
 

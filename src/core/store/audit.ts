@@ -1,4 +1,5 @@
 /** The log of what people decided: every `resolve`, `release`, acknowledgement and accepted damage. */
+import { basename } from "@std/path";
 import * as z from "zod/mini";
 import { writeDurably } from "../base/io.ts";
 import { AUDIT_FILE_BYTES } from "../base/limits.ts";
@@ -25,7 +26,7 @@ export function logDecision(route: LockedRoute, action: string, what: object): v
   const last = auditPaths(route).at(-1);
   const before = last ? readAudit(route, last) : null;
   const goesOn = before !== null && before.length < AUDIT_FILE_BYTES;
-  const number = (last ? parseInt(last.slice(last.lastIndexOf("/") + 1)) : 0) + (goesOn ? 0 : 1);
+  const number = (last ? parseInt(basename(last)) : 0) + (goesOn ? 0 : 1);
   const path = `${route.directory("audit")}/${String(number).padStart(6, "0")}.log`;
   const payload = [...goesOn ? [before] : [], encode(line + "\n")];
   writeDurably(files, path, sealWithPayload(hash, {}, payload));

@@ -66,7 +66,7 @@ function open(path: string, mode: OpenMode): OpenFile {
 }
 
 export const files: Files = {
-  stat: (path) => unless("ENOENT", () => unless("ENOTDIR", () => toStat(Deno.lstatSync(path)))),
+  stat: (path) => unless(["ENOENT", "ENOTDIR"], () => toStat(Deno.lstatSync(path))),
   realPath: (path) => Deno.realPathSync(path),
   async *list(path) {
     for await (const { name, isFile, isDirectory, isSymlink } of Deno.readDir(path)) {

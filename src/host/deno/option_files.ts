@@ -1,6 +1,7 @@
 /** The files that options name: configs, schemas, headers, secrets, PEM and credentials. */
 import { messageOf, usageError } from "../../core/base/errors.ts";
 import { suggestPath } from "../../core/files/spool.ts";
+import { nodeBuffer } from "./builtins.ts";
 import { files } from "./files.ts";
 
 /**
@@ -19,18 +20,10 @@ export function readOptionFile(option: string, path: string): string {
   if (bytes.includes(0)) refuse("is not text. Give it as text, in UTF-8.");
   const text = new TextDecoder().decode(bytes);
   // A comment in another encoding does no harm, but a changed password or pattern would.
-  if (/^(?!\s*#).*\ufffd/m.test(text) && !isUtf8(bytes)) refuse("is not UTF-8. Save it as UTF-8.");
+  const isGarbled = /^(?!\s*#).*\ufffd/m.test(text) && !nodeBuffer().isUtf8(bytes);
+  if (isGarbled) refuse("is not UTF-8. Save it as UTF-8.");
   if (text.trim() === "") refuse("is empty. Fill it in, or leave the option out.");
   return text;
-}
-
-function isUtf8(bytes: Uint8Array): boolean {
-  try {
-    new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 function readBytes(option: string, path: string): Uint8Array {

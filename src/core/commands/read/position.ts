@@ -2,7 +2,7 @@
 import { ScopedReader } from "../../attach/scope_reader.ts";
 import { checkScope } from "../../attach/scopes.ts";
 import { SpoolboxError, unless, usageError } from "../../base/errors.ts";
-import { readFully } from "../../base/io.ts";
+import { closing, readFully } from "../../base/io.ts";
 import { KiB, PAGE_TOKEN_HASHED_BYTES } from "../../base/limits.ts";
 import type { OpenFile, Seams } from "../../base/seams.ts";
 import { suggestPath } from "../../files/spool.ts";
@@ -57,11 +57,7 @@ export class PagedFile {
       const hint = scope === undefined ? suggestPath(files, path) : " Check the path.";
       throw new SpoolboxError("no_file", `There is no file ${path}.${hint}`);
     }
-    try {
-      return use(new PagedFile(seams, path, file));
-    } finally {
-      file.close();
-    }
+    return closing(file, () => use(new PagedFile(seams, path, file)));
   }
 
   private constructor(seams: Seams, path: string, file: OpenFile) {

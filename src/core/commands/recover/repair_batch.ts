@@ -34,7 +34,7 @@ import { noting } from "../common/examine.ts";
 /** Keeps a copy under `damaged/`, and gives what can be read of the file. */
 export function keepAside(route: LockedRoute, path: string): Uint8Array {
   const { files, clock } = route.seams;
-  const bytes = unless("ENOENT", () => unless("EIO", () => files.readAll(path))) ??
+  const bytes = unless(["ENOENT", "EIO"], () => files.readAll(path)) ??
     new Uint8Array();
   ensureDirectory(files, route.directory("damaged"));
   writeDurably(files, `${route.directory("damaged")}/${clock.nowMs()}-${basename(path)}`, [bytes]);

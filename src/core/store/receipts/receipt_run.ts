@@ -5,7 +5,7 @@
 import * as z from "zod/mini";
 import { sumText } from "../../base/checksum.ts";
 import { unless } from "../../base/errors.ts";
-import { readFully, writeSynced } from "../../base/io.ts";
+import { closing, readFully, writeSynced } from "../../base/io.ts";
 import { Count, damaged, seal, unseal } from "../../base/sealed.ts";
 import type { Seams } from "../../base/seams.ts";
 import { decode, encode } from "../../base/text.ts";
@@ -92,7 +92,7 @@ export function withBlocks(route: Route, run: Run, use: (blocks: Blocks) => void
   const path = runPath(route, run);
   const file = unless("ENOENT", () => files.open(path, "read"));
   if (file === null) throw damaged(path, "It is missing");
-  try {
+  closing(file, () => {
     const header = unseal(path, readFully(file, new Uint8Array(run.headerBytes), 0), HeaderSchema);
     if (file.stat().size !== run.headerBytes + run.count * LINE_BYTES) {
       throw damaged(path, "It is not as long as it was written");
@@ -106,7 +106,5 @@ export function withBlocks(route: Route, run: Run, use: (blocks: Blocks) => void
       return block;
     };
     use({ firsts: encode(header.firsts), read });
-  } finally {
-    file.close();
-  }
+  });
 }

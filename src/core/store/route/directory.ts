@@ -1,7 +1,7 @@
 /** The state directory: where it is, whether it can be trusted, and its format. */
 import { basename, dirname } from "@std/path";
 import * as z from "zod/mini";
-import { errnoOf, SpoolboxError, unless, usageError } from "../../base/errors.ts";
+import { SpoolboxError, unless, usageError } from "../../base/errors.ts";
 import { makeDirectories, syncPath, TEMPORARY, withLock, writeSynced } from "../../base/io.ts";
 import {
   FORMAT_VERSION,
@@ -112,10 +112,7 @@ export class StateDirectory {
   async change<T>(action: () => T): Promise<T> {
     const { files } = this.seams;
     this.#checkPlace(files.stat(this.path));
-    try {
-      makeDirectories(files, this.path);
-    } catch (error) {
-      if (errnoOf(error) !== "EACCES" && errnoOf(error) !== "EROFS") throw error;
+    if (unless(["EACCES", "EROFS"], () => makeDirectories(files, this.path)) === null) {
       this.#refuse("cannot be made. Pass --state with a directory that you can write to.");
     }
     return await withLock(this.seams, this.path, () => {
