@@ -146,12 +146,8 @@ export async function complete(
   token: string,
   options: completing.CompleteOptions,
 ): Promise<completing.CompleteReport> {
-  return await completing.complete(
-    host,
-    spool,
-    token,
-    checkCall("complete", { spool, token }, options),
-  );
+  const checked = checkCall("complete", { spool, token }, options);
+  return await completing.complete(host, spool, token, checked);
 }
 
 /** Queues one record, given as JSON text, as its bytes or as a value, and gives its key once it is durable. */
@@ -184,11 +180,8 @@ export async function sendAll(
         if (!(error instanceof SpoolboxError)) throw error;
         // As with a line that is not JSON, the records before it are queued.
         yield encode(text);
-        const queued = sender.sent === 0
-          ? "Nothing was queued."
-          : `The ${
-            plural(sender.sent, "record")
-          } before it will be delivered: send only the rest again.`;
+        const before = `The ${plural(sender.sent, "record")} before it will be delivered`;
+        const queued = sender.sent ? `${before}: send only the rest again.` : "Nothing was queued.";
         throw usageError(`${error.message} ${queued}`);
       }
       if (text.length < 2 ** 21) continue;

@@ -1,5 +1,5 @@
 /** `read --rows`: a JSON or JSON Lines file as rows. Only rows that fit the page are ever built. */
-import { SpoolboxError } from "../core/base/errors.ts";
+import { usageError } from "../core/base/errors.ts";
 import { MiB } from "../core/base/limits.ts";
 import type { Seams } from "../core/base/seams.ts";
 import { characterStart, clip, decode, NEWLINE } from "../core/base/text.ts";
@@ -19,7 +19,7 @@ export function readRowsPage(
     if (options.next !== undefined && state === "") throw badToken();
     const isLines = state === "" ? isJsonLines(file) : state === "lines";
     if (!isLines && offset > 0 && state === "") {
-      throw new SpoolboxError("usage", "The rows of a document go on by --next, not --offset.");
+      throw usageError("The rows of a document go on by --next, not --offset.");
     }
     const stateLength = `array.${file.size}.${file.size}-`.length;
     const room = roomIn(options, { rows: [], ...file.largestPlace(offset, stateLength) });

@@ -104,30 +104,25 @@ function rowsOf(report: InspectReport): [string, string][] {
       "waiting",
       `${path}: ${reason.replace("_", " ")}, ${size(bytes)}, ${duration(ageSeconds)} old`,
     ]),
-    ...report.claims.map((claim): [string, string] => [
-      "claim",
-      `${claim.instance}: ${claim.kind}, ${claim.owner ?? "owner"} pid ${
-        claim.pid ?? "unknown"
-      }, ` +
-      `${duration(claim.ageSeconds)} old; ${
-        claim.reclaimable ? "reclaimable" : "held"
-      }: ${claim.reason}` +
-      (claim.token ? `; token ${claim.token}` : "") +
-      (claim.keys.length > 0 ? `; in flight: ${claim.keys.join(" ")}` : "") +
-      (awaitingTtl.has(claim) ? "; `recover --ttl 0` takes it now" : ""),
-    ]),
+    ...report.claims.map((claim): [string, string] => ["claim", describeClaim(claim)]),
   ];
   return rows.filter((row): row is [string, string] => row[1] !== false);
 }
 
+function describeClaim(claim: InspectReport["claims"][number]): string {
+  const { instance, kind, owner, pid, ageSeconds, reclaimable, reason, token, keys } = claim;
+  return `${instance}: ${kind}, ${owner ?? "owner"} pid ${pid ?? "unknown"}, ` +
+    `${duration(ageSeconds)} old; ${reclaimable ? "reclaimable" : "held"}: ${reason}` +
+    (token ? `; token ${token}` : "") +
+    (keys.length > 0 ? `; in flight: ${keys.join(" ")}` : "") +
+    (awaitingTtl.has(claim) ? "; `recover --ttl 0` takes it now" : "");
+}
+
 async function showParked(call: Call<"inspect">): Promise<Result> {
   const report = await inspectParked(call.operands[0]!, call.options);
-  const end = report.next
-    ? [`More: --next ${report.next}`]
-    : report.records.length > 0
-    ? []
-    : ["Nothing is parked."];
-  return { report, stdout: [...report.records.flatMap(recordLines), ...end] };
+  const stdout = report.records.flatMap(recordLines);
+  if (report.next) stdout.push(`More: --next ${report.next}`);
+  return { report, stdout: stdout.length > 0 ? stdout : ["Nothing is parked."] };
 }
 
 async function showKey(call: Call<"inspect">, key: string): Promise<Result> {

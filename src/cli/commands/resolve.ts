@@ -21,9 +21,8 @@ Every resolve is logged in the route's audit/ directory.`,
     "spoolbox resolve ./spool --key order-17 --as delivered",
     "spoolbox resolve ./spool --reason invalid --as discarded",
   ],
-  async run(call) {
-    const options = call.options;
-    const report = await resolve(call.operands[0]!, options);
+  async run({ operands, options }) {
+    const report = await resolve(operands[0]!, options);
     const { resolved, skipped } = report;
     const left = skipped > 0
       ? [`${plural(skipped, "bad line")} left: those can only be discarded.`]

@@ -58,9 +58,7 @@ function* inSendFiles(state: StateDirectory, offsets: Map<string, number>[]): Ge
         withFile(files, path, "read", (file) => {
           // The id alone may be that of a removed file, whose entry is still there.
           const key = `${file.stat().id}/${name}`;
-          const from = offsets.length === 0
-            ? 0
-            : Math.min(...offsets.map((read) => read.get(key) ?? 0));
+          const from = offsets.length > 0 ? Math.min(...offsets.map((o) => o.get(key) ?? 0)) : 0;
           const found: string[] = [];
           let text = "";
           for (const chunk of chunksOf(file, new Uint8Array(COPY_CHUNK_BYTES), from)) {

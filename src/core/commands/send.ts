@@ -155,11 +155,8 @@ export async function sendLines(
       const doubt = failure.code === "io_error"
         ? " Later ones may be too; --id makes a repeat safe."
         : "";
-      throw new SpoolboxError(
-        failure.code,
-        `${failure.message} ${whatNext()}${doubt}`,
-        failure.exitStatus,
-      );
+      const message = `${failure.message} ${whatNext()}${doubt}`;
+      throw new SpoolboxError(failure.code, message, failure.exitStatus);
     } finally {
       queued(from, sender.sent);
     }

@@ -1,6 +1,6 @@
 /** Which directories and files may be read, and how to open one without being led elsewhere. */
 import { SpoolboxError } from "../base/errors.ts";
-import { ProblemError } from "../base/problems.ts";
+import { type FileReason, ProblemError } from "../base/problems.ts";
 import type { Files, OpenFile, Stat } from "../base/seams.ts";
 import type { Spool } from "./spool.ts";
 
@@ -33,8 +33,8 @@ export function checkEntry(
   parent: Stat,
 ): void {
   const { users } = spool.seams;
-  const refuse = (reason: ProblemError["problem"]["reason"], cause: string): never => {
-    throw new ProblemError(`${spool.directory}/${name}`, reason, cause);
+  const refuse = (reason: FileReason, cause: string, remedy?: string): never => {
+    throw new ProblemError(`${spool.directory}/${name}`, reason, cause, remedy);
   };
   if (stat.kind === "symlink") refuse("symlink", "It is a symbolic link");
   if (stat.kind !== kind) refuse("not_regular", `It is not a regular ${kind}`);
@@ -43,8 +43,7 @@ export function checkEntry(
   if (!ownerIsTrusted) {
     const owner = users.userName?.(stat.uid) ?? stat.uid;
     const remedy = spool.strict ? "Run as that user." : `To read it, pass --trust-user ${owner}.`;
-    const path = `${spool.directory}/${name}`;
-    throw new ProblemError(path, "foreign_owner", `It belongs to user ${owner}`, remedy);
+    refuse("foreign_owner", `It belongs to user ${owner}`, remedy);
   }
   if (stat.mode & OTHERS_WRITE) refuse("writable_by_others", "Everyone may write to it");
   if (stat.mode & GROUP_WRITE) {

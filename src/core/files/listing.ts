@@ -156,11 +156,8 @@ export async function listSpool(
     // A state directory may have been put inside the spool.
     if (stat.kind === "directory" && isStateDirectory(spool, full)) return;
     if (path.split("/").length > MAX_DIRECTORY_DEPTH) {
-      throw new ProblemError(
-        full,
-        "too_many_files",
-        `It is over ${MAX_DIRECTORY_DEPTH} levels down`,
-      );
+      const cause = `It is over ${MAX_DIRECTORY_DEPTH} levels down`;
+      throw new ProblemError(full, "too_many_files", cause);
     }
     checkEntry(spool, path, "directory", stat, parent);
     await walk(`${path}/`, patterns, stat);
@@ -177,10 +174,8 @@ export async function listSpool(
     }
   }
   // pino-roll keeps a link to the file that it is writing.
-  const isHarmless = new Set(links.filter((name) => listed.has(targetOf(spool, name))));
-  if (isHarmless.size > 0) {
-    listing.files = listing.files.filter(({ name }) => !isHarmless.has(name));
-  }
+  const harmless = new Set(links.filter((name) => listed.has(targetOf(spool, name))));
+  listing.files = listing.files.filter(({ name }) => !harmless.has(name));
   if (listed.size === 0 && known.length === 0 && spool.file === null) {
     listing.unmatched ??= await firstFileIn(spool, passedOver);
   }

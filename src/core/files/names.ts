@@ -184,10 +184,8 @@ export function withoutNumber(path: string): { base: string; isDotted: boolean }
 function withoutBraces(pattern: string): string[] {
   const found = /(?<!\\)\{([^{}]*)\}/.exec(pattern);
   if (!found || !pattern.includes("/")) return [pattern];
-  const [before, after] = [
-    pattern.slice(0, found.index),
-    pattern.slice(found.index + found[0].length),
-  ];
+  const before = pattern.slice(0, found.index);
+  const after = pattern.slice(found.index + found[0].length);
   return found[1]!.split(",").flatMap((choice) => withoutBraces(before + choice + after));
 }
 

@@ -75,11 +75,7 @@ function realPathOrNull(files: Files, path: string): string | null {
   return unless(["ENOENT", "ENOTDIR"], () => files.realPath(path));
 }
 
-export function defineSpool(
-  seams: Seams,
-  location: SpoolLocation,
-  options: FileOptions,
-): Spool {
+export function defineSpool(seams: Seams, location: SpoolLocation, options: FileOptions): Spool {
   const { include = [], strict = false, trustGroups = [], trustUsers = [] } = options;
   if (location.file !== null && include.length > 0) {
     throw usageError("--include needs a directory as the spool. Name the directory, or drop it.");

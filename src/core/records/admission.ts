@@ -52,8 +52,8 @@ export class Admission {
 
   constructor(hash: Hash, limits: ReadLimits, options: RecordOptions) {
     const { idField, attachField, dropKeys = [], check = checkWith(options.schema) } = options;
-    refuseToKeep("--id-field", idField, dropKeys);
-    refuseToKeep("--attach-field", attachField, dropKeys);
+    if (idField !== undefined) refuseToKeep("--id-field", idField, dropKeys);
+    if (attachField !== undefined) refuseToKeep("--attach-field", attachField, dropKeys);
     this.#hash = hash;
     this.#scanner = new JsonScanner(limits);
     this.#id = idField === undefined ? null : new Field(idField);
@@ -109,12 +109,8 @@ function parse(json: Uint8Array): unknown {
 }
 
 /** An id, and the path of an attached file, are kept in the state. */
-function refuseToKeep(
-  option: string,
-  field: string | undefined,
-  dropKeys: readonly string[],
-): void {
-  const name = dropKeys.find((name) => field !== undefined && dropsField(name, field));
+function refuseToKeep(option: string, field: string, dropKeys: readonly string[]): void {
+  const name = dropKeys.find((name) => dropsField(name, field));
   if (name === undefined) return;
   throw usageError(`${option} would keep the value of ${field}. Take ${name} out of --drop-key.`);
 }

@@ -8,13 +8,11 @@ import type { Lines } from "../base/lines_buffer.ts";
 import { decode, encode, MAX_DIGITS, NEWLINE, putDigits } from "../base/text.ts";
 import type { Note } from "./record.ts";
 
-const [KEY, IS_ID, BUNDLE, AT, BODY] = [
-  '{"key":',
-  ',"id":true',
-  ',"bundle":',
-  ',"at":',
-  ',"body":',
-];
+const KEY = '{"key":';
+const IS_ID = ',"id":true';
+const BUNDLE = ',"bundle":';
+const AT = ',"at":';
+const BODY = ',"body":';
 const [ZERO, NINE] = [0x30, 0x39];
 
 export class Envelopes {

@@ -155,9 +155,7 @@ export class Framer {
       }
       this.#documentsFrom = this.#document.faultAt;
       if (this.#document.faultAt >= chunkEnd - 3) {
-        if (isFirst && startsDocument(this.#line, bytes, end)) {
-          return PRETTY_PRINTED;
-        }
+        if (isFirst && startsDocument(this.#line, bytes, end)) return PRETTY_PRINTED;
         if (canGrow) return "wait";
       }
     }

@@ -127,15 +127,9 @@ export class Intake implements LineSink {
     this.bytesLeft -= to - offset;
     if (last?.file === file.name) last.to = to;
     else if (to > offset) {
-      const writtenAt = file.stat.mtimeMs / 1000;
-      this.#read.sources.push({
-        file: file.name,
-        id: file.stat.id,
-        from: offset,
-        to,
-        first,
-        writtenAt,
-      });
+      const { id, mtimeMs } = file.stat;
+      const writtenAt = mtimeMs / 1000;
+      this.#read.sources.push({ file: file.name, id, from: offset, to, first, writtenAt });
     }
     return framed;
   }
@@ -192,13 +186,9 @@ export class Intake implements LineSink {
   }
 
   #setAside(line: SetAside, start: number, end: number): boolean {
-    const { name, scope } = this.#from;
-    this.#read.badLines.push({
-      ...line,
-      file: name,
-      offset: start + this.#shift,
-      scope: scope ?? undefined,
-    });
+    const { name: file, scope } = this.#from;
+    const offset = start + this.#shift;
+    this.#read.badLines.push({ ...line, file, offset, scope: scope ?? undefined });
     this.#linesLeft--;
     return this.linesLeft > 0 && end < this.#budgetEnd;
   }

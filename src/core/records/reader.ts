@@ -26,6 +26,9 @@ import { Intake, type Read } from "./intake.ts";
  */
 export type Purpose = "look" | "keep" | "commit";
 
+/** Why the reading of a file stopped. */
+type Stop = "end" | "full" | "changed";
+
 /** Room for a byte order mark and a line's end. */
 const LINE_SLACK = 16;
 
@@ -120,10 +123,10 @@ export class SpoolReader {
   async peek(): Promise<Map<TrackedFile, number>> {
     const firstLineBytes = new Map<TrackedFile, number>();
     for (const tracked of [...this.#queue].reverse()) {
-      const trial = { ...tracked };
+      const copy = { ...tracked };
       this.#intake.begin(1, Infinity);
-      await this.#readFile(trial, false);
-      firstLineBytes.set(tracked, trial.entry.offset - tracked.entry.offset);
+      await this.#readFile(copy, false);
+      firstLineBytes.set(tracked, copy.entry.offset - tracked.entry.offset);
     }
     return firstLineBytes;
   }
@@ -143,9 +146,9 @@ export class SpoolReader {
     await open?.content.close();
   }
 
-  async #readFile(tracked: TrackedFile, durable: boolean): Promise<"end" | "full" | "changed"> {
+  async #readFile(tracked: TrackedFile, durable: boolean): Promise<Stop> {
     const { file, entry: before } = tracked;
-    let result: "end" | "full" | "changed";
+    let result: Stop;
     try {
       if (this.#open?.file !== file) {
         await this.close();
@@ -165,7 +168,7 @@ export class SpoolReader {
     return result;
   }
 
-  async #readChunks(tracked: TrackedFile, content: Content): Promise<"end" | "full" | "changed"> {
+  async #readChunks(tracked: TrackedFile, content: Content): Promise<Stop> {
     const { maxLineBytes, maxFileBytes } = this.#spool.limits;
     const intake = this.#intake;
     const path = `${this.#spool.directory}/${tracked.file.name}`;

@@ -1,4 +1,4 @@
-/** Keeps a whole output, envelope and escapes included, inside a number of bytes. */
+/** Keeps a whole output, with its field names and escapes, inside a number of bytes. */
 import { SpoolboxError } from "../../base/errors.ts";
 import { DEFAULT_PAGE_BYTES } from "../../base/limits.ts";
 import { characterStart, decode, encode, toJson } from "../../base/text.ts";
@@ -23,9 +23,9 @@ export function badToken(): SpoolboxError {
   return new SpoolboxError("bad_token", "That is not a --next of this listing. Start without it.");
 }
 
-/** What is left for content, given the envelope at its largest and a newline. */
-export function roomIn({ maxBytes = DEFAULT_PAGE_BYTES }: PageOptions, envelope: object): number {
-  const room = maxBytes - jsonBytes(envelope) - 1;
+/** What is left for content, beside a newline and an empty page with the longest `next`. */
+export function roomIn({ maxBytes = DEFAULT_PAGE_BYTES }: PageOptions, empty: object): number {
+  const room = maxBytes - jsonBytes(empty) - 1;
   if (room <= 0) throw budgetTooSmall();
   return room;
 }

@@ -134,19 +134,11 @@ export function pageOf(report: InspectReport, options: PageOptions): InspectRepo
   const all = [...problems, ...claims, ...waiting];
   if (!/^\d+$/.test(options.next ?? "0")) throw badToken();
   const from = Number(options.next ?? 0);
-  const counted = {
-    ...report,
-    problemCount: problems.length,
-    stuckClaims: claims.filter((c) => c.stuck).length,
-  };
-  const envelope = {
-    ...counted,
-    problems: [],
-    claims: [],
-    waiting: [],
-    next: String(all.length).padEnd(2),
-  };
-  const page = new PageList<object>(roomIn(options, envelope));
+  const stuckClaims = claims.filter(({ stuck }) => stuck).length;
+  const counted = { ...report, problemCount: problems.length, stuckClaims };
+  const next = String(all.length).padEnd(2);
+  const emptyPage = { ...counted, problems: [], claims: [], waiting: [], next };
+  const page = new PageList<object>(roomIn(options, emptyPage));
   const cut = (): never => {
     throw budgetTooSmall();
   };

@@ -54,10 +54,8 @@ export function fatesOf(route: LockedRoute, asked: string, scope: string | undef
 function settledAs(receipts: Receipts, keys: readonly string[]): (Fate | null)[] {
   const resolved = receipts.lookUp("key", keys);
   const plainIds = receipts.lookUp("id", keys.map((key) => idName({ key })));
-  const scopedIds = receipts.lookUp(
-    "id",
-    keys.map((key) => idName({ key, scope: key.split(":")[0] })),
-  );
+  const scoped = keys.map((key) => idName({ key, scope: key.split(":")[0] }));
+  const scopedIds = receipts.lookUp("id", scoped);
   const owns = keys.map(splitKey);
   const seriesEnds = receipts.lookUp("series", owns.map((own) => own?.series ?? ""));
   return owns.map((own, i) => {

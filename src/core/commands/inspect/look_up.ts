@@ -107,20 +107,19 @@ export async function lookUpKey(
   key: string,
   options: LookUpOptions,
 ): Promise<KeyReport> {
-  const report = await lookUpExactly(seams, spool, key, options);
+  const route = routeFor(seams, spool, options);
+  const report = await lookUpExactly(route, key, options);
   if (report.state !== "not_found" || unescapedKey(key) === key) return report;
-  const other = await lookUpExactly(seams, spool, unescapedKey(key), options);
+  const other = await lookUpExactly(route, unescapedKey(key), options);
   return other.state === "not_found" ? report : other;
 }
 
 async function lookUpExactly(
-  seams: Seams,
-  spool: string,
+  route: Route,
   key: string,
   options: LookUpOptions,
 ): Promise<KeyReport> {
   const { scope } = options;
-  const route = routeFor(seams, spool, options);
   if (scope !== undefined && !key.startsWith(`${scope}:`)) {
     return { key, state: "not_found", record: null };
   }
@@ -164,19 +163,8 @@ function addTo(page: PageList<ParkedRecord>, route: Route, record: Located): boo
   const mayHaveArrived = doubtsOf(record) > 0 || undefined;
   const body = record.body ?? (base64 === undefined ? null : decode(keptBytes(record)));
   const parkedAt = new Date(record.parkedAt * 1000).toISOString();
-  const listed = {
-    key,
-    reason,
-    request,
-    mayHaveArrived,
-    detail,
-    body,
-    base64,
-    file,
-    offset,
-    scope,
-    parkedAt,
-  };
+  const why = { key, reason, request, mayHaveArrived, detail };
+  const listed = { ...why, body, base64, file, offset, scope, parkedAt };
   return page.add(listed, (room) =>
     withTextCut(body ?? "", room, (cut): ParkedRecord => ({
       ...listed,

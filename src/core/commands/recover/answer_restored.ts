@@ -33,28 +33,21 @@ export async function answerRestored(
   logDecision(route, "state-was", { was });
   tally.worked = true;
   if (was === "restored") {
-    await parkWaiting(route, tally, options);
+    for (const open of await recoverRoute(route, tally, options)) {
+      if (open.isHeld) throw stillClaimed(open.number);
+      const { ledger } = open.marks;
+      const waiting = [...ledger.waiting((from) => ledger.doubt(from).sinceMs !== null)];
+      const marks = waiting.map((span) => parkMark(span, "unknown", DETAIL));
+      settleWith(route, tally, open, [...marks, CLOSE]);
+    }
     await parkUnread(route, tally, options);
   }
   route.writeProgress({ ...route.readProgress(), isHalfAnswered: undefined });
 }
 
-async function parkWaiting(
-  route: LockedRoute,
-  tally: Tally,
-  options: RecoverOptions,
-): Promise<void> {
-  for (const open of await recoverRoute(route, tally, options)) {
-    if (open.isHeld) {
-      const message =
-        `A claim on batch ${open.number} still holds. End it with \`spoolbox release\`.`;
-      throw new SpoolboxError("busy", message, 1);
-    }
-    const { ledger } = open.marks;
-    const waiting = [...ledger.waiting((from) => ledger.doubt(from).sinceMs !== null)];
-    const marks = waiting.map((span) => parkMark(span, "unknown", DETAIL));
-    settleWith(route, tally, open, [...marks, CLOSE]);
-  }
+function stillClaimed(batch: number): SpoolboxError {
+  const message = `A claim on batch ${batch} still holds. End it with \`spoolbox release\`.`;
+  return new SpoolboxError("busy", message, 1);
 }
 
 /** The lines are taken in now, since an offset would not outlast an edit of their file. */
@@ -83,12 +76,8 @@ async function parkUnread(
   try {
     while (reader.hasMore) {
       const all = await reader.read(Infinity, "commit");
-      const { read, duplicates } = withoutDuplicates(
-        route.seams.hash,
-        all,
-        new Receipts(route),
-        [],
-      );
+      const receipts = new Receipts(route);
+      const { read, duplicates } = withoutDuplicates(route.seams.hash, all, receipts, []);
       tally.duplicates += duplicates;
       const { lines, notes, badLines: setAside, sources } = read;
       const batch = { ...NO_FACTS, id: newBatchId(route), lines, notes, setAside };

@@ -129,9 +129,7 @@ export function repairMarks(route: LockedRoute, number: number, bytes: Uint8Arra
   const count = batch ? countOf(batch) : known!.count;
   const settled: Mark[] = [];
   const doubted: Mark[] = [];
-  const spans = known
-    ? [...requestsOf(known)]
-    : Array.from({ length: count }, (_, from) => ({ from, to: from + 1 }));
+  const spans = known ? [...requestsOf(known)] : recordsOf({ from: 0, to: count });
   const reserves: Mark[] = [];
   const isElsewhere = (index: number): boolean => !!batch && elsewhere.has(keyOf(batch, index));
   const wayOf = (index: number): string => `${isElsewhere(index)} ${unexported[index]}`;
@@ -155,21 +153,19 @@ export function repairMarks(route: LockedRoute, number: number, bytes: Uint8Arra
   const { id, crc, sources, writtenAt } = origin;
   const facts = { id, crc, sources, writtenAt, exports: Math.max(last, 0) };
   const header: Mark = { kind: "batch", from: 0, to: count, facts };
-  const marks = [
-    header,
-    ...settled,
-    ...last < 0 && settled.length === 0 ? [] : [CLOSE, EXPORTED],
-    ...reserves,
-    ...doubted,
-    CLOSE,
-  ];
+  const exported = last < 0 && settled.length === 0 ? [] : [CLOSE, EXPORTED];
+  const marks = [header, ...settled, ...exported, ...reserves, ...doubted, CLOSE];
   writeDurably(files, path, marksFileParts(new Uint8Array(), marks));
   const records = doubted.reduce((sum, { from, to }) => sum + to - from, 0);
   return `${plural(records, "record")} of its batch may have been sent, and will be parked`;
 }
 
-/** The request whole or, if its records have gone different ways, each of them. */
+function recordsOf({ from, to }: Span): Span[] {
+  return Array.from({ length: to - from }, (_, i) => ({ from: from + i, to: from + i + 1 }));
+}
+
+/** The request whole or, if one record was resolved and another was not, each of its records. */
 function partsOf({ from, to }: Span, wayOf: (index: number) => string): Span[] {
-  const each = Array.from({ length: to - from }, (_, i) => ({ from: from + i, to: from + i + 1 }));
+  const each = recordsOf({ from, to });
   return each.every((part) => wayOf(part.from) === wayOf(from)) ? [{ from, to }] : each;
 }

@@ -167,8 +167,6 @@ function resolveState(files: Files, state: string): string {
 }
 
 export function noState(files: Files, state: string): SpoolboxError {
-  return new SpoolboxError(
-    "no_state",
-    `There is no state at ${state}.${suggestPath(files, state)}`,
-  );
+  const hint = suggestPath(files, state);
+  return new SpoolboxError("no_state", `There is no state at ${state}.${hint}`);
 }
