@@ -4,13 +4,13 @@ import type { PassReport } from "../../core/protocol/tally.ts";
 import { StateDirectory } from "../../core/store/route/directory.ts";
 import { host } from "../../host/deno/mod.ts";
 import { type DrainOptions, drainWith } from "../../library/drain.ts";
-import { noteIfQuiet } from "../idle/note_quiet.ts";
+import { cacheIfQuiet } from "../idle/write_cache.ts";
 import type { Call, Command, Result } from "../input/command.ts";
 import { passLines } from "../output/lines.ts";
 import { ProgressLine } from "../output/progress.ts";
 import { runEach } from "../output/routes.ts";
 
-type Session = Pick<DrainOptions, "signal" | "watch" | "from">;
+type Shared = Pick<DrainOptions, "signal" | "watch" | "from">;
 
 export const drainCommand: Command<"drain"> = {
   name: "drain",
@@ -26,7 +26,7 @@ and exits 0 if it took them, 75 if it took none and should be tried later, or 65
     "spoolbox drain app.log --to file:/srv/archive/app.jsonl",
     "spoolbox drain ./spool -- ./notify.sh",
   ],
-  run: (call) => inSession((session) => drainRoute(call, session)),
+  run: (call) => withSignals((shared) => drainRoute(call, shared)),
   runRoutes(calls) {
     // Routes that start together replay nothing, so they need not say where to start.
     const isFirstRun = calls.every(({ operands, values }) => {
@@ -34,20 +34,20 @@ and exits 0 if it took them, 75 if it took none and should be tried later, or 65
       return new StateDirectory(host, operands[0]!, state).routeNames().length === 0;
     });
     const from = isFirstRun ? "start" : undefined;
-    return inSession((session) =>
-      runEach(calls, (call) => drainRoute(call, { ...session, from }, String(call.values.route)))
+    return withSignals((shared) =>
+      runEach(calls, (call) => drainRoute(call, { ...shared, from }, String(call.values.route)))
     );
   },
 };
 
-async function drainRoute(call: Call<"drain">, session: Session, route?: string): Promise<Result> {
-  const options = { ...session, ...call.options, commandOutputToStderr: call.json };
+async function drainRoute(call: Call<"drain">, shared: Shared, route?: string): Promise<Result> {
+  const options = { ...shared, ...call.options, commandOutputToStderr: call.json };
   const pass = (seams: Seams): Promise<PassReport> => drainWith(seams, call.operands[0]!, options);
   const report = await pass(host);
   // A file may become old enough to delete while nothing changes, and an idle tick would miss that.
   if (report.status === "done" && options.deleteFinishedSeconds === undefined && !options.dryRun) {
     const jsonGoesTo = options.to === "-" ? "stderr" : "stdout";
-    await noteIfQuiet(Deno.args, call.json ? jsonGoesTo : null, pass);
+    await cacheIfQuiet(Deno.args, call.json ? jsonGoesTo : null, pass);
   }
   const { wouldSend, wouldPark, exitStatus } = report;
   const stdout = wouldSend === undefined ? [] : [
@@ -57,7 +57,7 @@ async function drainRoute(call: Call<"drain">, session: Session, route?: string)
 }
 
 /** The first signal lets requests in flight finish. The second is a kill, which is safe too. */
-async function inSession(run: (session: Session) => Promise<Result>): Promise<Result> {
+async function withSignals(run: (shared: Shared) => Promise<Result>): Promise<Result> {
   const signal = { aborted: false };
   for (const [name, number] of [["SIGINT", 2], ["SIGTERM", 15]] as const) {
     Deno.addSignalListener(name, () => {

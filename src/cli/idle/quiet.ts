@@ -2,8 +2,8 @@
  * The shortcut for a tick with nothing to do, which is most ticks.
  *
  * A pass is a function of what it sees through its seams. So a drain that leaves nothing to do
- * notes all that an idle pass looks at, and the same command line need only look at those things
- * again, without loading the rest of the program. The note is a cache: if it is missing, damaged or
+ * stores all that an idle pass looks at, and the same command line need only look at those things
+ * again, without loading the rest of the program. If that cache is missing, damaged or
  * different in any way, the real pass runs.
  */
 import manifest from "../../../deno.json" with { type: "json" };
@@ -12,7 +12,7 @@ import type { Stat } from "../../core/base/seams.ts";
 import { encode } from "../../core/base/text.ts";
 import { files } from "../../host/deno/files.ts";
 
-export interface QuietNote {
+export interface QuietCache {
   salt: string;
   /** Of the command line, which may hold secrets. It is too short to give one away. */
   hash: number;
@@ -30,7 +30,7 @@ export function ownArguments(args: readonly string[]): readonly string[] {
 }
 
 /** Only for the plain form `drain SPOOL …`, with nobody watching. */
-export function quietNotePath(args: readonly string[]): string | null {
+export function cachePath(args: readonly string[]): string | null {
   const [command, spool = "-"] = args;
   const isPlain = command === "drain" && spool[0] !== "-" && !Deno.stderr.isTerminal() &&
     !args.some((arg) => /^--(config|(state|route)=)/.test(arg));
@@ -55,13 +55,13 @@ export function describeStat(stat: Stat | null): string {
 }
 
 /** What to print if this tick has nothing to do; null if it may have. */
-export function quietOutput(args: readonly string[]): QuietNote["output"] | null {
+export function quietOutput(args: readonly string[]): QuietCache["output"] | null {
   try {
-    const path = quietNotePath(args);
+    const path = cachePath(args);
     const stat = path === null ? null : files.stat(path);
     if (path === null || stat?.kind !== "file" || stat.uid !== Deno.uid()) return null;
-    const note: QuietNote = JSON.parse(Deno.readTextFileSync(path));
-    const { salt, hash, output, stats, realPaths, listings } = note;
+    const cache: QuietCache = JSON.parse(Deno.readTextFileSync(path));
+    const { salt, hash, output, stats, realPaths, listings } = cache;
     // The stats come before the listings, so a directory that has grown huge is never loaded.
     const isSame = Object.keys(realPaths).every((p) => files.realPath(p) === realPaths[p]) &&
       Object.keys(stats).every((p) => describeStat(files.stat(p)) === stats[p]) &&

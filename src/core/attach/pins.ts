@@ -19,8 +19,8 @@ const MENTION = /"bundle":"([0-9a-f]{64})"/g;
 const MENTION_LENGTH = 80;
 
 /**
- * Takes no route's lock. It looks in the order in which a record moves, so it cannot miss one
- * that moves on; and it looks again if a batch was committed, since `resolve` moves records back.
+ * Takes no route's lock. It looks in the spool, then batches, then parked files, so it cannot
+ * miss a record that moves on. It looks again after a commit, since `resolve` moves records back.
  */
 export function pinnedBundles(state: StateDirectory): Set<string> {
   const routes = routesOf(state);

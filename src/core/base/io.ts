@@ -48,14 +48,14 @@ export function* chunksOf(file: OpenFile, buffer: Uint8Array, from = 0): Generat
 
 /** Gives a function that reads from any offset to the end of its line, newline included. */
 export function lineReader(file: OpenFile): (offset: number) => Uint8Array {
-  let window: { start: number; bytes: Uint8Array } = { start: 0, bytes: new Uint8Array() };
+  let last: { start: number; bytes: Uint8Array } = { start: 0, bytes: new Uint8Array() };
   return (offset) => {
     for (let size = 16 * KiB;; size *= 4) {
-      const at = offset - window.start;
-      const end = at < 0 ? 0 : window.bytes.indexOf(NEWLINE, at) + 1;
-      if (end > 0) return window.bytes.subarray(at, end);
-      window = { start: offset, bytes: readFully(file, new Uint8Array(size), offset) };
-      if (window.bytes.length < size && !window.bytes.includes(NEWLINE)) return window.bytes;
+      const at = offset - last.start;
+      const end = at < 0 ? 0 : last.bytes.indexOf(NEWLINE, at) + 1;
+      if (end > 0) return last.bytes.subarray(at, end);
+      last = { start: offset, bytes: readFully(file, new Uint8Array(size), offset) };
+      if (last.bytes.length < size && !last.bytes.includes(NEWLINE)) return last.bytes;
     }
   };
 }

@@ -17,7 +17,7 @@ const MAGIC: [Compression, string][] = [
   ["bzip2", "BZh"],
 ];
 
-/** A file that is so far only a part of the magic bytes counts, as one being written may be. */
+/** A part of the magic bytes counts: a gzip that is being written may so far be one byte. */
 export function compressionOf(start: Uint8Array): Compression | null {
   const lead = String.fromCharCode(...start.subarray(0, MAGIC_BYTES));
   const found = MAGIC.find(([, magic]) => lead.startsWith(magic) || magic.startsWith(lead));

@@ -83,7 +83,7 @@ export async function listSpool(
   const knownNames = new Set(known.map((entry) => entry.name));
   const listed = new Set<string>();
   const links: string[] = [];
-  const passedOver: string[] = [];
+  const unlisted: string[] = [];
   let entries = 0;
   let overflow = false;
 
@@ -141,7 +141,7 @@ export async function listSpool(
           if (prefix !== SCOPES || !hasNoRecords(spool, path)) await descend(path, below, parent);
         } else if (name[0] === ".") continue;
         else if (kind === "file") listing.unmatched ??= path;
-        else if (kind === "directory" && passedOver.length < MAX_LOOKS) passedOver.push(path);
+        else if (kind === "directory" && unlisted.length < MAX_LOOKS) unlisted.push(path);
       } catch (error) {
         cut(holdFor(spool, path, error));
         if (placement) listing.unsure.add(placement.family);
@@ -177,7 +177,7 @@ export async function listSpool(
   const harmless = new Set(links.filter((name) => listed.has(targetOf(spool, name))));
   listing.files = listing.files.filter(({ name }) => !harmless.has(name));
   if (listed.size === 0 && known.length === 0 && spool.file === null) {
-    listing.unmatched ??= await firstFileIn(spool, passedOver);
+    listing.unmatched ??= await firstFileIn(spool, unlisted);
   }
   trim();
   if (overflow) cut(problem(spool.directory, "too_many_files", `It has over ${maxFiles} files`));
@@ -188,7 +188,7 @@ const SCOPES = `${SCOPES_DIRECTORY}/`;
 /** How many directories are looked into for a file that `--include` should reach. */
 const MAX_LOOKS = 100;
 
-/** Most of many scopes are finished, so two calls have to be enough to pass one. */
+/** Of a thousand scopes most are finished, so an empty one costs only two calls. */
 function hasNoRecords({ seams: { files }, directory }: Spool, scope: string): boolean {
   const path = `${directory}/${scope}/records`;
   const stat = files.stat(path);

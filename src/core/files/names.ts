@@ -25,7 +25,7 @@ const DATE_INSIDE = new RegExp(
   "is",
 );
 
-/** The first character of a rank. */
+/** The first character of a `rank`: `app.log.1`, `app.log-20270102`, `app.log.gz`, `app.log`. */
 const [NUMBERED, DATED, ZIPPED, LIVE] = ["0", "1", "2", "3"];
 
 /** The name before its rotation, and its place among the others that came from that. */
@@ -48,7 +48,7 @@ export function sendFileNumber(name: string): number | null {
   return digits === undefined ? null : Number(digits);
 }
 
-/** A scope's directory. Names nest, but directories do not. */
+/** Names nest, but directories do not: scope `a/b` is in `a+b`. */
 export function scopeDirectoryName(scope: string): string {
   return scope.replaceAll("/", "+");
 }
@@ -62,7 +62,7 @@ export function scopeOfFile(path: string): string | null {
 export interface Placement {
   /** The path of the live file that this is, or is a rotated copy of. */
   family: string;
-  /** One that is `outside` the patterns is read only as what a log has become. */
+  /** One that is `outside` the patterns is a log under a new name, as a.done is a.jsonl. */
   role: "live" | "rotated" | "send" | "outside";
   /** Sorts a family, oldest first. */
   rank: string;
@@ -150,7 +150,7 @@ export function familiesOf(file: Placement & { name: string }): string[] {
   return [file.family, ...possibleOriginals(file.name, file)];
 }
 
-/** False if the second name is a later one of the same family: rotation makes no file newer. */
+/** Rotation makes no file newer: `app.log.1` may become `app.log.2`, and never the reverse. */
 export function mayBecome(from: Placement, to: Placement): boolean {
   if (from.family !== to.family || from.role === "send" || from.rank >= ZIPPED) return true;
   return to.rank <= from.rank || from.rank[0] === NUMBERED && to.rank[0] === DATED;

@@ -15,7 +15,7 @@ import type { Admission } from "./admission.ts";
 import type { BadLine, LineSink } from "./framing.ts";
 import { keepBytes, type Note, type SetAside } from "./record.ts";
 
-/** A stretch of a file that went into a read. */
+/** A part of a file that went into a read. */
 export interface Source {
   file: string;
   id: string;

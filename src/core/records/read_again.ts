@@ -5,7 +5,7 @@ import type { RecordOptions } from "./admission.ts";
 import type { Read, Source } from "./intake.ts";
 import { SpoolReader } from "./reader.ts";
 
-/** Reads the stretches that an earlier read took. The caller checks that they are the same. */
+/** Reads the bytes that an earlier read took. The caller checks that they are the same. */
 export async function readAgain(
   spool: KnownSpool,
   sources: readonly Source[],

@@ -111,7 +111,7 @@ export class SpoolReader {
       const result = await this.#readFile(tracked, purpose === "commit");
       if (result === "full") break;
       this.#queue.pop();
-      // What follows in the series must not overtake a file that is being rotated right now.
+      // app.log must not overtake an app.log.1 that is being rotated right now.
       while (result === "changed" && this.#queue.at(-1)?.series === tracked.series) {
         this.#queue.pop();
       }

@@ -1,4 +1,4 @@
-/** Whether a route has finished with a file, so that for its sake the file could go. */
+/** Whether a route has finished with a file, and so would let it be deleted. */
 import { dirname } from "@std/path";
 import type { SpoolFile } from "../files/listing.ts";
 import { isCompressedName, Patterns } from "../files/names.ts";

@@ -43,9 +43,9 @@ export async function appendToSendFile(
       const newest = numbers.reduce((a, b) => Math.max(a, b), 1);
       const stat = files.stat(opened.pathBelow(sendFileName(newest)));
       const isOthers = users.uid !== 0 && stat?.uid !== users.uid;
-      const isSpent = stat &&
+      const needsNew = stat &&
         (isOthers || stat.kind !== "file" || stat.links > 1 || stat.size >= SEND_FILE_BYTES);
-      const path = opened.pathBelow(sendFileName(newest + (isSpent ? 1 : 0)));
+      const path = opened.pathBelow(sendFileName(newest + (needsNew ? 1 : 0)));
       withFile(files, path, "append", (file) => {
         const { size } = file.stat();
         if (size === 0) {

@@ -37,7 +37,7 @@ function readIfThere<T>({ seams }: Route, path: string, schema: z.ZodMiniType<T>
   return bytes && unseal(path, bytes, schema);
 }
 
-/** The state must exist, and the route unless it is null. Only the first of a run is written. */
+/** The state must exist, and the route unless it is null. A second refusal writes nothing. */
 export async function noteRefusal(
   state: StateDirectory,
   route: Route | null,
@@ -53,7 +53,7 @@ export async function noteRefusal(
   });
 }
 
-/** With nothing to end it only looks, so an idle pass stays one that can be replayed. */
+/** With nothing to end it only looks, so that an idle pass can still be cached. */
 export async function endRefusals(route: Route): Promise<void> {
   const { seams, state } = route;
   const paths = refusalPaths(route).filter((path) => seams.files.stat(path) !== null);

@@ -73,7 +73,7 @@ export async function inspect(
   if (age > (maxLagSeconds ?? Infinity)) {
     tally.report([problem(route.path, "lag", `Its oldest record has waited ${age} s`)]);
   }
-  // A drain that was refused from the start has had no state to leave its note in.
+  // A drain that was refused from the start had no state to write refused.json in.
   if (isCheck(options) && !route.exists() && age > FIRST_PASS_SECONDS) {
     const cause = "Records wait, and no pass has ever run with this state";
     tally.report([problem(route.path, "lag", cause)]);

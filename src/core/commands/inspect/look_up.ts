@@ -12,7 +12,7 @@ import type { Route } from "../../store/route/route.ts";
 import { badToken, PageList, type PageOptions, roomIn, withTextCut } from "../common/budget.ts";
 import { examineSound } from "../common/examine.ts";
 import { type Located, ParkedView } from "../common/parked_view.ts";
-import { type Fates, fatesOf } from "./key_fates.ts";
+import { type KeyStates, statesOf } from "./key_states.ts";
 import { unreadKeys } from "./unread_keys.ts";
 
 /** Options of a look-up. */
@@ -124,31 +124,31 @@ async function lookUpExactly(
     return { key, state: "not_found", record: null };
   }
   const keys = membersOf(key) ?? [key];
-  const nothing: Fates = { byKey: new Map(keys.map((key) => [key, null])), parked: null };
-  const look = async (): Promise<Fates> =>
-    await route.open((locked) => fatesOf(locked, key, scope)) ?? nothing;
-  // The place comes first, so a record that is taken in meanwhile is still found in the spool.
-  const place = await route.open(() => (
+  const nothing: KeyStates = { byKey: new Map(keys.map((key) => [key, null])), parked: null };
+  const look = async (): Promise<KeyStates> =>
+    await route.open((locked) => statesOf(locked, key, scope)) ?? nothing;
+  // The cursor is read first, so a record that is taken in meanwhile is still found in the spool.
+  const before = await route.open(() => (
     { cursor: route.readProgress().cursor, reading: route.readSettings().reading }
   )) ?? { cursor: START, reading: {} };
-  let fates = await look();
-  const open = [...fates.byKey].filter(([, fate]) => (fate ?? "freed") === "freed");
+  let found = await look();
+  const open = [...found.byKey].filter(([, known]) => (known ?? "freed") === "freed");
   const wanted = new Set(open.map(([key]) => key));
-  const unread = wanted.size > 0 ? await unreadKeys(route, place, wanted) : wanted;
+  const unread = wanted.size > 0 ? await unreadKeys(route, before, wanted) : wanted;
   // A drain may have sent it meanwhile, and deleted its file.
-  if (wanted.size > 0) fates = await look();
+  if (wanted.size > 0) found = await look();
 
   const counts: NonNullable<KeyReport["counts"]> = {};
-  for (const [key, fate] of fates.byKey) {
-    const isQueued = unread.has(key) && (fate ?? "freed") === "freed";
-    const state = isQueued ? "waiting" : fate === "freed" ? "discarded" : fate ?? "not_found";
+  for (const [key, known] of found.byKey) {
+    const isQueued = unread.has(key) && (known ?? "freed") === "freed";
+    const state = isQueued ? "waiting" : known === "freed" ? "discarded" : known ?? "not_found";
     counts[state] = (counts[state] ?? 0) + 1;
   }
   const state = STATES.find((state) => counts[state])!;
-  const report: KeyReport = { key, state, record: null, ...fates.byKey.has(key) ? {} : { counts } };
-  if (!fates.parked) return report;
+  const report: KeyReport = { key, state, record: null, ...found.byKey.has(key) ? {} : { counts } };
+  if (!found.parked) return report;
   const page = new PageList<ParkedRecord>(roomIn(options, report));
-  addTo(page, route, fates.parked);
+  addTo(page, route, found.parked);
   return { ...report, record: page.items[0]! };
 }
 

@@ -22,7 +22,7 @@ import type { RecoverOptions } from "./recover.ts";
 
 const DETAIL = "It was waiting when the state was copied, and may have been sent since";
 
-/** Only the last write ends the question, so after a kill on the way it is asked again. */
+/** Killed before its last write, it leaves a route that asks for `--state-was` again. */
 export async function answerRestored(
   route: LockedRoute,
   tally: Tally,
@@ -97,7 +97,7 @@ async function parkUnread(
   checkSeen(spool, isCutShort ? "changed" : null);
 }
 
-/** Lines that are out of sight now would be sent later as new ones. */
+/** Lines that cannot be read now, as in a half-written gzip, would be sent later as new ones. */
 function checkAllSeen(spool: KnownSpool, { problems: [refused], waiting, isSteady }: Survey): void {
   if (refused) {
     const cause = "Its lines may have been sent, so --state-was restored has to read them";

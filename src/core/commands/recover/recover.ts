@@ -85,9 +85,9 @@ export async function recover(
         repairs.push({ path, result: await repair(route, path, options) });
       }
       if (repairs.length > 0) logDecision(route, "accept-damage", { from: options.from, repairs });
-      const questions = restoredProblems(route);
-      if (questions.length > 0) {
-        if (!options.stateWas) return tally.report(questions);
+      const copied = restoredProblems(route);
+      if (copied.length > 0) {
+        if (!options.stateWas) return tally.report(copied);
         await answerRestored(route, tally, options.stateWas, options);
       }
       if (options.acknowledge) {

@@ -100,7 +100,7 @@ function salvage(id: string, bytes: Uint8Array, count?: number): { batch: Batch;
   return { batch: { ...facts, id, lines: buffer.lines() }, saved };
 }
 
-/** Keeps what the sound start of the marks calls final, and parks everything else. */
+/** Keeps what the marks before the damage call final, and parks everything else. */
 export function repairMarks(route: LockedRoute, number: number, bytes: Uint8Array): string {
   const { files, clock } = route.seams;
   const { ledger: read } = foldMarks(bytes);

@@ -136,7 +136,7 @@ function idReceipts(
   };
 }
 
-/** `unsent` is a discard that gives way to the receipt of its id. */
+/** `unsent` is a discard whose id stays free: if a mended line is delivered, that counts. */
 function resolvedKeys({ resolved }: Batch): Map<string, string> {
   const values = new Map<string, string>();
   for (const { key, as, id, isIdOpen, request } of resolved) {

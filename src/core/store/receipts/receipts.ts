@@ -134,7 +134,7 @@ export class Receipts<R extends Route = Route> {
     index.runs.push({ number, count, ids: countIds(sorted), newestAt: this.#now(), headerBytes });
   }
 
-  /** Drops the oldest runs once the rest hold a full window, or they are too old. */
+  /** Drops the oldest runs once the rest hold `RECEIPT_IDS` ids, or they are too old. */
   #expire(): void {
     const { runs } = this.index;
     for (let oldest; (oldest = runs[0]); runs.shift()) {

@@ -208,7 +208,7 @@ export class Route {
     });
   }
 
-  /** It comes before any other change, so that an older spoolbox keeps away. */
+  /** It comes before any other change, so that a spoolbox of format 1 refuses the state. */
   upgradeFormat(this: LockedRoute): void {
     if (this.#isOlderFormat ?? this.state.checkFormat().isOlder) this.state.writeFormat(this.path);
     this.#isOlderFormat = false;

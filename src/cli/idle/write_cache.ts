@@ -1,30 +1,30 @@
-/** Writes the note that `quiet.ts` reads, by watching a pass that may only look. */
+/** Writes the cache that `quiet.ts` reads, by watching a pass that may only look. */
 import { errnoOf } from "../../core/base/errors.ts";
 import { withFile, writeFully } from "../../core/base/io.ts";
 import type { Files, Seams } from "../../core/base/seams.ts";
 import { encode, toJson } from "../../core/base/text.ts";
 import type { PassReport } from "../../core/protocol/tally.ts";
 import { host } from "../../host/deno/mod.ts";
-import { describeStat, hashCommandLine, type QuietNote, quietNotePath } from "./quiet.ts";
+import { cachePath, describeStat, hashCommandLine, type QuietCache } from "./quiet.ts";
 
-type Seen = Pick<QuietNote, "stats" | "realPaths" | "listings">;
+type Seen = Pick<QuietCache, "stats" | "realPaths" | "listings">;
 
 const MAX_NAMES = 4096;
 const NOT_QUIET = new Error("The pass would do more than look");
 
-export async function noteIfQuiet(
+export async function cacheIfQuiet(
   args: readonly string[],
-  jsonGoesTo: QuietNote["output"]["stream"] | null,
+  jsonGoesTo: QuietCache["output"]["stream"] | null,
   pass: (seams: Seams) => Promise<PassReport>,
 ): Promise<void> {
   const { files, random } = host;
-  const path = quietNotePath(args);
+  const path = cachePath(args);
   if (path === null) return;
   const salt = random.hex(16);
   const hash = hashCommandLine(salt, args);
   const seen: Seen = { stats: {}, realPaths: {}, listings: {} };
   try {
-    // The note's own name must be in the listing that it records.
+    // The cache's own name must be in the listing that it records.
     if (files.stat(path) === null) files.open(path, "create").close();
     const report = await pass({ ...host, files: watching(seen) });
     if (report.status !== "idle" || report.exitStatus !== 0) return;
@@ -32,7 +32,7 @@ export async function noteIfQuiet(
       stream: jsonGoesTo ?? "stdout",
       text: jsonGoesTo ? `${toJson(report)}\n` : "",
     };
-    const bytes = encode(toJson({ salt, hash, output, ...seen } satisfies QuietNote) + "\n");
+    const bytes = encode(toJson({ salt, hash, output, ...seen } satisfies QuietCache) + "\n");
     withFile(files, path, "create", (file) => writeFully(file, bytes, null));
   } catch (error) {
     if (error !== NOT_QUIET && errnoOf(error) === null) throw error;

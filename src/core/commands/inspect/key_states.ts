@@ -8,19 +8,19 @@ import { examineSound } from "../common/examine.ts";
 import { type Located, ParkedView } from "../common/parked_view.ts";
 
 /** `freed` is discarded, under an id that may have been queued again since. */
-export type Fate = "parked" | "in_flight" | "waiting" | "delivered" | "discarded" | "freed";
+type KeyState = "parked" | "in_flight" | "waiting" | "delivered" | "discarded" | "freed";
 
-export interface Fates {
+export interface KeyStates {
   /** By each record's key; null if nothing is known of it. */
-  byKey: Map<string, Fate | null>;
+  byKey: Map<string, KeyState | null>;
   /** The first of them that is parked. */
   parked: Located | null;
 }
 
-export function fatesOf(route: LockedRoute, asked: string, scope: string | undefined): Fates {
+export function statesOf(route: LockedRoute, asked: string, scope: string | undefined): KeyStates {
   const named = new NamedKeys([asked]);
   const view = new ParkedView(route, scope);
-  const known = new Map<string, Fate>();
+  const known = new Map<string, KeyState>();
   const wasParked = new Set<string>();
   const receipts = examineSound(route, (number, batch, ledger) => {
     view.addOpenBatch(number, batch, ledger);
@@ -46,12 +46,12 @@ export function fatesOf(route: LockedRoute, asked: string, scope: string | undef
   const keys = !seen.includes(asked) && membersOf(asked) || (seen.length > 0 ? seen : [asked]);
   const settled = settledAs(receipts, keys);
   // One that was parked and no longer is has been discarded, which leaves a receipt, or delivered.
-  const fateOf = (key: string, i: number): Fate | null =>
+  const stateOf = (key: string, i: number): KeyState | null =>
     known.get(key) ?? settled[i] ?? (wasParked.has(key) ? "delivered" : null);
-  return { byKey: new Map(keys.map((key, i) => [key, fateOf(key, i)])), parked };
+  return { byKey: new Map(keys.map((key, i) => [key, stateOf(key, i)])), parked };
 }
 
-function settledAs(receipts: Receipts, keys: readonly string[]): (Fate | null)[] {
+function settledAs(receipts: Receipts, keys: readonly string[]): (KeyState | null)[] {
   const resolved = receipts.lookUp("key", keys);
   const plainIds = receipts.lookUp("id", keys.map((key) => idName({ key })));
   const scoped = keys.map((key) => idName({ key, scope: key.split(":")[0] }));
