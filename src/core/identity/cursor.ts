@@ -44,7 +44,7 @@ export interface CursorEntry {
   isFrozen?: true | undefined;
   /** The lines that were taken in. If it is missing, they are learnt from the file. */
   lines?: Remembered | undefined;
-  /** Other logs' lines that the file has too, until it has been compared with them. */
+  /** Other logs' lines that the file has too, or may have once it grows, until it has been compared with them. */
   borrowed?: Remembered[] | undefined;
   /**
    * What follows the offset has to be compared with the lines: it was `rewritten`; or it is
@@ -200,6 +200,7 @@ export function hasMoved(last: Cursor, next: Cursor): boolean {
         entry.isSucceeded,
         entry.hasShrunk,
         entry.isOvertaken,
+        entry.hasGrown,
         entry.home,
       ],
       entry.writtenMs,

@@ -54,6 +54,8 @@ export interface Link {
   hasHead: boolean;
   /** It has that, and the last KiB in its place. */
   hasPrint: boolean;
+  /** The file is a rotated one, and what it has gained starts with that first KiB. */
+  isAppended?: true;
   /** What was read is no more than the file's first line. */
   isOneLine: boolean;
   /** Null if the lines were not compared, or are not remembered. */

@@ -105,8 +105,7 @@ export class Feed {
     const { tracked, refused } = this.#view!.survey;
     const { from, idField, dropKeys = [] } = this.#options;
     const isToBeKept = from !== undefined || idField !== undefined || dropKeys.length > 0;
-    const isEmpty = refused.length === 0 && tracked.every(({ entry }) => entry.size === 0);
-    if (isEmpty && !isToBeKept) return "absent";
+    if (refused.length + tracked.length === 0 && !isToBeKept) return "absent";
     return await createRoute(this.#route, this.#options, progress) ? "created" : "opened";
   }
 

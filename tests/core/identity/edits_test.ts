@@ -99,14 +99,14 @@ for (const [how, damage] of Object.entries(DAMAGE)) {
     await expectPass(box.spool, []);
   });
 
-  for (const total of [200, 300]) {
+  for (const [total, edit] of [[200, "$d"], [300, "$d"], [300, "1d"]]) {
     scenario(
-      `an edit sends none of ${total} lines again, with their file in lines/ ${how}`,
+      `sed ${edit} sends none of ${total} lines again, with their file in lines/ ${how}`,
       async (box) => {
         await start(box);
         box.append("a.jsonl", lines(200, total));
         await expectPass(box.spool, records(200, total));
-        await box.sh("sed -i '$d' a.jsonl");
+        await box.sh(`sed -i '${edit}' a.jsonl`);
         box.append("a.jsonl", lines(300, 301));
         const { got } = await collect(box.spool);
         const parked = (await inspectParked(box.spool, { maxBytes: 1e6 })).records;

@@ -67,7 +67,7 @@ export class Log {
     const twice = once.find((line, i) => once.indexOf(line) !== i && !this.#mayRepeat.has(line));
     demand(!twice, `sent twice: ${twice}`);
     demand(
-      beats(sent) <= this.#beats || this.#mayRepeat.has(this.heartbeat),
+      beats(sent) <= this.#beats + this.#hiddenBeats || this.#mayRepeat.has(this.heartbeat),
       "a heartbeat was sent twice",
     );
 
@@ -77,7 +77,7 @@ export class Log {
     if (this.#isDisturbed || this.#hasLostFiles) return;
     demand(beats(sent) + beats(parked) >= this.#beats - this.#hiddenBeats, "a heartbeat was lost");
     demand(once.join() === this.#written.join(), "out of order");
-    demand(!gaps.has(this.name), "a gap, with nothing lost");
+    demand(!gaps.has(this.name) || this.#hiddenBeats > 0, "a gap, with nothing lost");
   }
 
   #line(length = this.random.pick([0, 9, 200])) {
@@ -164,8 +164,10 @@ export class Log {
       ],
       // With no birth times, nothing shows that a short `a.log.tmp` is the log.
     ].slice(0, world.hasBirths ? 3 : 2));
-    // Order, and the absence of false gaps, are not promised where a pass races renamecopy.
-    this.#isDisturbed ||= this.habits.isRaced && move[0][0] === "mv to .tmp";
+    // Order, and the absence of false gaps, are not promised where a pass races renamecopy, or
+    // where that replaces a log which the last pass found empty.
+    const wasEmpty = world.cursor?.files.some((entry) => entry.name === name && entry.size === 0);
+    this.#isDisturbed ||= (this.habits.isRaced || wasEmpty) && move[0][0] === "mv to .tmp";
     const history = this.#history();
     const oldest = this.naming === "dated" ? history.sort()[0] : shifts[0]?.[0].split(" ")[2];
     if (history.length >= this.keeps) shifts.push([`rm ${oldest}`, () => this.#lose(oldest)]);

@@ -66,6 +66,22 @@ export const SCENARIOS = {
     `${READ}; gzip a.log a.log.1.gz; + b.log 2..30; tick sends 2..30`,
   "a log is appended to its rotated file":
     `${READ}; mv a.log a.log.1; + a.log 31..60; tick sends 31..60; + a.log.1 31..61; > a.log; tick sends 61 says rewritten`,
+  "the same, with a pass before the log is emptied":
+    `${ROTATED}; + a.log 32..40; tick sends 32..40; + a.log.1 31..41; + a.log 41; tick sends 41; > a.log; tick says rewritten`,
+  "the same, with short logs, and a rename before the next pass":
+    `${SHORT}; mv a.log a.log.1; + a.log 4 5; tick sends 4 5; + a.log.1 4..6; > a.log; mv a.log.1 a.log.2; tick sends 6 says rewritten`,
+  "a rename is undone, keeping what was written meanwhile":
+    `${READ}; mv a.log a.bak; + a.log 31..40; tick sends 31..40; + a.bak 31..41; mv a.bak a.log; tick sends 41 says rewritten`,
+  "the same, from a rotated name":
+    `${READ}; mv a.log a.log.1; + a.log 31..40; tick sends 31..40; + a.log.1 31..41; mv a.log.1 a.log; tick sends 41 says rewritten`,
+  "a writer of heartbeats goes on in the rotated file, beside another":
+    "+ a.log hb*2; tick sends hb*2; mv a.log a.log.1; + a.log hb 1; tick sends hb 1; + a.log.1 hb 1; tick sends hb 1",
+  "a pass comes when a cp of an edited file has written only its new line":
+    `${SHORT}; open a.log; > a.log x; tick sends x; + a.log 2..4; close a.log; tick sends 4 parks 2 3`,
+  "a log that is emptied and closed may repeat old lines later":
+    `${SHORT}; > a.log x; tick sends x; + a.log 2; tick sends 2`,
+  "a log that is open after a rotation may repeat old lines later":
+    `${SHORT}; mv a.log a.log.1; + a.log x; open a.log; tick sends x; + a.log 2; tick sends 2`,
   "an edit with a budget in force loses nothing":
     "+ a.log 1..30; tick 5 sends 1..5; save a.log 2..30; tick sends 6..30 parks 2..5",
   "a log past the memory's bound is touched":
@@ -266,6 +282,18 @@ export const SCENARIOS = {
     `${SHORT}; mv a.log old/a.log.1; > a.log; tick; + a.log 4; mv old/a.log.1 old/a.log.2; mv a.log old/a.log.1; > a.log; tick sends 4`,
   "the same, compressed":
     `${SHORT}; gzip a.log old/a.log.1.gz; > a.log; tick; + a.log 4; mv old/a.log.1.gz old/a.log.2.gz; gzip a.log old/a.log.1.gz; > a.log; tick says gap; tick`,
+  "a log that has only ever been empty is copied into olddir and truncated":
+    "> a.log; tick; + a.log 1; cp a.log old/a.log.1; > a.log; tick says gap; cp old/a.log.1 a.log.1; tick sends 1",
+  "the same, with a pass before the truncation":
+    "> a.log; tick; + a.log 1 2; cp a.log old/a.log.1; tick sends 1 2; > a.log 3; tick sends 3",
+  "a log that has only ever been empty is renamed into olddir":
+    "> a.log; tick; + a.log 1; mv a.log old/a.log.1; > a.log; tick sends 1",
+  "an empty log is rotated twice, and only one file is kept":
+    "> a.log; tick; + a.log 1; mv a.log a.log.1; + a.log 2; mv a.log a.log.1; > a.log; tick sends 2 says gap",
+  "another instance's file below the log opens with the log's one line":
+    "+ a.log 1; tick sends 1; + /away/z 1 secret; gzip /away/z old/a.log.1.gz; > a.log 2; tick sends 2 says gap",
+  "a copy stays beside a log that is rotated twice more":
+    "+ a.log 1 2; cp a.log a.log-20270101; tick sends 1 2; + a.log 3; mv a.log a.log-20270102; > a.log; tick sends 3; + a.log 4; cp a.log a.log-20270103; > a.log; tick sends 4; touch a.log; tick",
   "a gzip in olddir has only just begun":
     `${READ}; + a.log 31; gzip -k a.log /away/z; cp /away/z old/a.log.1.gz; cut old/a.log.1.gz 12; save a.log 32; tick; cp /away/z old/a.log.1.gz; tick sends 31 32`,
   "a backup that starts with the log is left alone":

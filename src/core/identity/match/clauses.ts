@@ -83,10 +83,12 @@ export function startingWithAll({ hasPrint, lines, entry }: Link): boolean {
 }
 
 /** A log that was short, and has since gone, may be the start of a later one. */
-export function notOutweighed({ seen, lines }: Link, board: Board): boolean {
-  return !seen.links.some((other) =>
-    free(other, board) && (other.lines?.shared ?? 0) > (lines?.shared ?? Infinity)
-  );
+export function notOutweighed({ seen, lines, entry }: Link, board: Board): boolean {
+  const weighsMore = (other: Link): boolean => {
+    const lead = (other.lines?.shared ?? 0) - (lines?.shared ?? Infinity);
+    return lead > 0 || lead === 0 && !!entry.isSuperseded && !other.entry.isSuperseded;
+  };
+  return !seen.links.some((other) => free(other, board) && weighsMore(other));
 }
 
 /** One that has shrunk was truncated, though it starts as it did. */
@@ -121,13 +123,23 @@ export function proofBeyondOpening(link: Link): boolean {
   return shared > opening || opening === read || isOnlyStart;
 }
 
-/** A file that goes on by its own inode has every line of this other log. */
-export function appendedWhole(link: Link): boolean {
-  return link.seen.file.role === "rotated" && !link.isSameId &&
-    link.seen.links.some((own) =>
-      own.isSameId && own.hasPrint && own.entry.size < link.seen.size
-    ) &&
-    uniqueProof(link) && link.lines!.shared === link.lines!.read;
+/** After `cat a.log >> a.log.1`, what a.log.1 has gained starts as a.log does. */
+export function appendedToHistory(link: Link): boolean {
+  return Boolean(link.isAppended && link.lines?.shared) &&
+    (uniqueProof(link) || !link.seen.hasRepeats);
+}
+
+/** The log has not been emptied yet, as it will be by the next step of such a rotation. */
+export function stillInItsFile({ entry }: Link, board: Board): boolean {
+  return board.linksTo(entry).some((link) => link.isSameId && link.hasPrint);
+}
+
+/** `cat a.log >> a.bak; mv a.bak a.log` starts as one log does, and goes on with all of another. */
+export function appendedToOlder(link: Link): boolean {
+  const { seen, hasPrint, lines } = link;
+  return lastUnderName(link) && !hasPrint &&
+    seen.links.some((older) => older.hasPrint && older.lines) &&
+    uniqueProof(link) && lines!.shared === lines!.read;
 }
 
 /** `sed … a.log > b.log; rm a.log`, or a job that is much like the one before. */
@@ -144,11 +156,16 @@ export function trustedNeighbour(link: Link, board: Board): boolean {
   const { seen: { file }, entry } = link;
   const isExplained = isCompressedName(file.name) || entry.home !== undefined ||
     board.linksTo(entry).some(({ isSameId }) => isSameId);
-  return link.kin === "family" || isNamedAfter(file, entry) && uniqueProof(link) && isExplained;
+  return link.kin === "family" && !link.isOneLine ||
+    isNamedAfter(file, entry) && uniqueProof(link) && isExplained;
 }
 
 export function onlyStart({ lines }: Link): boolean {
   return lines?.isOnlyStart ?? false;
+}
+
+export function openForWriting({ seen, lines }: Link): boolean {
+  return seen.isOpen && lines?.shared === 0;
 }
 
 /** A rotated file is finished once its rotator has closed it. */
@@ -169,10 +186,11 @@ export function unremembered(link: Link): boolean {
 
 // Copies and truncations.
 
-export function shortCopy({ seen, entry, kin, lines }: Link, board: Board): boolean {
+export function shortCopy({ seen, entry, lines }: Link, board: Board): boolean {
   const wasTruncated = board.linksTo(entry).some(({ isSameId }) => isSameId);
   const isItsStart = entry.offset === 0 || lines?.isOnlyStart && lines.opening === lines.shared;
-  return copyWithNoOriginal(seen) && kin !== "none" && wasTruncated && isItsStart === true;
+  return copyWithNoOriginal(seen) && entry.name === seen.wasCopy!.copyOf && wasTruncated &&
+    isItsStart === true;
 }
 
 export function notTruncatedSince(link: Link, board: Board): boolean {
@@ -181,7 +199,8 @@ export function notTruncatedSince(link: Link, board: Board): boolean {
   const hasOtherCopy = (): boolean =>
     board.linksTo(entry).some((other) =>
       other.seen.file.role !== "live" && rotatedName(other) && other.hasPrint &&
-      !other.seen.originals.includes(seen) && !other.seen.wasCopy && !uniqueProof(other) &&
+      !other.seen.originals.includes(seen) && !uniqueProof(other) &&
+      (!other.seen.wasCopy || other.seen.hasLostOriginal) &&
       other.seen.file.stat.mtimeMs >= (entry.writtenMs ?? Infinity) - MTIME_SLACK_MS &&
       !other.seen.links.some(surelySameInode) && holdingAllSeen(other)
     );

@@ -29,6 +29,8 @@ export type Kind =
   | "tied"
   /** A new log: send it all. An empty file counts, so that it is known by its inode if renamed. */
   | "new"
+  /** The same, but what it gains next is compared with a vanished log, as during a `cp`. */
+  | "new_so_far"
   /** None of ours. */
   | "ignored";
 
@@ -68,7 +70,7 @@ export type Rule =
 export const GOES_ON: readonly Kind[] = ["continued", "remnant", "rewritten"];
 
 /** The file gets a new entry. */
-export const STARTS_ANEW: readonly Kind[] = ["new", "in_doubt", "forked", "regrown"];
+export const STARTS_ANEW: readonly Kind[] = ["new", "new_so_far", "in_doubt", "forked", "regrown"];
 
 export function kindOf(seen: Seen | undefined, { verdicts }: Board): Kind {
   return seen && verdicts.get(seen)?.kind || "ignored";

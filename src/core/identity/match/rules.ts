@@ -17,7 +17,9 @@ const anywhere = (rule: Rule): Rule => ({ ...rule, for: "any" });
 
 export const RULES: readonly Rule[] = [
   // The file that the entry had.
-  byLink("it has had a vanished log appended", "rewritten", is.appendedWhole),
+  byLink("a log is being appended to it", "waiting", is.appendedToHistory, is.stillInItsFile),
+  byLink("it has had a vanished log appended", "rewritten", is.appendedToHistory),
+  byLink("it is an older log with the last one appended", "rewritten", is.appendedToOlder),
   anywhere(byLink(
     "the same inode goes on",
     "continued",
@@ -116,5 +118,6 @@ export const RULES: readonly Rule[] = [
     is.free,
     is.unremembered,
   ),
+  byLink("it shares nothing so far", "new_so_far", is.successor, is.openForWriting),
   byFile("it is a new log", "new"),
 ];

@@ -1,5 +1,4 @@
 /** Observes which files only repeat the start of another, as logrotate's copy does at first. */
-import { dirname } from "@std/path";
 import { groupBy } from "../../base/group_by.ts";
 import type { Fingerprint } from "../../files/content.ts";
 import type { SpoolFile } from "../../files/listing.ts";
@@ -31,6 +30,8 @@ export async function findCopies(
   const byFamily = groupBy(all.filter(isOriginal), ({ file }) => file.family);
   for (const seen of suspects) {
     const { file } = seen;
+    // It may have grown since it was listed.
+    if (seen.wasCopy?.size !== seen.size) seen.wasCopy = null;
     const twins = byName.get(withoutCompression(file.name))!
       .filter(([name, other]) => name === other.file.name).map(([, other]) => other);
     const named = (isOutside(seen)
@@ -80,7 +81,7 @@ export function mayStillCopy(
   original: string,
   names: { has(name: string): boolean },
 ): boolean {
-  return dirname(original) === dirname(file.name) || !names.has(file.family);
+  return original.split("/").length >= file.name.split("/").length || !names.has(file.family);
 }
 
 /** The name that it has, and the live name if it had that at the last pass. */

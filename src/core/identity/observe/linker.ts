@@ -9,7 +9,7 @@ import { type CursorEntry, logsOf } from "../cursor.ts";
 import { type Entries, indexByHead } from "../entries.ts";
 import { isOutside, type Link, type Seen } from "../facts.ts";
 import type { Examiner } from "./examiner.ts";
-import { isInOldDirectory, mayHoldLog } from "./neighbours.ts";
+import { isInOldDirectory, mayHoldLog, mayHoldUnseenLines } from "./neighbours.ts";
 
 export class Linker {
   readonly #spool: Spool;
@@ -27,9 +27,7 @@ export class Linker {
     const measure = file.hold ? null : await this.#examiner.measure(file);
     const head = measure?.head ?? new Uint8Array();
     const { print } = entry;
-    const headBytes = Math.min(print.bytes, FINGERPRINT_BYTES);
-    const hasHead = headBytes > 0 && head.length >= headBytes &&
-      checksum(head, 0, headBytes) === print.head;
+    const hasHead = startsAs(head, entry);
     const isSameId = entry.id === file.stat.id;
     const isSameName = entry.name === file.name || entry.home === file.name;
     const place = isSameId && isSameName ? null : this.#entries.placeOf(entry);
@@ -88,13 +86,18 @@ export class Linker {
   }
 
   /** `cat a.log >> a.log.1; : > a.log` leaves a log at the end of a file that has only grown. */
-  async linkAppended(grown: Seen[], lost: readonly CursorEntry[]): Promise<void> {
-    const byName = new Map(lost.map((entry) => [entry.name, entry]));
-    for (const seen of grown) {
-      const entry = seen.file.role === "rotated" ? byName.get(seen.file.family) : undefined;
-      const own = seen.links[0]!;
-      if (!entry?.lines || seen.size - own.entry.size < entry.offset) continue;
-      for (const link of [own, await this.link(seen, entry)]) await this.#compare(link);
+  async linkAppended(changed: Seen[]): Promise<void> {
+    for (const seen of changed) {
+      const { file, links, size } = seen;
+      const own = links.find((link) => link.isSameId && link.hasPrint && link.entry.size < size);
+      if (!own || file.role !== "rotated") continue;
+      const entry = this.#entries.active.findLast(({ name }) => name === file.family);
+      if (!entry?.lines || entry.offset === 0 || entry === own.entry) continue;
+      const gained = await this.#examiner.bytesAt(file, own.entry.size, FINGERPRINT_BYTES);
+      if (!gained || !startsAs(gained, entry)) continue;
+      const link = links.find((other) => other.entry === entry) ?? await this.link(seen, entry);
+      link.isAppended = true;
+      for (const each of [own, link]) await this.#compare(each);
     }
   }
 
@@ -102,6 +105,7 @@ export class Linker {
   async linkNeighbours(neighbours: Seen[], sought: readonly CursorEntry[]): Promise<void> {
     const isSought = new Set(sought);
     const startingLike = indexByHead(sought);
+    const empty = sought.filter(({ size }) => size === 0);
     for (const seen of neighbours) {
       const { file } = seen;
       const mayHold = (entry: CursorEntry): boolean => mayHoldLog(file, entry);
@@ -111,9 +115,9 @@ export class Linker {
         file.stat.size > 0 && !await this.#examiner.measure(file);
       const alike = mayBeUnfinished ? sought : head ? startingLike(head) : [];
       const own = this.#entries.withId(file.stat.id).filter((entry) => isSought.has(entry));
-      for (
-        const entry of new Set([...own, ...await this.#likeliest(seen, alike.filter(mayHold))])
-      ) {
+      const likely = [...own, ...await this.#likeliest(seen, alike.filter(mayHold))];
+      const unseen = likely.length > 0 ? [] : empty.filter((e) => mayHoldUnseenLines(file, e));
+      for (const entry of new Set([...likely, ...unseen])) {
         file.family = this.#entries.familyOf(entry);
         const link = await this.link(seen, entry);
         const isRenamed = link.isSameId && file.stat.birthMs !== null && link.hasPrint;
@@ -157,8 +161,14 @@ export class Linker {
     // A rotator makes no edit, and a file with the same mtime has had none.
     const isContinued = ({ entry, hasPrint, isSameId, kin, isWrittenOver }: Link): boolean =>
       hasPrint && isLost.has(entry) && !isWrittenOver && !entry.hasShrunk &&
-      (kin === "name" ? file.stat.mtimeMs === entry.writtenMs : isSameId || file.role !== "live");
-    const isFound = links.some(isContinued);
+      (kin === "name"
+        ? file.stat.mtimeMs === entry.writtenMs
+        : file.role !== "live" || isSameId && kin !== "family");
+    // Yesterday's log of one heartbeat may be the start of any.
+    const isFound = links.some((link) =>
+      isContinued(link) &&
+      (link.isSameId || file.role === "live" || link.entry.print.bytes >= FINGERPRINT_BYTES)
+    );
     const newest = links.findLast(({ kin }) => kin === "family");
     const worthIt = links.filter((link) => {
       const { entry, kin } = link;
@@ -180,4 +190,9 @@ export class Linker {
   async #compare(link: Link): Promise<void> {
     link.lines = await this.#examiner.likeness(link.seen, logsOf(link.entry));
   }
+}
+
+function startsAs(bytes: Uint8Array, { print }: CursorEntry): boolean {
+  const length = Math.min(print.bytes, FINGERPRINT_BYTES);
+  return length > 0 && bytes.length >= length && checksum(bytes, 0, length) === print.head;
 }

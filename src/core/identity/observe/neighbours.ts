@@ -71,6 +71,13 @@ export function mayHoldLog(file: SpoolFile, entry: CursorEntry): boolean {
     stat.uid === (entry.uid ?? stat.uid) && scopeOfFile(name) === scopeOfFile(entry.name);
 }
 
+/** `a.log` was empty at the last pass, and `old/a.log.1` or `a.log_2.gz` was written since. */
+export function mayHoldUnseenLines(file: SpoolFile, entry: CursorEntry): boolean {
+  return file.stat.mtimeMs > (entry.writtenMs ?? Infinity) && mayHoldLog(file, entry) &&
+    isNamedAfter(file, entry) &&
+    (isCompressedName(file.name) || basename(file.name).startsWith(basename(entry.name)));
+}
+
 /** `old/a.log.1` is a rotated `a.log`, unless that directory has an `a.log` of its own. */
 export function isInOldDirectory(spool: Spool, { name }: SpoolFile, family: string): boolean {
   const beside = spool.patterns.placePath(join(dirname(family), basename(name)));

@@ -47,7 +47,7 @@ export async function observe(
   // A copy may have to stand in for its original.
   if (lost.length > 0) strangers.push(...all.filter(({ wasCopy }) => wasCopy));
   await linker.linkByContent(strangers, lost);
-  await linker.linkAppended(grown, lost);
+  await linker.linkAppended(changed);
   await findCopies(entries, examiner, all, strangers);
   await noteWritersAndVariety(new Writers(spool.seams), examiner, all);
   return all;
@@ -117,12 +117,14 @@ async function noteWritersAndVariety(
   for (const seen of all) {
     const { file, links, size, originals, copies } = seen;
     const isRelated = originals.length + copies.length > 0;
-    const isUnsure = ({ lines, entry }: Link): boolean =>
-      lines?.proof === "parked_lines" || entry.hasShrunk === true;
+    const isUnsure = ({ lines, entry, isAppended }: Link): boolean =>
+      lines?.proof === "parked_lines" || Boolean(entry.hasShrunk || isAppended);
     if (isRelated || links.some(isUnsure)) Object.assign(seen, await examiner.variety(seen));
     const isPart = links.some(({ lines }) => lines?.isOnlyStart);
     if (size === 0 || isPart) seen.isQuiet = writers.isClosedFor(file.stat, QUIET_FILE_SECONDS);
-    if (isPart && file.role !== "live" || originals.length > 0 && !seen.isDistinct) {
+    const isStrange = links.some(({ lines, entry }) => lines?.shared === 0 && entry.offset > 0) &&
+      !links.some(({ hasPrint }) => hasPrint);
+    if (isStrange || isPart && file.role !== "live" || originals.length > 0 && !seen.isDistinct) {
       // Its writer may have finished since it was measured.
       seen.isOpen = writers.isWriting(file.stat) || await examiner.print(file, size + 1) !== null;
     }

@@ -134,6 +134,10 @@ export function waitingIn(
 /** The files that are ours, in name order. One outside the patterns comes before its family. */
 function membersOf(spool: KnownSpool, { cursor, examiner, all, board }: Findings): Member[] {
   const places = new Map(cursor.files.map((entry, place) => [entry, place]));
+  const namesNow = new Map<string, string>();
+  for (const [{ name }, { file }] of all.some(({ wasCopy }) => wasCopy) ? board.owners : []) {
+    namesNow.set(name, file.name);
+  }
   const hasEntry = (seen: Seen): boolean =>
     !["waiting", "tied", "ignored"].includes(board.verdicts.get(seen)!.kind);
   const members = all.flatMap((seen): Member[] => {
@@ -143,6 +147,9 @@ function membersOf(spool: KnownSpool, { cursor, examiner, all, board }: Findings
     let entry = nextEntry(examiner, seen, verdict);
     // A note that it is a copy would lose its lines, unless its original is sure to be read.
     if (verdict.kind === "copy" && !seen.wasCopy && !seen.originals.some(hasEntry)) entry = null;
+    // `a.log-01` is a copy of the log, and not of whatever is called `a.log` after a rotation.
+    const copyOf = entry?.copyOf && seen.wasCopy && namesNow.get(entry.copyOf);
+    if (copyOf && copyOf !== entry!.copyOf) entry = { ...entry!, copyOf };
     if (entry && verdict.kind === "new") entry = afterFormat1(spool, cursor, seen, entry);
     const last = GOES_ON.includes(verdict.kind) ? verdict.link!.entry : undefined;
     return [{ file, seen, verdict, entry, place: last && places.get(last) }];

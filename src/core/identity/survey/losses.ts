@@ -1,7 +1,7 @@
 /** What the verdicts say has been lost, or may have been. */
 import { basename, dirname } from "@std/path";
 import { groupBy } from "../../base/group_by.ts";
-import { withoutCompression } from "../../files/names.ts";
+import { isCompressedName, withoutCompression } from "../../files/names.ts";
 import { type CursorEntry, unreadBytes } from "../cursor.ts";
 import type { Entries } from "../entries.ts";
 import { isNamedAfter, isOutside, type Link, type Seen } from "../facts.ts";
@@ -38,9 +38,10 @@ export class Losses {
     const board = this.#board;
     const links = board.linksTo(entry);
     const isActive = entry.retiredAt === undefined;
-    // A file in doubt may be this log, with all that it had.
-    const doubted = links.find((link) =>
-      kindOf(link.seen, board) === "in_doubt" && link.lines?.sharesMost
+    // A file in doubt may be this log, with all that it had, unless it is far too short for that.
+    const doubted = links.find(({ seen, lines }) =>
+      kindOf(seen, board) === "in_doubt" && lines?.sharesMost &&
+      2 * (seen.size - lines.appendedAt) >= unreadBytes(entry)
     );
     const isMended = entry.refused && isReplaced;
     const isKept = isMended || doubted && !lacksUnread(doubted);
@@ -48,13 +49,14 @@ export class Losses {
 
     // Lines may have been appended since the last pass, unless the file is written only once.
     const isLog = this.#entries.placeOf(entry)?.role === "live" && entry.home === undefined &&
-      !entry.isSuperseded && !entry.isSucceeded && !board.rewritesAreNew && entry.size > 0;
+      !entry.isSuperseded && !entry.isSucceeded && !board.rewritesAreNew;
     const suspect = links.find(({ seen, hasPrint, lines }) =>
-      isOutside(seen) && hasPrint && seen.size > entry.offset &&
-      (isNamedAfter(seen.file, entry) || lines?.proof && isReplaced)
+      isOutside(seen) && (hasPrint || entry.size === 0 && seen.originals.length === 0) &&
+      seen.size > entry.offset && (isNamedAfter(seen.file, entry) || lines?.proof && isReplaced)
     );
-    const mayHaveGrown = isLog && !doubted &&
-      (entry.hasGrown && isReplaced || isActive && this.hasNewHistory(entry) || !!suspect);
+    const isGone = entry.size > 0 &&
+      (entry.hasGrown && isReplaced || isActive && this.hasNewHistory(entry));
+    const mayHaveGrown = isLog && !doubted && (isGone || !!suspect);
     if (bytes === 0 && !mayHaveGrown) return null;
     return { name: entry.name, bytes, mayHaveGrown, suspect: suspect?.seen.file.name };
   }
@@ -80,7 +82,7 @@ export class Losses {
     }
   }
 
-  /** A family whose live file was empty at the last pass, and of which nothing known is left. */
+  /** A family whose live file was empty at the last pass, and that has lost a file since. */
   *#outrun(leaving: ReadonlySet<CursorEntry>): Generator<Gap> {
     if (this.#history.size === 0) return;
     const known = groupBy(
@@ -91,8 +93,23 @@ export class Losses {
       const isAllGone = known.get(name)?.every((entry) =>
         leaving.has(entry) && entry.name !== name
       );
-      if (isAllGone && files.length > 1) yield { name, bytes: 0, mayHaveGrown: true };
+      if (isAllGone && files.length > 1 || this.#wasRotatedAway(name, files, leaving)) {
+        yield { name, bytes: 0, mayHaveGrown: true };
+      }
     }
+  }
+
+  /**
+   * The empty file's inode has gone, and all that follows it was born before the live file. So those
+   * were live files too, and no copies of it.
+   */
+  #wasRotatedAway(name: string, history: Seen[], leaving: ReadonlySet<CursorEntry>): boolean {
+    const empty = [...leaving].find((entry) => entry.name === name && entry.size === 0);
+    const live = this.#all.find(({ file }) => file.name === name)?.file.stat.birthMs ?? 0;
+    return !!empty && !this.#board.linksTo(empty).some(({ isSameId }) => isSameId) &&
+      history.every(({ file }) =>
+        !isCompressedName(file.name) && (file.stat.birthMs ?? live) < live
+      );
   }
 
   /** A new file named like one that a log has become. Nothing proves that it is that log's too. */
@@ -109,7 +126,7 @@ export class Losses {
       const name = followed.file.family;
       const lastSeenMs = this.#entries.active.filter((e) => this.#entries.familyOf(e) === name)
         .reduce((latest, { writtenMs = 0 }) => Math.max(latest, writtenMs), 0);
-      for (const { file } of others.filter(({ file }) => file.stat.mtimeMs >= lastSeenMs)) {
+      for (const { file } of others.filter(({ file }) => file.stat.mtimeMs > lastSeenMs)) {
         yield { name, bytes: 0, mayHaveGrown: true, suspect: file.name };
       }
     }

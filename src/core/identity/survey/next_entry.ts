@@ -23,10 +23,13 @@ export function nextEntry(
     uid: file.stat.uid,
     lines: NO_LINES,
   });
+  const inDoubt = (): Partial<CursorEntry> => ({ borrowed: allShared(seen), compare: "in_doubt" });
   switch (kind) {
     case "continued":
       // Its size and mtime may be as they were, and the next pass must look at it all the same.
-      if (file.hold) return { ...renamed(link!), stamp: "" };
+      if (file.hold) {
+        return { ...renamed(link!), stamp: "", size: Math.max(size, link!.entry.size) };
+      }
       return link!.isUntouched ? renamed(link!) : continued(examiner, link!);
     case "remnant": {
       const entry = continued(examiner, link!);
@@ -45,12 +48,11 @@ export function nextEntry(
       return { ...fresh(), borrowed, compare: "rewritten" };
     }
     case "in_doubt":
-      return link!.lines
-        ? { ...fresh(), borrowed: allShared(seen), compare: "in_doubt" }
-        : { ...fresh(), doubtBefore: size };
+      return link!.lines ? { ...fresh(), ...inDoubt() } : { ...fresh(), doubtBefore: size };
     case "regrown": {
       const copies = seen.copies.filter((copy) => truncationSince(copy, seen) === "perhaps");
-      return { ...fresh(), doubtBefore: Math.max(...copies.map((copy) => copy.size)) };
+      const entry = { ...fresh(), doubtBefore: Math.max(...copies.map((copy) => copy.size)) };
+      return link!.lines?.shared ? { ...entry, ...inDoubt() } : entry;
     }
     case "copy":
       return seen.wasCopy ? asNoted(seen, seen.wasCopy) : {
@@ -61,6 +63,8 @@ export function nextEntry(
       };
     case "spent":
       return { ...asNoted(seen, seen.wasCopy!), copyOf: undefined, lines: undefined };
+    case "new_so_far":
+      return { ...fresh(), borrowed: logsOf(link!.entry) };
     case "new":
       return fresh();
     case "waiting":
@@ -95,6 +99,7 @@ function continued(examiner: Examiner, link: Link): CursorEntry {
     uid: seen.file.stat.uid,
     isFrozen: isOutside(seen) && !isCompressedName(seen.file.name) &&
         (!link.isSameId || entry.isFrozen) || undefined,
+    compare: entry.compare ?? (entry.borrowed && seen.size > entry.size ? "in_doubt" : undefined),
     hasGrown: entry.hasGrown || hasGrown || undefined,
     isSucceeded: hasGrown ? undefined : entry.isSucceeded,
     hasShrunk: undefined,
@@ -109,13 +114,18 @@ function continued(examiner: Examiner, link: Link): CursorEntry {
 function alsoProven(chosen: Link): ReturnType<typeof logsOf> {
   const isInFile = (link: Link): boolean =>
     sameFamily(link) &&
-    (link.entry.isSuperseded || named(link) ? Boolean(link.lines?.shared) : uniqueProof(link));
+    (link.entry.isSuperseded || named(link) || chosen.isAppended && link.isSameId
+      ? Boolean(link.lines?.shared)
+      : uniqueProof(link));
   const hasOthers = chosen.lines!.firstNewLineAt < chosen.seen.size;
   return chosen.seen.links.filter((link) => hasOthers && link !== chosen && isInFile(link))
     .filter(({ lines }) => lines!.firstNewLineAt !== chosen.lines!.firstNewLineAt)
     .flatMap(({ entry }) => logsOf(entry));
 }
 
+/** Of two logs that share the same lines with it, the later has taken over the earlier's. */
 function allShared({ links }: Seen): ReturnType<typeof logsOf> {
-  return links.filter(({ lines }) => lines?.shared).flatMap(({ entry }) => logsOf(entry));
+  const sharing = links.filter(({ lines }) => lines?.shared);
+  const likeness = ({ lines }: Link): string => `${lines!.shared} ${lines!.firstNewLineAt}`;
+  return [...new Map(sharing.map((link) => [likeness(link), link.entry])).values()].flatMap(logsOf);
 }

@@ -31,12 +31,15 @@ export function partWith(
   }
 
   const byName = new Map(all.map((seen) => [seen.file.name, seen]));
+  const idsInUse = new Set(anew.map(({ file }) => file.stat.id));
   const hasSuccessor = (entry: CursorEntry): boolean => {
     const namesake = byName.get(entry.home ?? entry.name);
     return !!namesake?.size && !/waiting|tied|ignored/.test(kindOf(namesake, board));
   };
   const mayBeThere = (entry: CursorEntry): boolean => {
     const namesake = byName.get(entry.name);
+    if (entry.size === 0 && idsInUse.has(entry.id)) return false;
+
     // `cp` empties a file before it fills it.
     const isBeingFilled = namesake?.size === 0 && entry.size > 0 && !namesake.isQuiet &&
       !losses.hasNewHistory(entry);
@@ -50,7 +53,6 @@ export function partWith(
   const leaving = lost.filter((entry) => !kept.has(entry));
 
   const gaps = losses.besides(leaving);
-  const idsInUse = new Set(anew.map(({ file }) => file.stat.id));
   const retired = [...entries.retired.filter(isUnclaimed), ...leaving].map((entry): CursorEntry => {
     const isReplaced = hasSuccessor(entry) || entry.isOvertaken === true;
     const gap = losses.with(entry, isReplaced);
@@ -78,13 +80,14 @@ function asKept(
   hasSuccessor: boolean,
   hasNewHistory: boolean,
 ): CursorEntry {
-  const isShorter = board.linksTo(entry)
-    .some(({ isSameId, seen }) => isSameId && !seen.file.hold && seen.size < entry.offset);
-  if (!isShorter && !hasSuccessor && !hasNewHistory) return entry;
+  const own = board.linksTo(entry).find(({ isSameId }) => isSameId)?.seen;
+  const isShorter = !!own && !own.file.hold && own.size < entry.offset;
+  const isLonger = !!own && own.file.stat.size > entry.size;
+  if (!isShorter && !isLonger && !hasSuccessor && !hasNewHistory) return entry;
   return {
     ...entry,
     hasShrunk: entry.hasShrunk || isShorter || undefined,
-    hasGrown: entry.hasGrown || hasNewHistory || undefined,
+    hasGrown: entry.hasGrown || isLonger || hasNewHistory || undefined,
     isOvertaken: entry.isOvertaken || hasSuccessor || hasNewHistory || undefined,
   };
 }
