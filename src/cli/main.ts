@@ -4,6 +4,7 @@ import manifest from "../../deno.json" with { type: "json" };
 import { suggestion, unless, usageError } from "../core/base/errors.ts";
 import { asSpoolboxError } from "../core/base/problems.ts";
 import { escapeControls, toJson } from "../core/base/text.ts";
+import { files } from "../host/deno/files.ts";
 import { print } from "../host/deno/streams.ts";
 import { libraryOptions, SCHEMAS } from "../library/options.ts";
 import { COMMANDS } from "./commands/mod.ts";
@@ -87,7 +88,7 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
     throw usageError(`${command.name} needs --route NAME.`);
   }
 
-  return await Promise.all(names.map(async (route) => {
+  return await Promise.all(names.map(async (route): Promise<Call> => {
     const layers: Values[] = [config?.shared ?? {}, routes.get(route ?? "") ?? {}, values];
     const merged: Values = Object.assign({}, ...layers, { route });
     // If a route's or the command line's --drop-key replaced the others, those keys would be sent.
@@ -97,13 +98,20 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
     }
     const json = merged.json === true || merged.format === "json";
     const operands = checkOperands(command, words, merged.spool);
-    if (config && "otherRoutes" in SCHEMAS[command.name]) {
-      merged.otherRoutes = siblingsOf(config, route, operands[0], values.state);
-    }
+    const hasSiblings = config && "otherRoutes" in SCHEMAS[command.name];
+    const siblings = hasSiblings ? siblingsOf(config, route, operands[0]) : [];
+    if (hasSiblings) merged.otherRoutes = siblings;
     return {
       operands,
       values: merged,
       json,
+      siblings: siblings.map((name) => {
+        const given = names.includes(name) ? values : { state: values.state };
+        return {
+          name,
+          value: (key) => given[key] ?? routes.get(name)![key] ?? config!.shared[key],
+        };
+      }),
       get options() {
         return libraryOptions(command.name, merged);
       },
@@ -111,18 +119,18 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
   }));
 }
 
-/** The config's routes that share this one's state and its spool, as written there or as given. */
+/** The config's routes that share this one's spool, as written there or as given. */
 function siblingsOf(
   { shared, routes }: Config,
   route: string | undefined,
   spool: unknown,
-  state: unknown,
 ): string[] {
-  const placeOf = (own: Values | undefined): string =>
-    [own?.spool ?? shared.spool, state ?? own?.state ?? shared.state]
-      .map((path) => path && resolve(String(path))).join("\n");
-  const mine = routes.get(route ?? "");
-  const places = [placeOf(mine), placeOf({ spool, state: mine?.state })];
+  const placeOf = (own: Values | undefined): unknown => {
+    const path = (own?.spool ?? shared.spool)?.toString();
+    return path &&
+      (unless(["ENOENT", "EACCES", "ENOTDIR"], () => files.realPath(path)) ?? resolve(path));
+  };
+  const places = [placeOf(routes.get(route ?? "")), placeOf({ spool })];
   return [...routes].filter(([, own]) => places.includes(placeOf(own))).map(([name]) => name);
 }
 

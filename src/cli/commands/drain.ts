@@ -1,7 +1,11 @@
+import { SpoolboxError } from "../../core/base/errors.ts";
+import { asSpoolboxError, type Problem, problem } from "../../core/base/problems.ts";
 import type { Seams } from "../../core/base/seams.ts";
 import { plural } from "../../core/base/text.ts";
+import { askToRead } from "../../core/protocol/reading.ts";
 import type { PassReport } from "../../core/protocol/tally.ts";
 import { StateDirectory } from "../../core/store/route/directory.ts";
+import { Route } from "../../core/store/route/route.ts";
 import { host } from "../../host/deno/mod.ts";
 import { type DrainOptions, drainWith } from "../../library/drain.ts";
 import { cacheIfQuiet } from "../idle/write_cache.ts";
@@ -42,10 +46,14 @@ and exits 0 if it took them, 75 if it took none and should be tried later, or 65
 
 async function drainRoute(call: Call<"drain">, shared: Shared, route?: string): Promise<Result> {
   const options = { ...shared, ...call.options, commandOutputToStderr: call.json };
+  const deletes = options.deleteFinishedSeconds !== undefined;
+  const held = deletes && !options.dryRun ? await tellSiblings(call) : [];
+  if (held.length > 0) options.deleteFinishedSeconds = undefined;
   const pass = (seams: Seams): Promise<PassReport> => drainWith(seams, call.operands[0]!, options);
   const report = await pass(host);
+  report.problems.push(...held);
   // A file may become old enough to delete while nothing changes, and an idle tick would miss that.
-  if (report.status === "done" && options.deleteFinishedSeconds === undefined && !options.dryRun) {
+  if (report.status === "done" && !deletes && !options.dryRun) {
     const jsonGoesTo = options.to === "-" ? "stderr" : "stdout";
     await cacheIfQuiet(Deno.args, call.json ? jsonGoesTo : null, pass);
   }
@@ -54,6 +62,28 @@ async function drainRoute(call: Call<"drain">, shared: Shared, route?: string): 
     `${route ? `${route}: ` : ""}would send ${plural(wouldSend, "record")}, and park ${wouldPark}`,
   ];
   return { report, stdout, stderr: passLines(report, route), exitStatus };
+}
+
+/** Before anything is deleted, each of the config's routes is told what it is now to read. */
+async function tellSiblings({ operands: [spool], values, siblings }: Call): Promise<Problem[]> {
+  const held: Problem[] = [];
+  const stateAt = (path: unknown): StateDirectory =>
+    new StateDirectory(host, spool!, path?.toString());
+  for (const { name, value } of siblings.filter(({ name }) => name !== values.route)) {
+    const state = stateAt(values.state);
+    if (stateAt(value("state")).path !== state.path) {
+      const message = `Route ${name} reads this spool with another state, so its files cannot ` +
+        "be deleted safely. Give the routes one state, or take out delete-finished.";
+      throw new SpoolboxError("config", message);
+    }
+    try {
+      await new Route(state, name).open((route) => askToRead(route, value("include") as string[]));
+    } catch (error) {
+      const cause = `No file is deleted until route ${name} is mended`;
+      held.push(problem(state.path, "not_deleted", cause, asSpoolboxError(error).message));
+    }
+  }
+  return held;
 }
 
 /** The first signal lets requests in flight finish. The second is a kill, which is safe too. */

@@ -11,6 +11,8 @@ export interface Call<N extends CommandName = CommandName> {
   /** Those of the values that are for the library. */
   readonly options: OptionsOf[N];
   json: boolean;
+  /** The config's routes of the same spool. A value is read only when needed, as is its variable. */
+  siblings: { name: string; value(key: string): unknown }[];
 }
 
 export interface Result {

@@ -7,7 +7,7 @@ import { type Problem, problem } from "../base/problems.ts";
 import { plural } from "../base/text.ts";
 import { openInSpool } from "../files/confinement.ts";
 import { holdFor, listSpool, type SpoolFile } from "../files/listing.ts";
-import { familiesOf, possibleOriginals, scopeOfFile } from "../files/names.ts";
+import { familiesOf, Patterns, possibleOriginals, scopeOfFile } from "../files/names.ts";
 import type { Spool } from "../files/spool.ts";
 import { Writers } from "../files/writers.ts";
 import { stampOf } from "../identity/observe/examiner.ts";
@@ -16,6 +16,7 @@ import { entryKey, finishedBy } from "../store/finished.ts";
 import { restoredProblems } from "../store/route/restored.ts";
 import { type LockedRoute, type Route, routesOf } from "../store/route/route.ts";
 import { spoolOf } from "../store/route_spool.ts";
+import { includeFlags } from "./reading.ts";
 import type { Feed } from "./take_in.ts";
 import type { Tally } from "./tally.ts";
 
@@ -36,7 +37,7 @@ export async function deleteFinished(tally: Tally, feed: Feed, options: Deleting
     const hasFinished = await route.locked(finishedBy);
     const isFinished = groupBy(deletable, ({ file, entry }) => hasFinished(file, entry.size));
     const [yes = [], no = []] = [isFinished.get(true), isFinished.get(false)];
-    if (route !== tally.route && !state.configRoutes.includes(route.name)) {
+    if (route !== tally.route) {
       tally.report(blockedBy(route, no, options.deleteFinishedSeconds ?? LEFT_ROUTE_SECONDS));
     }
     deletable = yes;
@@ -47,7 +48,7 @@ export async function deleteFinished(tally: Tally, feed: Feed, options: Deleting
     const cause = `Files that could otherwise go wait for the config's route ${
       unstarted[0]
     } to start`;
-    const remedy = "Drain it once with --from start, or take it out of the config.";
+    const remedy = "Drain it once with --from start and this state, or take it out of the config.";
     return tally.report([problem(state.path, "not_deleted", cause, remedy)]);
   }
 
@@ -89,11 +90,22 @@ function oldAndRead({ tracked, spool }: Feed, minAgeSeconds: number | undefined)
 
 function blockedBy(route: Route, files: readonly TrackedFile[], seconds: number): Problem[] {
   const oldestMs = route.seams.clock.nowMs() - seconds * 1000;
-  const { length } = files.filter(({ file }) => file.stat.mtimeMs <= oldestMs);
+  const old = files.filter(({ file }) => file.stat.mtimeMs <= oldestMs);
   const cause = `Route ${route.name} has not finished ${
-    plural(length, "file")
+    plural(old.length, "file")
   } that could otherwise go`;
-  return length > 0 ? [problem(route.path, "not_deleted", cause)] : [];
+  const { reading: { include = [] }, otherIncludes = [] } = route.readSettings();
+  const usual = Patterns.forDirectory(include);
+  const passedOver = old.map(({ file }) => file.name).filter((name) => !usual.placePath(name));
+  const other = otherIncludes.find((each) => {
+    const patterns = Patterns.forDirectory(each);
+    return passedOver.some((name) => patterns.placePath(name));
+  });
+  // A config's routes run side by side, so one is often a moment behind.
+  if (old.length === 0 || !other && route.state.configRoutes.includes(route.name)) return [];
+  const remedy = other &&
+    `Drain it with ${includeFlags(other)}, or once with --retarget if it is not to read those.`;
+  return [problem(route.path, "not_deleted", cause, remedy)];
 }
 
 /** A writer with a live file open would go on writing to it after it has lost its name. */

@@ -18,12 +18,12 @@ export type Candidate = Pick<SpoolFile, "name" | "family" | "stat">;
 export function finishedBy(route: LockedRoute): (file: Candidate, size?: number) => boolean {
   const { seams: { files }, state: { spool } } = route;
   const { cursor } = route.readProgress();
-  const { reading: { include = [] }, lacksInclude } = route.readSettings();
+  const { reading: { include = [] }, otherIncludes = [] } = route.readSettings();
   const open = readOpenBatches(route);
   const sources = open.flatMap(({ marks }) => marks.ledger.header.sources);
   const inWork = new Set(sources.flatMap(({ id, file }) => [id, file]));
   const entries = new Map(cursor.files.map((entry) => [entryKey(entry), entry]));
-  const patterns = [include, ...lacksInclude ? [[]] : []].map(Patterns.forDirectory);
+  const patterns = [include, ...otherIncludes].map(Patterns.forDirectory);
   const ids = new Set(cursor.files.map(({ id }) => id));
   let unsettled: Set<string> | undefined;
   // The route follows a.jsonl out of its patterns: to a.done by its id, to a.done.gz by its content.

@@ -202,3 +202,50 @@ for (
     assert(!exists(box.at(name)));
   });
 }
+
+/** The flags for a config with routes a and b, which write to files of those names. */
+function twoRoutes(box, shared, a = {}, b = {}) {
+  const routes = { a: { to: "file:a", ...a }, b: { to: "file:b", ...b } };
+  return ["--config", box.write("../spoolbox.json", JSON.stringify({ ...shared, routes }))];
+}
+
+for (const widened of ["every route", "one route"]) {
+  scenario(`a config's include counts as soon as it is widened for ${widened}`, async (box) => {
+    const wide = { include: ["*.jsonl", "*.log"] };
+    const deleting = { "delete-finished": "1m" };
+    box.write("a.jsonl", lines(0, 1));
+    box.write("b.log", lines(1, 2));
+    box.age("b.log", 3600);
+    await box.json("drain", ...twoRoutes(box, {}, widened === "one route" ? wide : {}));
+    const config = widened === "one route"
+      ? twoRoutes(box, deleting, wide, wide)
+      : twoRoutes(box, { ...deleting, ...wide });
+    assertEquals(reasons(await box.json("drain", ...config, "--route", "a")), ["not_deleted"]);
+    await box.json("drain", ...config, "--route", "b");
+    assertEquals([box.read("../b"), exists(box.at("b.log"))], [lines(0, 2), false]);
+  });
+}
+
+scenario("a config's route with an unknown include holds up deleting, not sending", async (box) => {
+  await box.json("drain", ...twoRoutes(box, { from: "start" }));
+  box.write("a.log", lines(0, 1));
+  box.age("a.log", 3600);
+  const shared = { "delete-finished": "1m", "include": "*.log" };
+  const config = twoRoutes(box, shared, {}, { include: "${SPOOLBOX_TEST_UNSET}" });
+  const report = await box.json("drain", ...config, "--route", "a");
+  assertEquals([report.delivered, reasons(report)], [1, ["not_deleted"]]);
+  assert(exists(box.at("a.log")));
+});
+
+scenario("nothing is deleted under a config's route that has its own state", async (box) => {
+  for (const n of range(0, 12)) {
+    await scope(box.spool, `task-${n}`);
+    await send(box.spool, record(n), { scope: `task-${n}` });
+  }
+  const drainA = (shared) =>
+    box.json("drain", ...twoRoutes(box, shared, {}, { state: "own" }), "--route", "a");
+  const { error } = await drainA({ "delete-finished": "1m" });
+  assertStringIncludes(error.message, "Route b reads this spool with another state");
+  assertEquals(reasons(await drainA({})), ["not_deleted"]);
+  assertEquals(box.files(box.at(".scopes")).length, 12);
+});

@@ -1,7 +1,8 @@
 /** What a route remembers of how it reads. */
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
+import { recover, send } from "../../../mod.ts";
 import { collect, expectPass } from "../../support/collect.ts";
-import { exists, lines, records, scenario } from "../../support/sandbox.ts";
+import { exists, lines, record, records, scenario } from "../../support/sandbox.ts";
 
 const OPTIONS = { "--drop-key token": { dropKeys: ["token"] }, "--id-field n": { idField: "n" } };
 
@@ -46,6 +47,47 @@ scenario("another route's --delete-finished goes by the patterns of idle passes"
   await expectPass(box.spool, records(0, 3), ["not_deleted"], deleter);
   assertEquals(files.map(exists), [true, true, false]);
   await expectPass(box.spool, records(0, 1), [], logs);
-  await collect(box.spool, deleter);
+  await expectPass(box.spool, [], ["not_deleted"], deleter);
+  assertEquals(files.map(exists), [false, true, false]);
+  await expectPass(box.spool, [], ["retargeted"], { ...logs, retarget: true });
+  await expectPass(box.spool, [], [], deleter);
   assert(!files.some(exists));
+});
+
+for (const [slip, include] of [["no", undefined], ["a mistyped", ["*.logs"]]]) {
+  scenario(`a pass with ${slip} --include lets no other route delete unread files`, async (box) => {
+    const logs = { include: ["*.log"], from: "start" };
+    const deleter = { ...logs, route: "other", deleteFinishedSeconds: 0 };
+    await collect(box.spool, logs);
+    box.write("a.log", lines(0, 1));
+    box.age("a.log", 60);
+    await send(box.spool, record(1));
+    await expectPass(box.spool, records(1, 2), [], { include });
+    const { problems } = await expectPass(box.spool, records(0, 2), ["not_deleted"], deleter);
+    assertStringIncludes(problems[0].message, "Drain it with --include '*.log'");
+    await expectPass(box.spool, records(0, 1), [], logs);
+    await expectPass(box.spool, [], [], deleter);
+    assert(!exists(box.at("a.log")));
+  });
+}
+
+scenario("a route whose settings were lost keeps every file that it has not read", async (box) => {
+  const logs = { include: ["*.log"], from: "start" };
+  await collect(box.spool, logs);
+  box.write(".spoolbox/routes/default/route.json", "damage");
+  await recover(box.spool, { acceptDamage: true });
+  box.write("a.log", lines(0, 1));
+  box.age("a.log", 60);
+  await collect(box.spool, { ...logs, route: "other", deleteFinishedSeconds: 0 });
+  await expectPass(box.spool, records(0, 1), [], logs);
+});
+
+scenario("an idle pass that forgets one dropped key stores what it adds", async (box) => {
+  await collect(box.spool, { dropKeys: ["a"] });
+  await collect(box.spool, { dropKeys: ["b"], idField: "n" });
+  box.write("a.jsonl", '{"n":0,"a":1,"b":2}\n');
+  await assertRejects(() => collect(box.spool, { dropKeys: ["a"] }), Error, "--drop-key b");
+  await assertRejects(() => collect(box.spool, { dropKeys: ["b"] }), Error, "--drop-key a");
+  await assertRejects(() => collect(box.spool, { dropKeys: ["a", "b"] }), Error, "--id-field n");
+  await expectPass(box.spool, records(0, 1), [], { dropKeys: ["a", "b"], idField: "n" });
 });

@@ -1,5 +1,5 @@
 /** A copy of the state may not know all that has been sent. */
-import { assert, assertEquals, assertStringIncludes } from "@std/assert";
+import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import { drain, host, inspect, inspectParked, recover, resolve, send } from "../../../mod.ts";
 import { collect, expectPass } from "../../support/collect.ts";
 import { replace } from "../../support/host.ts";
@@ -141,5 +141,86 @@ for (const as of ["delivered", "retry", "discarded"]) {
       (await inspect(box.spool)).parkedByReason,
       as === "discarded" ? { unknown: 1 } : {},
     );
+  });
+}
+
+for (const flag of ["--drop-key token", "--id-field n"]) {
+  scenario(`the route keeps the answer's ${flag}`, async (box) => {
+    await restoreAfter(box, () => box.write("a.jsonl", lines(0, 1)));
+    await box.json("recover", "--state-was", "restored", ...flag.split(" "));
+    box.append("a.jsonl", lines(1, 2));
+    await assertRejects(() => collect(box.spool), Error, `Pass ${flag}`);
+  });
+}
+
+scenario("each record that the answer leaves parked may have arrived", async (box) => {
+  box.write("a.jsonl", "bad\n" + lines(0, 1));
+  await drain(box.spool, { to: () => "rejected" });
+  await restoreAfter(box, async () => {
+    await resolve(box.spool, { reason: "rejected", as: "retry" });
+    box.append("a.jsonl", lines(1, 2));
+  });
+  await recover(box.spool, RESTORED);
+  assertEquals(
+    (await inspectParked(box.spool)).records.map((r) => [r.reason, r.mayHaveArrived]),
+    [["invalid", undefined], ["rejected", true], ["ambiguous", true]],
+  );
+});
+
+const UNPACK_OVER = "cp -a --remove-destination ../backup/. .spoolbox";
+
+/** Takes in a record from a file that then goes, so that the state has its only copy. */
+async function takeIn(box, n, outcome) {
+  box.write(`${n}.jsonl`, lines(n, n + 1));
+  await drain(box.spool, { to: () => outcome, ...AT_ONCE });
+  await box.sh(`rm ${n}.jsonl`);
+}
+
+for (const later of ["rejected", "unavailable", "rejected unavailable"]) {
+  scenario(`a backup unpacked over later batches (${later}) loses none of them`, async (box) => {
+    await collect(box.spool, { from: "start" });
+    await box.sh(BACK_UP);
+    const outcomes = later.split(" ");
+    for (const [n, outcome] of outcomes.entries()) await takeIn(box, n, outcome);
+    box.write("a.jsonl", lines(outcomes.length, 3));
+    await box.sh(UNPACK_OVER);
+    if (outcomes[0] === "rejected") {
+      await assertRejects(() => recover(box.spool, { stateWas: "moved" }), Error, "restored");
+    }
+    await recover(box.spool, RESTORED);
+    await expectPass(box.spool, [], [], AT_ONCE);
+    assertEquals(await parkedBodies(box), records(0, 3));
+  });
+}
+
+scenario("a batch that comes back over its own parked records parks each once", async (box) => {
+  box.write("a.jsonl", lines(0, 3));
+  await drain(box.spool, { to: () => "unavailable" });
+  await box.sh(BACK_UP);
+  for (const _ of [0, 1]) {
+    await drain(box.spool, { to: () => "rejected", maxRecords: 1, ...AT_ONCE });
+  }
+  await box.sh(UNPACK_OVER);
+  await recover(box.spool, RESTORED);
+  assertEquals(await parkedBodies(box), records(0, 3));
+});
+
+for (
+  const [name, damage, answer] of [
+    ["with the answer", "true", RESTORED],
+    ["before the answer", "true", {}],
+    ["of a cursor past reading", "echo > .spoolbox/routes/default/cursor.json", RESTORED],
+  ]
+) {
+  scenario(`--accept-damage ${name} sends nothing that waited in the copy`, async (box) => {
+    await takeIn(box, 0, "unavailable");
+    await box.sh(BACK_UP);
+    await takeIn(box, 1, "delivered");
+    await takeIn(box, 2, "unavailable");
+    await box.sh(`${UNPACK_OVER}; ${damage}`);
+    await recover(box.spool, { ...answer, acceptDamage: true, from: "end" });
+    await recover(box.spool, RESTORED);
+    await expectPass(box.spool, [], [], AT_ONCE);
+    assertEquals(await parkedBodies(box), [record(0), record(2)]);
   });
 }

@@ -1,5 +1,5 @@
 /** `recover --state-was`: the answer to a state that is a copy. */
-import { SpoolboxError } from "../../base/errors.ts";
+import { SpoolboxError, usageError } from "../../base/errors.ts";
 import { ProblemError } from "../../base/problems.ts";
 import type { KnownSpool } from "../../identity/lines/memory.ts";
 import { gapProblems } from "../../identity/survey/gaps.ts";
@@ -7,20 +7,54 @@ import { checkSeen, type Survey, surveySpool } from "../../identity/survey/surve
 import { commitBatch } from "../../protocol/commit.ts";
 import { keysToDrop } from "../../protocol/drop_again.ts";
 import { withoutDuplicates } from "../../protocol/duplicates.ts";
+import { withReading } from "../../protocol/reading.ts";
 import { recoverRoute } from "../../protocol/recover.ts";
 import { settleWith } from "../../protocol/settle.ts";
 import { withGaps } from "../../protocol/take_in.ts";
 import type { Tally } from "../../protocol/tally.ts";
 import { SpoolReader } from "../../records/reader.ts";
+import { doubtsOf } from "../../records/record.ts";
 import { logDecision } from "../../store/audit.ts";
 import { newBatchId, NO_FACTS } from "../../store/batches/batch.ts";
 import { CLOSE, parkMark } from "../../store/batches/marks.ts";
+import { listBatches, readOpenBatches } from "../../store/batches/open_batches.ts";
+import {
+  exportNumber,
+  type Parked,
+  parkedFileNames,
+  parkedRecords,
+  writeParked,
+} from "../../store/parked.ts";
 import { Receipts } from "../../store/receipts/receipts.ts";
-import { type LockedRoute, type Progress, readingAs } from "../../store/route/route.ts";
+import { type LockedRoute, type Progress, readingAs, readingOf } from "../../store/route/route.ts";
 import { spoolOf } from "../../store/route_spool.ts";
+import { noting } from "../common/examine.ts";
 import type { RecoverOptions } from "./recover.ts";
 
 const DETAIL = "It was waiting when the state was copied, and may have been sent since";
+
+/** No number may be used twice: parked files and receipts are named by them. */
+export function lastNumberUsed(route: LockedRoute): number {
+  return [
+    ...listBatches(route, Infinity).all,
+    ...parkedFileNames(route).map((name) => parseInt(name)),
+    ...noting([], () => new Receipts(route))?.index.counted ?? [],
+  ].reduce((a, b) => Math.max(a, b), 0);
+}
+
+/** A backup that was unpacked over the state leaves later batches, which are no debris or damage. */
+export function keepLaterBatches(route: LockedRoute, was: "moved" | "restored"): void {
+  const progress = route.readProgress();
+  if (progress.isHalfAnswered) return;
+  const batch = Math.max(progress.batch, lastNumberUsed(route));
+  if (was === "restored") {
+    route.writeProgress({ ...progress, batch, isHalfAnswered: true });
+  } else if (
+    batch > progress.batch + 1 || parkedFileNames(route).some((n) => parseInt(n) > progress.batch)
+  ) {
+    throw usageError(`${route.path} was drained after its copy. Pass --state-was restored.`);
+  }
+}
 
 /** Killed before its last write, it leaves a route that asks for `--state-was` again. */
 export async function answerRestored(
@@ -32,7 +66,13 @@ export async function answerRestored(
   route.upgradeFormat();
   logDecision(route, "state-was", { was });
   tally.worked = true;
+  const settings = route.readSettings();
+  const last = readingAs(options, settings.reading);
+  const { idField = last.idField, attachField = last.attachField } = options;
+  const reading = { ...last, idField, attachField, dropKeys: keysToDrop(route, options) };
+  route.updateSettings(withReading(settings, readingOf(reading)));
   if (was === "restored") {
+    removeLaterExports(route);
     for (const open of await recoverRoute(route, tally, options)) {
       if (open.isHeld) throw stillClaimed(open.number);
       const { ledger } = open.marks;
@@ -40,9 +80,36 @@ export async function answerRestored(
       const marks = waiting.map((span) => parkMark(span, "unknown", DETAIL));
       settleWith(route, tally, open, [...marks, CLOSE]);
     }
-    await parkUnread(route, tally, options);
+    doubtParked(route);
+    await parkUnread(route, tally, { ...reading, schema: options.schema });
   }
   route.writeProgress({ ...route.readProgress(), isHalfAnswered: undefined });
+}
+
+/** If batch 7 is back as it was before `7.1.parked` was made, it has those records, and parks them. */
+function removeLaterExports(route: LockedRoute): void {
+  const exports = new Map(readOpenBatches(route).map((b) => [b.number, b.marks.ledger.exports]));
+  for (const name of parkedFileNames(route)) {
+    if (exportNumber(name) >= (exports.get(parseInt(name)) ?? Infinity)) {
+      writeParked(route, name, []);
+    }
+  }
+}
+
+/** A record that was parked in the copy may have been retried since. */
+function doubtParked(route: LockedRoute): void {
+  for (const name of parkedFileNames(route)) {
+    const records = [...parkedRecords(route, name)];
+    const sure = records.filter((record) => doubtsOf(record) === 0 && mayBeRetried(record));
+    for (const record of sure) record.doubts = 1;
+    if (sure.length > 0) writeParked(route, name, records);
+  }
+}
+
+/** Bad lines cannot be, and `resolve` knows a `schema` record of format 1 by its lack of a count. */
+function mayBeRetried({ reason, doubts }: Parked): boolean {
+  const isBadLine = reason === "invalid" || reason === "too_complex" || reason === "line_too_large";
+  return !isBadLine && (reason !== "schema" || doubts !== undefined);
 }
 
 function stillClaimed(batch: number): SpoolboxError {
@@ -54,11 +121,8 @@ function stillClaimed(batch: number): SpoolboxError {
 async function parkUnread(
   route: LockedRoute,
   tally: Tally,
-  options: RecoverOptions,
+  reading: RecoverOptions,
 ): Promise<void> {
-  const last = readingAs(options, route.readSettings().reading);
-  const { idField = last.idField, attachField = last.attachField, schema } = options;
-  const reading = { ...last, idField, attachField, schema, dropKeys: keysToDrop(route, options) };
   const spool = spoolOf(route, reading);
   const start = route.readProgress();
   const survey = await surveySpool(spool, start.cursor);

@@ -13,7 +13,6 @@ import { recoverRoute } from "../../protocol/recover.ts";
 import { type PassReport, Tally } from "../../protocol/tally.ts";
 import type { RecordOptions } from "../../records/admission.ts";
 import { logDecision } from "../../store/audit.ts";
-import { listBatches } from "../../store/batches/open_batches.ts";
 import {
   findRoute,
   type From,
@@ -34,7 +33,7 @@ import {
   isWarningPath,
 } from "../../store/warnings.ts";
 import { examineHistory, examineRoute, noting } from "../common/examine.ts";
-import { answerRestored } from "./answer_restored.ts";
+import { answerRestored, keepLaterBatches, lastNumberUsed } from "./answer_restored.ts";
 import { keepAside, repairBatch, repairMarks } from "./repair_batch.ts";
 
 /** Options of `recover`. Files and records are by default read as the last pass did. */
@@ -72,6 +71,8 @@ export async function recover(
     await found.open(async (route) => {
       isBusy = route.anotherDrainRuns();
       if (options.acceptDamage) route.upgradeFormat();
+      const copied = (): Problem[] => noting([], () => restoredProblems(route)) ?? [];
+      if (options.stateWas && copied().length > 0) keepLaterBatches(route, options.stateWas);
       // One repair can bring another file's damage to light, so look again after each.
       for (let damage: Problem[]; (damage = findDamage(route)).length > 0;) {
         // Other repairs need the settings, and then the cursor.
@@ -80,14 +81,15 @@ export async function recover(
           paths.includes(first)
         ) ?? paths[0]!;
         const isRepeat = repairs.some((repair) => repair.path === path);
-        if (!options.acceptDamage || isRepeat) return tally.report(damage);
+        if (!options.acceptDamage || isRepeat) {
+          return tally.report([...options.stateWas ? [] : copied(), ...damage]);
+        }
         if (isBusy) throw new SpoolboxError("busy", "A drain is running. Let it end first.", 1);
         repairs.push({ path, result: await repair(route, path, options) });
       }
       if (repairs.length > 0) logDecision(route, "accept-damage", { from: options.from, repairs });
-      const copied = restoredProblems(route);
-      if (copied.length > 0) {
-        if (!options.stateWas) return tally.report(copied);
+      if (copied().length > 0) {
+        if (!options.stateWas) return tally.report(copied());
         await answerRestored(route, tally, options.stateWas, options);
       }
       if (options.acknowledge) {
@@ -141,7 +143,9 @@ async function repair(route: LockedRoute, path: string, options: RecoverOptions)
   if (name.endsWith(".marks")) return repairMarks(route, parseInt(name), bytes);
   if (name.endsWith(".parked")) return repairParked(route, name, bytes);
   if (path === route.settingsPath) {
-    route.writeSettings(newSettings(route.seams, options));
+    // It may have been asked to read any file.
+    const otherIncludes = options.include?.length ? undefined : [["**"]];
+    route.writeSettings({ ...newSettings(route.seams, options), otherIncludes });
     return "The route is unbound: the next drain binds it";
   }
   if (dirname(path) === route.directory("receipts")) return repairReceipts(route, path);
@@ -157,15 +161,16 @@ async function repairCursor(route: LockedRoute, options: RecoverOptions): Promis
   const { from } = options;
   const reading = readingAs(options, route.readSettings().reading);
   const spool = spoolOf(route, reading);
-  // No number may be used twice: parked files and receipts are named by them.
-  const used = [
-    ...listBatches(route, Infinity).all,
-    ...parkedFileNames(route).map((name) => parseInt(name)),
-    ...noting([], () => new Receipts(route))?.index.counted ?? [],
-  ];
-  const batch = used.reduce((a, b) => Math.max(a, b), 0);
+  const batch = lastNumberUsed(route);
+  // The new cursor would hide that this is a copy, whose waiting records may have been sent.
+  const isCopy = options.stateWas === "restored" ||
+    !!noting([], () => restoredProblems(route))?.length;
   forgetAcknowledged(route);
-  route.writeProgress({ ...await startingProgress(spool, from), batch });
+  route.writeProgress({
+    ...await startingProgress(spool, from),
+    batch,
+    isHalfAnswered: isCopy || undefined,
+  });
   return from === "end"
     ? "What is in the spool now is skipped"
     : "What is in the spool now will be sent again";

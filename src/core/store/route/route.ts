@@ -90,8 +90,8 @@ const Settings = z.object({
     attachField: z.optional(z.string()),
     dropKeys: names,
   }),
-  /** The last pass had no `include`. It read nothing, so it may only have forgotten that. */
-  lacksInclude: z.optional(z.literal(true)),
+  /** Each other `include` that it was ever given. No other route deletes the files of those. */
+  otherIncludes: z.optional(z.array(z.readonly(z.array(z.string())))),
   /** Until a record has had the id field: whether any has been looked at for it. */
   idFieldIs: z.optional(z.enum(["untried", "missing"])),
   bound: z.nullable(z.object({ label: z.string(), hash: z.string() })),
