@@ -19,8 +19,8 @@ const MENTION = /"bundle":"([0-9a-f]{64})"/g;
 const MENTION_LENGTH = 80;
 
 /**
- * Takes no route's lock. It looks in the order in which a record moves, so it cannot miss one
- * that moves on; and it looks again if a batch was committed, since `resolve` moves records back.
+ * Takes no route's lock. It looks in the spool, then batches, then parked files, so it cannot
+ * miss a record that moves on. It looks again after a commit, since `resolve` moves records back.
  */
 export function pinnedBundles(state: StateDirectory): Set<string> {
   const routes = routesOf(state);
@@ -58,9 +58,7 @@ function* inSendFiles(state: StateDirectory, offsets: Map<string, number>[]): Ge
         withFile(files, path, "read", (file) => {
           // The id alone may be that of a removed file, whose entry is still there.
           const key = `${file.stat().id}/${name}`;
-          const from = offsets.length === 0
-            ? 0
-            : Math.min(...offsets.map((read) => read.get(key) ?? 0));
+          const from = offsets.length > 0 ? Math.min(...offsets.map((o) => o.get(key) ?? 0)) : 0;
           const found: string[] = [];
           let text = "";
           for (const chunk of chunksOf(file, new Uint8Array(COPY_CHUNK_BYTES), from)) {

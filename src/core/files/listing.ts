@@ -83,7 +83,7 @@ export async function listSpool(
   const knownNames = new Set(known.map((entry) => entry.name));
   const listed = new Set<string>();
   const links: string[] = [];
-  const passedOver: string[] = [];
+  const unlisted: string[] = [];
   let entries = 0;
   let overflow = false;
 
@@ -141,7 +141,7 @@ export async function listSpool(
           if (prefix !== SCOPES || !hasNoRecords(spool, path)) await descend(path, below, parent);
         } else if (name[0] === ".") continue;
         else if (kind === "file") listing.unmatched ??= path;
-        else if (kind === "directory" && passedOver.length < MAX_LOOKS) passedOver.push(path);
+        else if (kind === "directory" && unlisted.length < MAX_LOOKS) unlisted.push(path);
       } catch (error) {
         cut(holdFor(spool, path, error));
         if (placement) listing.unsure.add(placement.family);
@@ -156,11 +156,8 @@ export async function listSpool(
     // A state directory may have been put inside the spool.
     if (stat.kind === "directory" && isStateDirectory(spool, full)) return;
     if (path.split("/").length > MAX_DIRECTORY_DEPTH) {
-      throw new ProblemError(
-        full,
-        "too_many_files",
-        `It is over ${MAX_DIRECTORY_DEPTH} levels down`,
-      );
+      const cause = `It is over ${MAX_DIRECTORY_DEPTH} levels down`;
+      throw new ProblemError(full, "too_many_files", cause);
     }
     checkEntry(spool, path, "directory", stat, parent);
     await walk(`${path}/`, patterns, stat);
@@ -177,12 +174,10 @@ export async function listSpool(
     }
   }
   // pino-roll keeps a link to the file that it is writing.
-  const isHarmless = new Set(links.filter((name) => listed.has(targetOf(spool, name))));
-  if (isHarmless.size > 0) {
-    listing.files = listing.files.filter(({ name }) => !isHarmless.has(name));
-  }
+  const harmless = new Set(links.filter((name) => listed.has(targetOf(spool, name))));
+  listing.files = listing.files.filter(({ name }) => !harmless.has(name));
   if (listed.size === 0 && known.length === 0 && spool.file === null) {
-    listing.unmatched ??= await firstFileIn(spool, passedOver);
+    listing.unmatched ??= await firstFileIn(spool, unlisted);
   }
   trim();
   if (overflow) cut(problem(spool.directory, "too_many_files", `It has over ${maxFiles} files`));
@@ -193,7 +188,7 @@ const SCOPES = `${SCOPES_DIRECTORY}/`;
 /** How many directories are looked into for a file that `--include` should reach. */
 const MAX_LOOKS = 100;
 
-/** Most of many scopes are finished, so two calls have to be enough to pass one. */
+/** Of a thousand scopes most are finished, so an empty one costs only two calls. */
 function hasNoRecords({ seams: { files }, directory }: Spool, scope: string): boolean {
   const path = `${directory}/${scope}/records`;
   const stat = files.stat(path);

@@ -27,7 +27,7 @@ export interface LineSink {
   nuls(count: number): void;
 }
 
-export interface Chunk {
+interface Chunk {
   /** Ends in one NUL, which is not content. */
   bytes: Uint8Array;
   start: number;
@@ -41,7 +41,7 @@ export interface Chunk {
   isAbandoned(): boolean;
 }
 
-export interface Framed {
+interface Framed {
   /** Everything before this has been dealt with. */
   end: number;
   skipping: boolean;
@@ -155,9 +155,7 @@ export class Framer {
       }
       this.#documentsFrom = this.#document.faultAt;
       if (this.#document.faultAt >= chunkEnd - 3) {
-        if (isFirst && startsDocument(this.#line, bytes, end)) {
-          return PRETTY_PRINTED;
-        }
+        if (isFirst && startsDocument(this.#line, bytes, end)) return PRETTY_PRINTED;
         if (canGrow) return "wait";
       }
     }

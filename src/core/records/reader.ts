@@ -26,6 +26,9 @@ import { Intake, type Read } from "./intake.ts";
  */
 export type Purpose = "look" | "keep" | "commit";
 
+/** Why the reading of a file stopped. */
+type Stop = "end" | "full" | "changed";
+
 /** Room for a byte order mark and a line's end. */
 const LINE_SLACK = 16;
 
@@ -108,7 +111,7 @@ export class SpoolReader {
       const result = await this.#readFile(tracked, purpose === "commit");
       if (result === "full") break;
       this.#queue.pop();
-      // What follows in the series must not overtake a file that is being rotated right now.
+      // app.log must not overtake an app.log.1 that is being rotated right now.
       while (result === "changed" && this.#queue.at(-1)?.series === tracked.series) {
         this.#queue.pop();
       }
@@ -120,10 +123,10 @@ export class SpoolReader {
   async peek(): Promise<Map<TrackedFile, number>> {
     const firstLineBytes = new Map<TrackedFile, number>();
     for (const tracked of [...this.#queue].reverse()) {
-      const trial = { ...tracked };
+      const copy = { ...tracked };
       this.#intake.begin(1, Infinity);
-      await this.#readFile(trial, false);
-      firstLineBytes.set(tracked, trial.entry.offset - tracked.entry.offset);
+      await this.#readFile(copy, false);
+      firstLineBytes.set(tracked, copy.entry.offset - tracked.entry.offset);
     }
     return firstLineBytes;
   }
@@ -133,7 +136,7 @@ export class SpoolReader {
     const { files } = this.#spool.seams;
     for (const name of this.#survey.rotated.splice(0)) {
       const path = `${this.#spool.directory}/${name}`;
-      unless("ENOENT", () => unless("EACCES", () => syncPath(files, path)));
+      unless(["ENOENT", "EACCES"], () => syncPath(files, path));
     }
   }
 
@@ -143,9 +146,9 @@ export class SpoolReader {
     await open?.content.close();
   }
 
-  async #readFile(tracked: TrackedFile, durable: boolean): Promise<"end" | "full" | "changed"> {
+  async #readFile(tracked: TrackedFile, durable: boolean): Promise<Stop> {
     const { file, entry: before } = tracked;
-    let result: "end" | "full" | "changed";
+    let result: Stop;
     try {
       if (this.#open?.file !== file) {
         await this.close();
@@ -165,7 +168,7 @@ export class SpoolReader {
     return result;
   }
 
-  async #readChunks(tracked: TrackedFile, content: Content): Promise<"end" | "full" | "changed"> {
+  async #readChunks(tracked: TrackedFile, content: Content): Promise<Stop> {
     const { maxLineBytes, maxFileBytes } = this.#spool.limits;
     const intake = this.#intake;
     const path = `${this.#spool.directory}/${tracked.file.name}`;

@@ -12,7 +12,7 @@ import type { Route } from "../../store/route/route.ts";
 import { badToken, PageList, type PageOptions, roomIn, withTextCut } from "../common/budget.ts";
 import { examineSound } from "../common/examine.ts";
 import { type Located, ParkedView } from "../common/parked_view.ts";
-import { type Fates, fatesOf } from "./key_fates.ts";
+import { type KeyStates, statesOf } from "./key_states.ts";
 import { unreadKeys } from "./unread_keys.ts";
 
 /** Options of a look-up. */
@@ -107,49 +107,48 @@ export async function lookUpKey(
   key: string,
   options: LookUpOptions,
 ): Promise<KeyReport> {
-  const report = await lookUpExactly(seams, spool, key, options);
+  const route = routeFor(seams, spool, options);
+  const report = await lookUpExactly(route, key, options);
   if (report.state !== "not_found" || unescapedKey(key) === key) return report;
-  const other = await lookUpExactly(seams, spool, unescapedKey(key), options);
+  const other = await lookUpExactly(route, unescapedKey(key), options);
   return other.state === "not_found" ? report : other;
 }
 
 async function lookUpExactly(
-  seams: Seams,
-  spool: string,
+  route: Route,
   key: string,
   options: LookUpOptions,
 ): Promise<KeyReport> {
   const { scope } = options;
-  const route = routeFor(seams, spool, options);
   if (scope !== undefined && !key.startsWith(`${scope}:`)) {
     return { key, state: "not_found", record: null };
   }
   const keys = membersOf(key) ?? [key];
-  const nothing: Fates = { byKey: new Map(keys.map((key) => [key, null])), parked: null };
-  const look = async (): Promise<Fates> =>
-    await route.open((locked) => fatesOf(locked, key, scope)) ?? nothing;
-  // The place comes first, so a record that is taken in meanwhile is still found in the spool.
-  const place = await route.open(() => (
+  const nothing: KeyStates = { byKey: new Map(keys.map((key) => [key, null])), parked: null };
+  const look = async (): Promise<KeyStates> =>
+    await route.open((locked) => statesOf(locked, key, scope)) ?? nothing;
+  // The cursor is read first, so a record that is taken in meanwhile is still found in the spool.
+  const before = await route.open(() => (
     { cursor: route.readProgress().cursor, reading: route.readSettings().reading }
   )) ?? { cursor: START, reading: {} };
-  let fates = await look();
-  const open = [...fates.byKey].filter(([, fate]) => (fate ?? "freed") === "freed");
+  let found = await look();
+  const open = [...found.byKey].filter(([, known]) => (known ?? "freed") === "freed");
   const wanted = new Set(open.map(([key]) => key));
-  const unread = wanted.size > 0 ? await unreadKeys(route, place, wanted) : wanted;
+  const unread = wanted.size > 0 ? await unreadKeys(route, before, wanted) : wanted;
   // A drain may have sent it meanwhile, and deleted its file.
-  if (wanted.size > 0) fates = await look();
+  if (wanted.size > 0) found = await look();
 
   const counts: NonNullable<KeyReport["counts"]> = {};
-  for (const [key, fate] of fates.byKey) {
-    const isQueued = unread.has(key) && (fate ?? "freed") === "freed";
-    const state = isQueued ? "waiting" : fate === "freed" ? "discarded" : fate ?? "not_found";
+  for (const [key, known] of found.byKey) {
+    const isQueued = unread.has(key) && (known ?? "freed") === "freed";
+    const state = isQueued ? "waiting" : known === "freed" ? "discarded" : known ?? "not_found";
     counts[state] = (counts[state] ?? 0) + 1;
   }
   const state = STATES.find((state) => counts[state])!;
-  const report: KeyReport = { key, state, record: null, ...fates.byKey.has(key) ? {} : { counts } };
-  if (!fates.parked) return report;
+  const report: KeyReport = { key, state, record: null, ...found.byKey.has(key) ? {} : { counts } };
+  if (!found.parked) return report;
   const page = new PageList<ParkedRecord>(roomIn(options, report));
-  addTo(page, route, fates.parked);
+  addTo(page, route, found.parked);
   return { ...report, record: page.items[0]! };
 }
 
@@ -164,19 +163,8 @@ function addTo(page: PageList<ParkedRecord>, route: Route, record: Located): boo
   const mayHaveArrived = doubtsOf(record) > 0 || undefined;
   const body = record.body ?? (base64 === undefined ? null : decode(keptBytes(record)));
   const parkedAt = new Date(record.parkedAt * 1000).toISOString();
-  const listed = {
-    key,
-    reason,
-    request,
-    mayHaveArrived,
-    detail,
-    body,
-    base64,
-    file,
-    offset,
-    scope,
-    parkedAt,
-  };
+  const why = { key, reason, request, mayHaveArrived, detail };
+  const listed = { ...why, body, base64, file, offset, scope, parkedAt };
   return page.add(listed, (room) =>
     withTextCut(body ?? "", room, (cut): ParkedRecord => ({
       ...listed,

@@ -34,7 +34,7 @@ import { noting } from "../common/examine.ts";
 /** Keeps a copy under `damaged/`, and gives what can be read of the file. */
 export function keepAside(route: LockedRoute, path: string): Uint8Array {
   const { files, clock } = route.seams;
-  const bytes = unless("ENOENT", () => unless("EIO", () => files.readAll(path))) ??
+  const bytes = unless(["ENOENT", "EIO"], () => files.readAll(path)) ??
     new Uint8Array();
   ensureDirectory(files, route.directory("damaged"));
   writeDurably(files, `${route.directory("damaged")}/${clock.nowMs()}-${basename(path)}`, [bytes]);
@@ -100,7 +100,7 @@ function salvage(id: string, bytes: Uint8Array, count?: number): { batch: Batch;
   return { batch: { ...facts, id, lines: buffer.lines() }, saved };
 }
 
-/** Keeps what the sound start of the marks calls final, and parks everything else. */
+/** Keeps what the marks before the damage call final, and parks everything else. */
 export function repairMarks(route: LockedRoute, number: number, bytes: Uint8Array): string {
   const { files, clock } = route.seams;
   const { ledger: read } = foldMarks(bytes);
@@ -131,7 +131,7 @@ export function repairMarks(route: LockedRoute, number: number, bytes: Uint8Arra
   const doubted: Mark[] = [];
   const spans = known
     ? [...requestsOf(known)].flatMap(unscattered)
-    : Array.from({ length: count }, (_, from) => ({ from, to: from + 1 }));
+    : recordsOf({ from: 0, to: count });
   const reserves: Mark[] = [];
   const isElsewhere = (index: number): boolean => !!batch && elsewhere.has(keyOf(batch, index));
   const wayOf = (index: number): string => `${isElsewhere(index)} ${unexported[index]}`;
@@ -157,14 +157,8 @@ export function repairMarks(route: LockedRoute, number: number, bytes: Uint8Arra
   const { id, crc, sources, writtenAt } = origin;
   const facts = { id, crc, sources, writtenAt, exports: Math.max(last, 0) };
   const header: Mark = { kind: "batch", from: 0, to: count, facts };
-  const marks = [
-    header,
-    ...settled,
-    ...last < 0 && settled.length === 0 ? [] : [CLOSE, EXPORTED],
-    ...reserves,
-    ...doubted,
-    CLOSE,
-  ];
+  const exported = last < 0 && settled.length === 0 ? [] : [CLOSE, EXPORTED];
+  const marks = [header, ...settled, ...exported, ...reserves, ...doubted, CLOSE];
   writeDurably(files, path, marksFileParts(new Uint8Array(), marks));
   const records = doubted.reduce((sum, { from, to }) => sum + to - from, 0);
   return `${plural(records, "record")} of its batch may have been sent, and will be parked`;
@@ -177,8 +171,12 @@ function unscattered({ from, to, members }: Cut): Span[] {
     : [{ from, to }];
 }
 
-/** The request whole or, if its records have gone different ways, each of them. */
+function recordsOf({ from, to }: Span): Span[] {
+  return Array.from({ length: to - from }, (_, i) => ({ from: from + i, to: from + i + 1 }));
+}
+
+/** The request whole or, if one record was resolved and another was not, each of its records. */
 function partsOf({ from, to }: Span, wayOf: (index: number) => string): Span[] {
-  const each = Array.from({ length: to - from }, (_, i) => ({ from: from + i, to: from + i + 1 }));
+  const each = recordsOf({ from, to });
   return each.every((part) => wayOf(part.from) === wayOf(from)) ? [{ from, to }] : each;
 }
