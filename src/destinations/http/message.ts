@@ -19,8 +19,15 @@ const GZIP_LEVEL = 2;
 /** A protocol that signs a request names these too. */
 const WRITTEN_ANYWAY = /^(host|content-length|content-encoding)$/i;
 
-export function gzipped(body: Uint8Array): Uint8Array {
-  return nodeZlib().gzipSync(body, { level: GZIP_LEVEL });
+/** Good until the lane's next one. */
+export function gzipped(body: Uint8Array, buffers: LaneBuffers, lane: number): Uint8Array {
+  if (body.length <= SMALL_BODY_BYTES) return nodeZlib().gzipSync(body, { level: GZIP_LEVEL });
+  // In one chunk of its own, which is freed at once: the collector would let 30 MiB pile up.
+  const packed = nodeZlib().gzipSync(body, { level: GZIP_LEVEL, chunkSize: body.length });
+  const kept = buffers.take(lane, packed.length).subarray(0, packed.length);
+  kept.set(packed);
+  packed.buffer.transfer(0);
+  return kept;
 }
 
 export class Messages {
@@ -34,6 +41,7 @@ export class Messages {
   readonly #signer: Signer | null;
   readonly #gzip: boolean;
   readonly #buffers = new LaneBuffers();
+  readonly #packed = new LaneBuffers();
   readonly #encoder = new TextEncoder();
 
   constructor(url: URL, protocol: Protocol | Conversation, options: HttpOptions) {
@@ -70,7 +78,7 @@ export class Messages {
     let { type, body } = content;
     if (this.#signer) head += this.#signer.sign(key, [body]);
     if (this.#gzip) {
-      body = gzipped(body);
+      body = gzipped(body, this.#packed, request.lane);
       head += "Content-Encoding: gzip\r\n";
     }
     if (protocol.headersOf) {

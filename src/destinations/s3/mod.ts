@@ -8,6 +8,7 @@ import { redactor } from "../common/secrets.ts";
 import { destinationSpeaking } from "../http/mod.ts";
 import { gzipped } from "../http/message.ts";
 import { HTTP_RULES, type HttpOptions } from "../http/options.ts";
+import { LaneBuffers } from "../http/protocols/buffers.ts";
 import type { Protocol } from "../http/protocols/protocol.ts";
 import { type Keys, readAccount } from "./account.ts";
 import { bucketUrl, domainOf, escapedName, objectName, parseAddress } from "./address.ts";
@@ -44,6 +45,7 @@ function s3Destination(to: string, options: SharedOptions & HttpOptions): Destin
   if (bundle) readOptionFile("AWS_CA_BUNDLE", bundle);
   // Such an object has no Content-Encoding, or a browser would save it unpacked under that name.
   const isGzipFile = suffix === ".jsonl.gz";
+  const packed = new LaneBuffers();
   const signatures: string[] = [];
   let aws4: Aws4 | undefined;
 
@@ -56,9 +58,9 @@ function s3Destination(to: string, options: SharedOptions & HttpOptions): Destin
     method: "PUT",
     secrets: [keys.accessKeyId, keys.secretAccessKey, keys.sessionToken ?? ""],
     targetOf: (request) => url.pathname + escapedName(objectName(address, request)),
-    contentOf: ({ body }) =>
+    contentOf: ({ body, lane }) =>
       isGzipFile
-        ? { type: "application/gzip", body: gzipped(body) }
+        ? { type: "application/gzip", body: gzipped(body, packed, lane) }
         : { type: "application/x-ndjson", body },
     headersOf(path, body, { lane }) {
       // SeaweedFS stores a body whose SHA-256 or CRC is wrong. It checks MD5, which is signed too.
