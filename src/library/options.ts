@@ -82,7 +82,7 @@ const READING: Rules<Omit<ReadingOptions, "check">> = {
   ...RECORD_RULES,
   attachField: { type: "field", heading: "Each record", help: "Attach the files that this field names" },
   from: { type: ["start", "end"], help: "Where a new route, or a new cursor, starts" },
-  retarget: { type: "flag", help: "Allow another destination or id field, or fewer dropped keys" },
+  retarget: { type: "flag", help: "Allow another destination or id field, or fewer dropped keys or patterns" },
 };
 
 const REMOVING: Rules<RemoveOptions> = {

@@ -310,8 +310,8 @@ class World {
     demand(!staging?.entries.size, "Stuck: bytes of a dead request were not swept");
 
     await this.command(async ({ seams }) => {
-      for (const { reason, body } of await allParked(seams, route)) {
-        if (reason !== "ambiguous") continue;
+      const ambiguous = (await allParked(seams, route)).filter((r) => r.reason === "ambiguous");
+      for (const { body } of ambiguous) {
         demand(producers.doubtful.has(body), `Parked as ambiguous with no cause: ${body}`);
         this.counts.ambiguous++;
       }
@@ -332,6 +332,17 @@ class World {
         if ((await lookUpKey(seams, SPOOL, key, { route })).state === "discarded") discarded.add(n);
       }
       if (this.toFile) this.#readOutput(route, parked);
+      // A line in doubt uses up its id, so it stands for the record if that was dropped as its repeat.
+      const known = new Set([
+        ...oracle.arrivals.keys(),
+        ...discarded,
+        ...parked.map((r) => numberOf(r.body)),
+      ]);
+      parked.push(
+        ...ambiguous.filter(({ key, body }) =>
+          key === JSON.parse(body).id && !known.has(numberOf(body))
+        ),
+      );
       oracle.balance(producers.records, parked, discarded, report, this.stores[route]);
     });
     const logs = [...machine.disk.find(`${this.pathOf(route)}/audit`)?.entries ?? []]

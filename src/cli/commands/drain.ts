@@ -23,7 +23,8 @@ export const drainCommand: Command<"drain"> = {
   usage: "(--to URL | --to file:PATH | --to - | -- COMMAND ARG...)",
   notes: `SPOOL is a directory, or one file. A record that may have arrived is parked, and never
 sent again unless you pass --idempotent or use resolve. A command gets records on stdin,
-and exits 0 if it took them, 75 if it took none and should be tried later, or 65 to reject.`,
+and exits 0 if it took them, 75 if it took none and should be tried later, or 65 to reject.
+It can answer for each record: see SPOOLBOX_KEYS and SPOOLBOX_OUTCOMES in the manual.`,
   examples: [
     "spoolbox drain ./spool --to https://example.com/events",
     "spoolbox drain ./spool --to https://example.com/bulk --batch 1000 --idempotent",

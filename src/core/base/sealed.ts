@@ -21,6 +21,10 @@ const SUM_END = SUM_START + 8;
 
 /** A whole number from 0. */
 export const Count: z.ZodMiniType<number> = z.int().check(z.nonnegative());
+export const Names = z.readonly(z.array(z.string()));
+
+/** How each member of `T` is stored. One that is left out fails the type check. */
+export type Stored<T> = { [K in keyof T]-?: z.ZodMiniOptional<z.ZodMiniType<NonNullable<T[K]>>> };
 
 export function damaged(path: string, cause: string): ProblemError {
   return new ProblemError(path, "damaged", cause);

@@ -4,8 +4,15 @@ import type { FileOptions } from "../files/spool.ts";
 import type { Cursor } from "../identity/cursor.ts";
 import type { RecordOptions } from "../records/admission.ts";
 import * as spool from "../records/read_spool.ts";
-import { checkArgument, checkRules, FUNCTION, hasMethod, under } from "./common/option_rules.ts";
-import type { Kind, Rules } from "./common/option_rules.ts";
+import {
+  checkArgument,
+  checkRules,
+  FUNCTION,
+  hasMethod,
+  type Kind,
+  type Rules,
+  under,
+} from "./common/option_rules.ts";
 import type { ReadOptions } from "./read/position.ts";
 import * as page from "./read/read_page.ts";
 

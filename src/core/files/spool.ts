@@ -1,7 +1,9 @@
 /** A spool, and the rules by which it is read. */
 import { basename, dirname } from "@std/path";
+import * as z from "zod/mini";
 import { SpoolboxError, suggestion, unless, usageError } from "../base/errors.ts";
 import { DEFAULT_READ_LIMITS, type ReadLimits, STRICT_READ_LIMITS } from "../base/limits.ts";
+import { Names, type Stored } from "../base/sealed.ts";
 import type { Files, Seams } from "../base/seams.ts";
 import { Patterns } from "./names.ts";
 
@@ -18,6 +20,14 @@ export interface FileOptions {
   /** Whether a file that is written afresh is compared with what was read, or is a `new` log. */
   onRewrite?: "compare" | "new" | undefined;
 }
+
+export const STORED_FILE_OPTIONS: Stored<FileOptions> = {
+  include: z.optional(Names),
+  strict: z.optional(z.boolean()),
+  trustGroups: z.optional(Names),
+  trustUsers: z.optional(Names),
+  onRewrite: z.optional(z.enum(["compare", "new"])),
+};
 
 export interface SpoolLocation {
   /** A real path. */

@@ -20,6 +20,7 @@ import {
   readOpenMarks,
 } from "../store/batches/open_batches.ts";
 import { keyOfAll } from "../store/batches/requests.ts";
+import { restoredProblems } from "../store/route/restored.ts";
 import type { LockedRoute } from "../store/route/route.ts";
 import { retireClaim } from "./claim.ts";
 import { type DropOptions, keysToDrop, settleDropped, withoutKeys } from "./drop_again.ts";
@@ -95,7 +96,8 @@ function committedNumbers(route: LockedRoute): BatchNumbers {
   const { files } = route.seams;
   const last = route.readProgress().batch;
   const numbers = listBatches(route, last);
-  if (numbers.stored.has(last + 1)) {
+  // Beside a cursor that was restored, such a batch may have been committed by a later one.
+  if (numbers.stored.has(last + 1) && restoredProblems(route).length === 0) {
     route.remove(last + 1, "batch");
     route.remove(last + 1, "marks");
   }

@@ -7,7 +7,7 @@ import { keyText } from "../base/json/members.ts";
 import { JsonScanner } from "../base/json/scanner.ts";
 import { type Check, checkWith, type Schema } from "../base/json/schema.ts";
 import { MAX_ID_BYTES, type ReadLimits } from "../base/limits.ts";
-import { parseLine } from "../base/sealed.ts";
+import { Names, parseLine, type Stored } from "../base/sealed.ts";
 import type { Hash } from "../base/seams.ts";
 import { decode } from "../base/text.ts";
 import { openEnvelope } from "./envelope.ts";
@@ -29,6 +29,13 @@ export interface RecordOptions {
   /** In place of a schema: says what is wrong with a record as it was written, or gives null. */
   check?: Check | undefined;
 }
+
+/** A route keeps these, so that a damaged batch can be read again in the same way. */
+export const STORED_RECORD_OPTIONS: Stored<Omit<RecordOptions, "schema" | "check">> = {
+  idField: z.optional(z.string()),
+  attachField: z.optional(z.string()),
+  dropKeys: z.optional(Names),
+};
 
 type Admitted =
   /** `hasIdField` is null if the field was not looked for. */

@@ -159,7 +159,9 @@ export class Intake implements LineSink {
       const { notes } = this.#read;
       while (admitted.note && notes.length < this.#buffer.count) notes.push(null);
       if (admitted.note) notes.push(admitted.note);
-      if (admitted.line.length === end - start) this.#buffer.add(bytes, start, end);
+      const isUnchanged = admitted.line.buffer === bytes.buffer &&
+        admitted.line.length === end - start;
+      if (isUnchanged) this.#buffer.add(bytes, start, end);
       else {
         this.#buffer.add(admitted.line);
         this.#buffer.flush();

@@ -108,3 +108,5 @@ export function seriesKey(series: string, place: number): string {
 export function scopedKey(scope: string | null | undefined, key: string): string {
   return scope ? `${scope}:${key}` : key;
 }
+
+export const ONLY_DISCARDED: readonly ParkReason[] = ["invalid", "too_complex", "line_too_large"];

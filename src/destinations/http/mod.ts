@@ -31,8 +31,8 @@ import type {
   Exchange,
   Protocol,
 } from "./protocols/protocol.ts";
-import { proxyFor } from "./proxy.ts";
 import { BODY_WAIT_MS, bodyOf, encodingOf, isSuccess, type Reply } from "./protocols/reply.ts";
+import { proxyFor } from "./proxy.ts";
 import { type JudgeOptions, OUTAGE_STATUSES, ReplyJudge } from "./status.ts";
 
 /** A server may close an idle connection just as we write, and that request would be unknown. */

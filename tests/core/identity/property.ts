@@ -39,7 +39,7 @@ export async function runHistory(seed, trace = () => {}) {
       if (reason === "gap") seen.gaps.add(/[ab]\.log/.exec(path)?.[0] ?? path);
       else assertEquals(["rewritten", "read_error"].includes(reason) || reason, true);
     }
-    for (const log of logs) log.afterPass();
+    for (const log of logs) log.afterPass(seen);
     trace(describe(world, read));
     return read;
   };

@@ -10,6 +10,7 @@ export class Log {
   #mayRepeat = new Set();
   #hiddenBeats = 0;
 
+  #read = new Set();
   #versions = [];
   #half = "";
   #todo = [];
@@ -40,7 +41,8 @@ export class Log {
     act();
   }
 
-  afterPass() {
+  afterPass({ sent, parked }) {
+    this.#read = new Set([...sent, ...parked]);
     const entry = this.world.cursor.files.find(({ name }) => name === this.name);
     const [first] = entry?.hasGrown && this.world.node(this.name)?.inode === parseInt(entry.id)
       ? this.#lines()
@@ -223,7 +225,7 @@ export class Log {
     for (const version of this.#versions) {
       const differsAt = after.findIndex((line, i) => line !== version[i]);
       const opening = after.slice(0, differsAt < 0 ? undefined : differsAt);
-      const distinct = opening.filter((line) => line !== this.heartbeat);
+      const distinct = opening.filter((line) => line !== this.heartbeat && this.#read.has(line));
       if (distinct.length < 8) { for (const line of opening) this.#mayRepeat.add(line); }
     }
     const end = random.pick(["\n", "\n", "\r\n"]);

@@ -1,6 +1,16 @@
 /** A copy of the state may not know all that has been sent. */
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
-import { drain, host, inspect, inspectParked, recover, resolve, send } from "../../../mod.ts";
+import {
+  claim,
+  complete,
+  drain,
+  host,
+  inspect,
+  inspectParked,
+  recover,
+  resolve,
+  send,
+} from "../../../mod.ts";
 import { collect, expectPass } from "../../support/collect.ts";
 import { replace } from "../../support/host.ts";
 import { lines, reasons, record, records, scenario } from "../../support/sandbox.ts";
@@ -192,6 +202,18 @@ for (const later of ["rejected", "unavailable", "rejected unavailable"]) {
     assertEquals(await parkedBodies(box), records(0, 3));
   });
 }
+
+scenario("an agent's repeated complete, before the answer, removes no later batch", async (box) => {
+  await send(box.spool, record(0));
+  const { token } = await claim(box.spool, { ownerPid: Deno.pid });
+  await complete(box.spool, token, { as: "delivered" });
+  await box.sh(BACK_UP);
+  await takeIn(box, 1, "unavailable");
+  await box.sh(UNPACK_OVER);
+  await complete(box.spool, token, { as: "delivered" });
+  await recover(box.spool, RESTORED);
+  assertEquals(await parkedBodies(box), [record(1)]);
+});
 
 scenario("a batch that comes back over its own parked records parks each once", async (box) => {
   box.write("a.jsonl", lines(0, 3));

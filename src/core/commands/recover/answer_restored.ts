@@ -13,7 +13,7 @@ import { settleWith } from "../../protocol/settle.ts";
 import { withGaps } from "../../protocol/take_in.ts";
 import type { Tally } from "../../protocol/tally.ts";
 import { SpoolReader } from "../../records/reader.ts";
-import { doubtsOf } from "../../records/record.ts";
+import { doubtsOf, ONLY_DISCARDED } from "../../records/record.ts";
 import { logDecision } from "../../store/audit.ts";
 import { newBatchId, NO_FACTS } from "../../store/batches/batch.ts";
 import { CLOSE, parkMark } from "../../store/batches/marks.ts";
@@ -108,8 +108,7 @@ function doubtParked(route: LockedRoute): void {
 
 /** Bad lines cannot be, and `resolve` knows a `schema` record of format 1 by its lack of a count. */
 function mayBeRetried({ reason, doubts }: Parked): boolean {
-  const isBadLine = reason === "invalid" || reason === "too_complex" || reason === "line_too_large";
-  return !isBadLine && (reason !== "schema" || doubts !== undefined);
+  return !ONLY_DISCARDED.includes(reason) && (reason !== "schema" || doubts !== undefined);
 }
 
 function stillClaimed(batch: number): SpoolboxError {

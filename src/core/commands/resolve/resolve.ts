@@ -8,6 +8,7 @@ import { sendFileNumber } from "../../files/names.ts";
 import { type Recovered, recoverRoute } from "../../protocol/recover.ts";
 import { settleWith } from "../../protocol/settle.ts";
 import { Tally } from "../../protocol/tally.ts";
+import { ONLY_DISCARDED } from "../../records/record.ts";
 import { NamedKeys, unescapedKey } from "../../store/batches/requests.ts";
 import { findRoute, type RouteOptions } from "../../store/open.ts";
 import { type Parked, parkedFileNames, parkedRecords, readParked } from "../../store/parked.ts";
@@ -37,8 +38,6 @@ export interface ResolveReport {
   /** Bad lines that were chosen and stay, since they can only be discarded. */
   skipped: number;
 }
-
-const ONLY_DISCARDED: readonly ParkReason[] = ["invalid", "too_complex", "line_too_large"];
 
 export async function resolve(
   seams: Seams,

@@ -85,7 +85,8 @@ export function startingWithAll({ hasPrint, lines, entry }: Link): boolean {
 /** A log that was short, and has since gone, may be the start of a later one. */
 export function notOutweighed({ seen, lines, entry }: Link, board: Board): boolean {
   const weighsMore = (other: Link): boolean => {
-    const lead = (other.lines?.shared ?? 0) - (lines?.shared ?? Infinity);
+    if (!lines) return uniqueProof(other) && other.entry.retiredAt === undefined;
+    const lead = (other.lines?.shared ?? 0) - lines.shared;
     return lead > 0 || lead === 0 && !!entry.isSuperseded && !other.entry.isSuperseded;
   };
   return !seen.links.some((other) => free(other, board) && weighsMore(other));
@@ -273,8 +274,7 @@ export function notSetAside({ seen: { file }, entry }: Link, board: Board): bool
 export function movedHere(link: Link): boolean {
   const isEnough = link.entry.retiredAt !== undefined
     ? uniqueProof(link)
-    : !link.isOneLine || link.seen.file.role !== "live" ||
-      link.isSameId && link.entry.offset === 0;
+    : !link.isOneLine || (link.entry.offset === 0 ? link.isSameId : link.seen.file.role !== "live");
   return link.kin === "none" && startingWithAll(link) && isEnough;
 }
 

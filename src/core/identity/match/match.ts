@@ -121,6 +121,13 @@ export const PREFERENCES: ((link: Link) => number | boolean)[] = [
   function isActive({ entry }) {
     return entry.retiredAt === undefined;
   },
+  // A pass may have taken a file that was half copied for a new log, and have kept the old entry too.
+  function hasNoTwinThatRead({ entry, seen }) {
+    return entry.offset > 0 ||
+      !seen.links.some((twin) =>
+        twin.entry.id === entry.id && twin.hasPrint && twin.entry.offset > 0
+      );
+  },
   // A start line that every log shares must not outweigh a whole file.
   function knowsMore({ entry, hasPrint, lines }) {
     return hasPrint ? entry.print.bytes : lines?.shared ?? 0;

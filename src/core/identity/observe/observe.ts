@@ -1,5 +1,5 @@
 /** Observing: all the I/O that matching needs. An idle spool costs no more than its listing. */
-import { QUIET_FILE_SECONDS } from "../../base/limits.ts";
+import { FINGERPRINT_BYTES, QUIET_FILE_SECONDS } from "../../base/limits.ts";
 import { decode } from "../../base/text.ts";
 import type { Listing, SpoolFile } from "../../files/listing.ts";
 import { mayBeCopy } from "../../files/names.ts";
@@ -44,8 +44,11 @@ export async function observe(
     all.push(...neighbours);
   }
 
-  // A copy may have to stand in for its original.
-  if (lost.length > 0) strangers.push(...all.filter(({ wasCopy }) => wasCopy));
+  // A copy may have to stand in for its original, or show that one with a short opening is new.
+  const isShort = ({ links }: Seen): boolean => links[0]!.entry.offset < FINGERPRINT_BYTES;
+  if (lost.length > 0 || grown.some(isShort)) {
+    strangers.push(...all.filter(({ wasCopy }) => wasCopy));
+  }
   await linker.linkByContent(strangers, lost);
   await linker.linkAppended(changed);
   await findCopies(entries, examiner, all, strangers);

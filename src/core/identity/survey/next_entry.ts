@@ -123,9 +123,10 @@ function alsoProven(chosen: Link): ReturnType<typeof logsOf> {
     .flatMap(({ entry }) => logsOf(entry));
 }
 
-/** Of two logs that share the same lines with it, the later has taken over the earlier's. */
+/** Of two logs of one name that share the same lines with it, the later has taken over the earlier's. */
 function allShared({ links }: Seen): ReturnType<typeof logsOf> {
   const sharing = links.filter(({ lines }) => lines?.shared);
-  const likeness = ({ lines }: Link): string => `${lines!.shared} ${lines!.firstNewLineAt}`;
+  const likeness = ({ entry, lines }: Link): string =>
+    `${entry.name} ${lines!.shared} ${lines!.firstNewLineAt}`;
   return [...new Map(sharing.map((link) => [likeness(link), link.entry])).values()].flatMap(logsOf);
 }

@@ -10,11 +10,11 @@ import {
   withLock,
   writeDurably,
 } from "../../base/io.ts";
-import { Count, damaged, readSealed, readState, seal, unseal } from "../../base/sealed.ts";
+import { Count, damaged, Names, readSealed, readState, seal, unseal } from "../../base/sealed.ts";
 import type { Lock, Seams } from "../../base/seams.ts";
-import { type FileOptions, spoolPath } from "../../files/spool.ts";
+import { type FileOptions, spoolPath, STORED_FILE_OPTIONS } from "../../files/spool.ts";
 import { CursorSchema } from "../../identity/cursor.ts";
-import type { RecordOptions } from "../../records/admission.ts";
+import { type RecordOptions, STORED_RECORD_OPTIONS } from "../../records/admission.ts";
 import type { StateDirectory } from "./directory.ts";
 
 export const DEFAULT_ROUTE = "default";
@@ -47,10 +47,11 @@ interface StoredProgress {
 /** How the last pass read the spool, so that `inspect` and a repair see it in the same way. */
 export type Reading = FileOptions & Omit<RecordOptions, "check" | "schema">;
 
+const Reading = z.object({ ...STORED_FILE_OPTIONS, ...STORED_RECORD_OPTIONS });
+
+/** Leaves out every other option. */
 export function readingOf(options: Reading): Reading {
-  const { include, strict, trustGroups, trustUsers, onRewrite } = options;
-  const { idField, attachField, dropKeys } = options;
-  return { include, strict, trustGroups, trustUsers, onRewrite, idField, attachField, dropKeys };
+  return z.parse(Reading, options);
 }
 
 /** The options that were given, and for the rest those that were used last. */
@@ -76,22 +77,12 @@ const Backoff = z.object({
 });
 export type Backoff = z.infer<typeof Backoff>;
 
-const names = z.optional(z.readonly(z.array(z.string())));
 /** `route.json`. Times are in seconds since the epoch. */
 const Settings = z.object({
   salt: z.string(),
-  reading: z.object({
-    include: names,
-    strict: z.optional(z.boolean()),
-    trustGroups: names,
-    trustUsers: names,
-    onRewrite: z.optional(z.enum(["compare", "new"])),
-    idField: z.optional(z.string()),
-    attachField: z.optional(z.string()),
-    dropKeys: names,
-  }),
+  reading: Reading,
   /** Each other `include` that it was ever given. No other route deletes the files of those. */
-  otherIncludes: z.optional(z.array(z.readonly(z.array(z.string())))),
+  otherIncludes: z.optional(z.array(Names)),
   /** Until a record has had the id field: whether any has been looked at for it. */
   idFieldIs: z.optional(z.enum(["untried", "missing"])),
   bound: z.nullable(z.object({ label: z.string(), hash: z.string() })),
