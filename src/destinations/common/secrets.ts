@@ -29,7 +29,12 @@ export function redactor(secrets: readonly string[]): (text: string) => string {
     if (pieces.size === 0) return text;
     const isHidden = new Uint8Array(text.length);
     let layer = asWritten(text);
-    for (let depth = 0; depth <= MAX_ESCAPE_LAYERS; depth++, layer = unescaped(layer)) {
+    for (
+      let depth = 0, last = "";
+      depth <= MAX_ESCAPE_LAYERS && layer.text !== last;
+      depth++, layer = unescaped(layer)
+    ) {
+      last = layer.text;
       const lower = lowerCase(layer.text);
       for (let length = MIN_SECRET_LENGTH; length <= PIECE_LENGTH; length++) {
         for (let at = 0; at + length <= lower.length; at++) {
