@@ -4,11 +4,11 @@ import { dirname, resolve } from "@std/path";
 import { reference } from "../scripts/reference.ts";
 import { REMEDIES } from "../src/core/base/problems.ts";
 import { daemon } from "./support/daemons.ts";
+import { follow, page } from "./support/docs.ts";
 import { start as startPostgres } from "./support/postgres.ts";
-import { exists, ROOT, scenario, SPOOLBOX, until } from "./support/sandbox.ts";
-import { freePort, serve } from "./support/server.ts";
+import { exists, ROOT, scenario, until } from "./support/sandbox.ts";
+import { freePort } from "./support/server.ts";
 
-const page = (name) => Deno.readTextFileSync(`${ROOT}/${name}`);
 const PAGES = [
   "README.md",
   "CONTRIBUTING.md",
@@ -16,23 +16,6 @@ const PAGES = [
     name.endsWith(".md")
   ),
 ];
-
-/** Runs the `sh` blocks of some text in an empty directory, with `spoolbox` and `$URL` at hand. */
-async function follow(box, text, env = {}) {
-  const server = serve(box);
-  const launcher = box.write("../bin/spoolbox", `#!/bin/sh\nexec ${SPOOLBOX.join(" ")} "$@"\n`, {
-    mode: 0o755,
-  });
-  const script = [...text.matchAll(/^```(?:ba)?sh\n([^]*?)^```/gm)].map(([, block]) => block).join(
-    "\n",
-  );
-  const PATH = `${dirname(launcher)}:${Deno.env.get("PATH")}:/usr/sbin`;
-  const output = await box.must(["bash", "-ec", `umask 022\n${script}`], {
-    cwd: box.spool,
-    env: { PATH, URL: server.url, ...env },
-  });
-  return { output, server };
-}
 
 const section = (name, heading) =>
   page(name).split(/^## /m).find((text) => text.startsWith(heading));

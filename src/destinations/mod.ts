@@ -5,13 +5,12 @@ import { nameOf } from "../core/commands/common/option_rules.ts";
 import type { SendingOptions } from "../core/delivery/options.ts";
 import type { StateDirectory } from "../core/store/route/directory.ts";
 import { commandDestination, type CommandOptions } from "./command.ts";
-import { CODE_RULES, type Kind, LOGIN_RULES, TLS_RULES } from "./common/options.ts";
+import { CODE_RULES, ID_RULES, type Kind, LOGIN_RULES, TLS_RULES } from "./common/options.ts";
 import { FILE } from "./file.ts";
 import { type Deliver, functionDestination } from "./function.ts";
 import { HTTP } from "./http/mod.ts";
 import { HTTP_RULES, type HttpOptions } from "./http/options.ts";
 import { NATS } from "./nats/mod.ts";
-import { NATS_RULES, type NatsOptions } from "./nats/options.ts";
 import { POSTGRES } from "./postgres/mod.ts";
 import { POSTGRES_RULES, type PostgresOptions } from "./postgres/options.ts";
 import { S3 } from "./s3/mod.ts";
@@ -24,15 +23,14 @@ import { STDOUT } from "./stdout.ts";
 export type Target = string | URL | readonly string[] | Deliver | Destination;
 
 /** How a destination is spoken to. Files are read anew by each pass. */
-export interface DestinationOptions
-  extends CommandOptions, HttpOptions, NatsOptions, PostgresOptions {}
+export interface DestinationOptions extends CommandOptions, HttpOptions, PostgresOptions {}
 
 /** The options that only some destinations can honour. */
 export const DESTINATION_RULES = {
   ...CODE_RULES,
   ...HTTP_RULES,
-  ...NATS_RULES,
   ...POSTGRES_RULES,
+  ...ID_RULES,
   ...LOGIN_RULES,
   ...TLS_RULES,
 };

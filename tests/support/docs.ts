@@ -1,6 +1,8 @@
 import { dirname } from "@std/path";
-import { SPOOLBOX } from "./sandbox.ts";
+import { ROOT, SPOOLBOX } from "./sandbox.ts";
 import { serve } from "./server.ts";
+
+export const page = (name) => Deno.readTextFileSync(`${ROOT}/${name}`);
 
 /** Runs the `sh` blocks of some text in an empty directory, with `spoolbox` and `$URL` at hand. */
 export async function follow(box, text, env = {}) {

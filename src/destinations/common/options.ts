@@ -18,6 +18,8 @@ export interface SharedOptions {
   stopOn?: readonly number[] | undefined;
   /** A file with the password, keys or token that the destination wants. */
   credsFile?: string | undefined;
+  /** Hosts share ids, so a record whose key a store already has counts as delivered. */
+  acceptDuplicateIds?: boolean | undefined;
   /** TLS: more authorities to trust, as PEM. */
   caFile?: string | undefined;
   /** TLS: a client certificate, as PEM. */
@@ -54,7 +56,12 @@ export const CODE_RULES = under("Statuses and exit codes", {
 } satisfies SharedRules);
 
 // deno-fmt-ignore
-export const LOGIN_RULES = under("Logging in to NATS, PostgreSQL or S3", {
+export const ID_RULES = under("Stores and NATS", {
+  acceptDuplicateIds: { type: "flag", help: "Hosts share ids, so a duplicate is delivered" },
+} satisfies SharedRules);
+
+// deno-fmt-ignore
+export const LOGIN_RULES = under("Stores and NATS", {
   credsFile: { type: "path", help: "A file with the password, keys or token" },
 } satisfies SharedRules);
 

@@ -12,6 +12,7 @@ import { network } from "../../host/deno/network.ts";
 import { Deadlines, within } from "../common/deadlines.ts";
 import {
   CODE_RULES,
+  ID_RULES,
   type Kind,
   readTlsFiles,
   timeoutMs,
@@ -46,7 +47,7 @@ export const HTTP: Kind<HttpOptions> = {
   name: "HTTP",
   addresses: /^https?:/i,
   example: "https://…",
-  rules: { ...HTTP_RULES, ...TLS_RULES, ...CODE_RULES, acceptDuplicateIds: true },
+  rules: { ...HTTP_RULES, ...TLS_RULES, ...CODE_RULES, ...ID_RULES },
   open: httpDestination,
 };
 
@@ -175,9 +176,8 @@ export function destinationSpeaking(
   };
 
   const resultOf = (reply: Reply, request: Request): Result =>
-    "resultOf" in protocol
-      ? protocol.resultOf(reply, request, replies)
-      : replies.outcomeOf(reply, request);
+    "resultOf" in protocol && protocol.resultOf?.(reply, request, replies) ||
+    replies.outcomeOf(reply, request);
 
   const send = (request: Request): Result | Promise<Result> =>
     "converse" in protocol

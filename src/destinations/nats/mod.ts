@@ -1,23 +1,28 @@
 /** NATS JetStream: one message for each record, with its key as `Nats-Msg-Id`. */
 import type { Destination, Refusal } from "../../core/base/destination.ts";
-import { type Kind, LOGIN_RULES, type SharedOptions, TLS_RULES } from "../common/options.ts";
+import {
+  ID_RULES,
+  type Kind,
+  LOGIN_RULES,
+  type SharedOptions,
+  TLS_RULES,
+} from "../common/options.ts";
 import { redactor } from "../common/secrets.ts";
-import { NATS_RULES, type NatsOptions } from "./options.ts";
 import type { Publisher, PublisherOptions } from "./publisher.ts";
 import { readTarget } from "./target.ts";
 
-export const NATS: Kind<NatsOptions> = {
+export const NATS: Kind = {
   name: "NATS",
   addresses: /^(nats|tls):/i,
   example: "nats://HOST/SUBJECT",
-  rules: { ...NATS_RULES, ...LOGIN_RULES, ...TLS_RULES },
+  rules: { ...ID_RULES, ...LOGIN_RULES, ...TLS_RULES },
   onlyOne: "batch",
   open: natsDestination,
 };
 
 function natsDestination(
   url: string,
-  options: SharedOptions & NatsOptions & PublisherOptions,
+  options: SharedOptions & PublisherOptions,
 ): Destination {
   const target = readTarget(url, options);
   const redact = redactor(target.secrets);

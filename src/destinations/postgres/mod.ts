@@ -1,9 +1,14 @@
 /** PostgreSQL: one row for each record, under a unique key that makes a repeat harmless. */
 import type { Destination, Outcome, Refusal } from "../../core/base/destination.ts";
 import { KiB } from "../../core/base/limits.ts";
-import { type Kind, LOGIN_RULES, type SharedOptions, TLS_RULES } from "../common/options.ts";
+import {
+  ID_RULES,
+  type Kind,
+  LOGIN_RULES,
+  type SharedOptions,
+  TLS_RULES,
+} from "../common/options.ts";
 import { redactor } from "../common/secrets.ts";
-import { NATS_RULES, type NatsOptions } from "../nats/options.ts";
 import { POSTGRES_RULES, type PostgresOptions } from "./options.ts";
 import { readTableName } from "./table.ts";
 import { readTarget } from "./target.ts";
@@ -12,7 +17,7 @@ import type { Writer } from "./writer.ts";
 const DEFAULT_BATCH = 2000;
 const DEFAULT_BATCH_BYTES = 512 * KiB;
 
-export const POSTGRES: Kind<PostgresOptions & NatsOptions> = {
+export const POSTGRES: Kind<PostgresOptions> = {
   name: "PostgreSQL",
   addresses: /^postgres(ql)?:/i,
   example: "postgres://HOST/DATABASE",
@@ -20,14 +25,14 @@ export const POSTGRES: Kind<PostgresOptions & NatsOptions> = {
     ...POSTGRES_RULES,
     ...LOGIN_RULES,
     ...TLS_RULES,
-    acceptDuplicateIds: NATS_RULES.acceptDuplicateIds,
+    ...ID_RULES,
   },
   open: postgresDestination,
 };
 
 function postgresDestination(
   url: string,
-  options: SharedOptions & PostgresOptions & NatsOptions,
+  options: SharedOptions & PostgresOptions,
 ): Destination {
   const target = readTarget(url, options);
   const table = readTableName(options.table);

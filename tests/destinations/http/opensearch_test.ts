@@ -1,10 +1,10 @@
 /** `--protocol elasticsearch` against a real OpenSearch. */
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { drain, inspect, inspectParked, send } from "../../../mod.ts";
+import { follow, page } from "../../support/docs.ts";
 import { isInstalled, start } from "../../support/opensearch.ts";
 import { lines, range, reasons, Sandbox } from "../../support/sandbox.ts";
 import { reply, serve } from "../../support/server.ts";
-import { followPage } from "./recipes.ts";
 
 const cases = [];
 const step = (name, run) => cases.push([name, run]);
@@ -28,7 +28,7 @@ function losingFirstReply(box, origin, between = () => {}) {
 }
 
 step("opensearch.md works", async (box, store) => {
-  const output = await followPage(box, "opensearch.md", store.origin);
+  const { output } = await follow(box, page("docs/opensearch.md"), { URL: store.origin });
   assertMatch(output, /rejected[^]*mapper_parsing_exception/);
   assertEquals((await store.index("orders").hits()).map((hit) => hit._source.order), [1]);
 });

@@ -2,13 +2,13 @@
 import { assertEquals, assertRejects } from "@std/assert";
 import { gunzipSync } from "node:zlib";
 import { drain, inspectParked, send } from "../../../mod.ts";
+import { follow, page } from "../../support/docs.ts";
 import { lines, reasons, scenario } from "../../support/sandbox.ts";
 import { reply, serve } from "../../support/server.ts";
-import { followPage } from "./recipes.ts";
 
 scenario("http.md works", async (box) => {
   const server = serve(box);
-  await followPage(box, "http.md", server.url);
+  await follow(box, page("docs/http.md"), { URL: server.url });
   const [{ line, key, body, headers }] = server.requests;
   assertEquals([line, body, headers["content-type"]], [
     `POST /in?token=${encodeURIComponent(key)} HTTP/1.1`,
