@@ -17,7 +17,7 @@ scenario("every command has --help with examples, and --version answers", async 
 scenario("drain --help groups its options, and a short list has one heading", async (box) => {
   const { stdout } = await spoolbox(box, "drain", "--help");
   assertMatch(stdout, /^HTTP:\n(?: {2}.*\n)* {2}--gzip /m);
-  assertMatch(stdout, /^NATS:\n {2}--creds-file FILE /m);
+  assertMatch(stdout, /^PostgreSQL:\n {2}--table NAME /m);
   const headings = (await spoolbox(box, "claim", "--help")).stdout.match(/^\w.*:$/gm);
   assertEquals(headings, ["Options:", "Examples:"]);
 });
