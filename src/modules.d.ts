@@ -8,6 +8,7 @@ declare module "@std/assert" {
 }
 
 declare module "@std/bytes" {
+  export function startsWith(source: Uint8Array, prefix: Uint8Array): boolean;
   export function concat(buffers: readonly Uint8Array[]): Uint8Array<ArrayBuffer>;
   export function equals(a: Uint8Array, b: Uint8Array): boolean;
 }

@@ -1,4 +1,5 @@
 /** A cursor's entries, indexed so that no file has to be tried against all of them. */
+import { dirname } from "@std/path";
 import { CHECKSUM_OF_NOTHING, extendChecksum } from "../base/checksum.ts";
 import { groupBy } from "../base/group_by.ts";
 import { FINGERPRINT_BYTES } from "../base/limits.ts";
@@ -37,6 +38,14 @@ export class Entries {
       this.#places.set(entry, name ? { ...this.#patterns.placePath(name)!, name } : null);
     }
     return this.#places.get(entry)!;
+  }
+
+  /** Whether a log of that family has been followed out of the patterns, into that directory. */
+  hasFollowed(family: string, directory: string): boolean {
+    return [...this.active, ...this.retired].some((entry) =>
+      entry.home !== undefined && dirname(entry.name) === directory &&
+      this.familyOf(entry) === family
+    );
   }
 
   familyOf(entry: CursorEntry): string {

@@ -30,6 +30,8 @@ export interface Seen {
   hasRepeats: boolean;
   /** Whether some process is known to have it open for writing. */
   isOpen: boolean;
+  /** It is open, and ends in the middle of a line, as during a `cp`. */
+  isHalfWritten: boolean;
   /** Whether it is closed, and has not been written for five minutes. */
   isQuiet: boolean;
 }
@@ -56,6 +58,8 @@ export interface Link {
   hasPrint: boolean;
   /** The file is a rotated one, and what it has gained starts with that first KiB. */
   isAppended?: true;
+  /** The file is outside the patterns, in a directory that an earlier log of that name went to. */
+  isWhereOthersWent?: boolean;
   /** What was read is no more than the file's first line. */
   isOneLine: boolean;
   /** Null if the lines were not compared, or are not remembered. */

@@ -77,11 +77,11 @@ export const SCENARIOS = {
   "a writer of heartbeats goes on in the rotated file, beside another":
     "+ a.log hb*2; tick sends hb*2; mv a.log a.log.1; + a.log hb 1; tick sends hb 1; + a.log.1 hb 1; tick sends hb 1",
   "a pass comes when a cp of an edited file has written only its new line":
-    `${SHORT}; open a.log; > a.log x; tick sends x; + a.log 2..4; close a.log; tick sends 4 parks 2 3`,
-  "a log that is emptied and closed may repeat old lines later":
-    `${SHORT}; > a.log x; tick sends x; + a.log 2; tick sends 2`,
+    `${SHORT}; open a.log; > a.log x ~2; tick sends x; > a.log x 2..4; close a.log; tick sends 4 parks 2 3`,
+  "a log that is emptied while it is open may repeat old lines later":
+    `${SHORT}; open a.log; > a.log x; tick sends x; + a.log 2; tick sends 2`,
   "a log that is open after a rotation may repeat old lines later":
-    `${SHORT}; mv a.log a.log.1; + a.log x; open a.log; tick sends x; + a.log 2; tick sends 2`,
+    `${SHORT}; mv a.log a.log.1; + a.log x ~2; open a.log; tick sends x; > a.log x 2; tick sends 2`,
   "an unread log is taken for new during a cp, while its old entry is kept":
     "+ a.log x; + b.log 1..5; tick 1 sends x; + b.log.1 y; refuse b.log.1; > b.log 1; tick sends 1 says writable_by_others; + b.log 2..5; mend b.log.1; mv b.log b.log.2; tick sends 2..5 y says gap",
   "an edit with a budget in force loses nothing":
@@ -291,11 +291,23 @@ export const SCENARIOS = {
   "a log that has only ever been empty is renamed into olddir":
     "> a.log; tick; + a.log 1; mv a.log old/a.log.1; > a.log; tick sends 1",
   "an empty log is rotated twice, and only one file is kept":
-    "> a.log; tick; + a.log 1; mv a.log a.log.1; + a.log 2; mv a.log a.log.1; > a.log; tick sends 2 says gap",
+    "> a.log; tick; + a.log 1; mv a.log a.log.1; > a.log; + a.log 2; mv a.log a.log.1; > a.log; tick sends 2 says gap",
   "another instance's file below the log opens with the log's one line":
     "+ a.log 1; tick sends 1; + /away/z 1 secret; gzip /away/z old/a.log.1.gz; > a.log 2; tick sends 2 says gap",
   "a copy stays beside a log that is rotated twice more":
     "+ a.log 1 2; cp a.log a.log-20270101; tick sends 1 2; + a.log 3; mv a.log a.log-20270102; > a.log; tick sends 3; + a.log 4; cp a.log a.log-20270103; > a.log; tick sends 4; touch a.log; tick",
+  "an empty log gets lines while another log's file, and a backup, are compressed":
+    "> a.log; tick; + a.log 1; + a.info.1 x; gzip a.info.1; gzip -k a.log a.log.bak.gz; gzip -k a.log a.log_2.gz; tick sends 1",
+  "an empty log is rotated by renamecopy, and made anew by its writer":
+    "> a.log; tick; + a.log 1; mv a.log a.tmp; cp a.tmp a.log.1; rm a.tmp; + a.log 2; tick sends 1 2",
+  "a log with one line read is copied into the olddir that it used before":
+    `${SHORT}; cp a.log old/a.log.1; > a.log 4; tick sends 4; + a.log 5; mv old/a.log.1 old/a.log.2; cp a.log old/a.log.1; > a.log; tick sends 5`,
+  "an empty log is rotated into olddir behind one that was read":
+    `${SHORT}; mv a.log old/a.log.1; > a.log; mv old/a.log.1 old/a.log.2; mv a.log old/a.log.1; > a.log; tick`,
+  "two writers log one line, and the one in the rotated file goes on":
+    `${SHORT}; mv a.log a.log.1; + a.log x; tick sends x; + a.log.1 x 4 5; tick sends x 4 5`,
+  "a rotated file is removed while what it has gained waits":
+    `${SHORT}; mv a.log a.log.1; + a.log x; tick sends x; + a.log.1 x; tick; rm a.log.1; tick says gap`,
   "a gzip in olddir has only just begun":
     `${READ}; + a.log 31; gzip -k a.log /away/z; cp /away/z old/a.log.1.gz; cut old/a.log.1.gz 12; save a.log 32; tick; cp /away/z old/a.log.1.gz; tick sends 31 32`,
   "a backup that starts with the log is left alone":

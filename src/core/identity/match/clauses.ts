@@ -157,7 +157,7 @@ export function trustedNeighbour(link: Link, board: Board): boolean {
   const { seen: { file }, entry } = link;
   const isExplained = isCompressedName(file.name) || entry.home !== undefined ||
     board.linksTo(entry).some(({ isSameId }) => isSameId);
-  return link.kin === "family" && !link.isOneLine ||
+  return link.kin === "family" && (!link.isOneLine || !!link.isWhereOthersWent) ||
     isNamedAfter(file, entry) && uniqueProof(link) && isExplained;
 }
 
@@ -165,8 +165,8 @@ export function onlyStart({ lines }: Link): boolean {
   return lines?.isOnlyStart ?? false;
 }
 
-export function openForWriting({ seen, lines }: Link): boolean {
-  return seen.isOpen && lines?.shared === 0;
+export function halfWritten({ seen, lines }: Link): boolean {
+  return seen.isHalfWritten && lines !== null;
 }
 
 /** A rotated file is finished once its rotator has closed it. */
@@ -196,19 +196,20 @@ export function shortCopy({ seen, entry, lines }: Link, board: Board): boolean {
 
 export function notTruncatedSince(link: Link, board: Board): boolean {
   const { seen, entry } = link;
+  const wasLive = seen.file.role === "live" || link.isSameId && entry.name === seen.file.family;
   // After copytruncate the log may open with the one line that was read. Its copy then differs.
   const hasOtherCopy = (): boolean =>
     board.linksTo(entry).some((other) =>
-      other.seen.file.role !== "live" && rotatedName(other) && other.hasPrint &&
+      other !== link && other.seen.file.role !== "live" && rotatedName(other) && other.hasPrint &&
       !other.seen.originals.includes(seen) && !uniqueProof(other) &&
-      (!other.seen.wasCopy || other.seen.hasLostOriginal) &&
+      (other.seen.wasCopy?.copyOf ?? entry.name) === entry.name &&
       other.seen.file.stat.mtimeMs >= (entry.writtenMs ?? Infinity) - MTIME_SLACK_MS &&
       !other.seen.links.some(surelySameInode) && holdingAllSeen(other)
     );
   // One that a pass has seen shrink may have been put back by `cp`, unless it is all heartbeats.
   if (entry.hasShrunk && seen.hasRepeats && !uniqueProof(link)) return false;
   return seen.copies.every((copy) => truncationSince(copy, seen) === "no") &&
-    (link.isUntouched || seen.file.role !== "live" || !hasOtherCopy());
+    (link.isUntouched || !wasLive || !hasOtherCopy());
 }
 
 /** `cp a.log a.log.1; sed -i … a.log`. A rotator would have left one of them the log's inode. */

@@ -118,6 +118,6 @@ export const RULES: readonly Rule[] = [
     is.free,
     is.unremembered,
   ),
-  byLink("it shares nothing so far", "new_so_far", is.successor, is.openForWriting),
+  byLink("it shares too little so far", "new_so_far", is.successor, is.halfWritten),
   byFile("it is a new log", "new"),
 ];

@@ -18,7 +18,9 @@ export async function findCopies(
   const isStranger = new Set(strangers);
   const suspects = all.filter((seen) =>
     isOutside(seen)
-      ? seen.links.some(({ kin, isSameId }) => kin === "family" && !isSameId)
+      ? seen.links.some(({ kin, entry, isSameId }) =>
+        (kin === "family" || entry.size === 0) && !isSameId
+      )
       : isStranger.has(seen) || seen.wasCopy || isUnreadHistory(seen)
   );
   if (suspects.length === 0) return;

@@ -1,4 +1,6 @@
 /** Links a file to the entries that it may have to do with, and to no more of them. */
+import { startsWith } from "@std/bytes";
+import { dirname } from "@std/path";
 import { checksum } from "../../base/checksum.ts";
 import { groupBy } from "../../base/group_by.ts";
 import { FINGERPRINT_BYTES, MAX_COMPARED_LOGS, MAX_FINGERPRINTS } from "../../base/limits.ts";
@@ -7,7 +9,7 @@ import { familiesOf, isCompressedName, mayBecome } from "../../files/names.ts";
 import type { Spool } from "../../files/spool.ts";
 import { type CursorEntry, logsOf } from "../cursor.ts";
 import { type Entries, indexByHead } from "../entries.ts";
-import { isOutside, type Link, type Seen } from "../facts.ts";
+import { isOutside, type Link, mayHaveFreedInode, type Seen } from "../facts.ts";
 import type { Examiner } from "./examiner.ts";
 import { isInOldDirectory, mayHoldLog, mayHoldUnseenLines } from "./neighbours.ts";
 
@@ -86,15 +88,21 @@ export class Linker {
   }
 
   /** `cat a.log >> a.log.1; : > a.log` leaves a log at the end of a file that has only grown. */
-  async linkAppended(changed: Seen[]): Promise<void> {
+  async linkAppended(changed: Seen[], all: readonly Seen[]): Promise<void> {
     for (const seen of changed) {
       const { file, links, size } = seen;
-      const own = links.find((link) => link.isSameId && link.hasPrint && link.entry.size < size);
+      const own = links.find((link) => link.isSameId && link.hasPrint && link.entry.offset < size);
       if (!own || file.role !== "rotated") continue;
       const entry = this.#entries.active.findLast(({ name }) => name === file.family);
       if (!entry?.lines || entry.offset === 0 || entry === own.entry) continue;
-      const gained = await this.#examiner.bytesAt(file, own.entry.size, FINGERPRINT_BYTES);
+      const gained = await this.#examiner.bytesAt(file, own.entry.offset, FINGERPRINT_BYTES);
       if (!gained || !startsAs(gained, entry)) continue;
+      // A writer that has not reopened the log may write the same first line as one that has.
+      const log = all.find(({ links }) =>
+        links.some((l) => l.entry === entry && l.isSameId && l.hasPrint)
+      )?.file;
+      const head = log?.role === "live" && await this.#examiner.head(log);
+      if (log && !(head && startsWith(head, gained))) continue;
       const link = links.find((other) => other.entry === entry) ?? await this.link(seen, entry);
       link.isAppended = true;
       for (const each of [own, link]) await this.#compare(each);
@@ -120,6 +128,8 @@ export class Linker {
       for (const entry of new Set([...likely, ...unseen])) {
         file.family = this.#entries.familyOf(entry);
         const link = await this.link(seen, entry);
+        link.isWhereOthersWent = link.isOneLine &&
+          this.#entries.hasFollowed(file.family, dirname(file.name));
         const isRenamed = link.isSameId && file.stat.birthMs !== null && link.hasPrint;
         if (!isRenamed && entry.lines) await this.#compare(link);
       }
@@ -167,7 +177,8 @@ export class Linker {
     // Yesterday's log of one heartbeat may be the start of any.
     const isFound = links.some((link) =>
       isContinued(link) &&
-      (link.isSameId || file.role === "live" || link.entry.print.bytes >= FINGERPRINT_BYTES)
+      (link.isSameId && !mayHaveFreedInode(link) || file.role === "live" ||
+        link.entry.print.bytes >= FINGERPRINT_BYTES)
     );
     const newest = links.findLast(({ kin }) => kin === "family");
     const worthIt = links.filter((link) => {

@@ -5,7 +5,7 @@ import { MTIME_SLACK_MS } from "../../base/limits.ts";
 import type { Stat } from "../../base/seams.ts";
 import { checkEntry } from "../../files/confinement.ts";
 import { holdFor, type Listing, type SpoolFile, willPass } from "../../files/listing.ts";
-import { isCompressedName, scopeOfFile } from "../../files/names.ts";
+import { isCompressedName, scopeOfFile, withoutCompression } from "../../files/names.ts";
 import type { Spool } from "../../files/spool.ts";
 import type { CursorEntry } from "../cursor.ts";
 import type { Entries } from "../entries.ts";
@@ -71,11 +71,16 @@ export function mayHoldLog(file: SpoolFile, entry: CursorEntry): boolean {
     stat.uid === (entry.uid ?? stat.uid) && scopeOfFile(name) === scopeOfFile(entry.name);
 }
 
-/** `a.log` was empty at the last pass, and `old/a.log.1` or `a.log_2.gz` was written since. */
+/**
+ * `a.log` was empty at the last pass, and `old/a.log.1` or `a-2027.log.gz` was written since. With
+ * only the name to go by, `a.info.1.gz` and `a.log.bak.gz` do not count.
+ */
 export function mayHoldUnseenLines(file: SpoolFile, entry: CursorEntry): boolean {
-  return file.stat.mtimeMs > (entry.writtenMs ?? Infinity) && mayHoldLog(file, entry) &&
-    isNamedAfter(file, entry) &&
-    (isCompressedName(file.name) || basename(file.name).startsWith(basename(entry.name)));
+  const letters = (name: string): string => basename(name).replace(/\P{L}|(?<=\d)[TZ]/gu, "");
+  const { name, stat } = file;
+  return stat.mtimeMs > (entry.writtenMs ?? Infinity) && mayHoldLog(file, entry) &&
+    isNamedAfter(file, entry) && /\d/.test(basename(name)) &&
+    letters(withoutCompression(name)) === letters(entry.name);
 }
 
 /** `old/a.log.1` is a rotated `a.log`, unless that directory has an `a.log` of its own. */

@@ -1,6 +1,6 @@
 /** Observing: all the I/O that matching needs. An idle spool costs no more than its listing. */
 import { FINGERPRINT_BYTES, QUIET_FILE_SECONDS } from "../../base/limits.ts";
-import { decode } from "../../base/text.ts";
+import { decode, NEWLINE } from "../../base/text.ts";
 import type { Listing, SpoolFile } from "../../files/listing.ts";
 import { mayBeCopy } from "../../files/names.ts";
 import type { Spool } from "../../files/spool.ts";
@@ -45,12 +45,13 @@ export async function observe(
   }
 
   // A copy may have to stand in for its original, or show that one with a short opening is new.
-  const isShort = ({ links }: Seen): boolean => links[0]!.entry.offset < FINGERPRINT_BYTES;
-  if (lost.length > 0 || grown.some(isShort)) {
-    strangers.push(...all.filter(({ wasCopy }) => wasCopy));
-  }
+  const short = grown.filter(({ links }) => links[0]!.entry.offset < FINGERPRINT_BYTES);
+  const shortNames = new Set(short.map(({ file }) => file.name));
+  strangers.push(
+    ...all.filter(({ wasCopy }) => wasCopy && (lost.length > 0 || shortNames.has(wasCopy.copyOf!))),
+  );
   await linker.linkByContent(strangers, lost);
-  await linker.linkAppended(changed);
+  await linker.linkAppended(changed, all);
   await findCopies(entries, examiner, all, strangers);
   await noteWritersAndVariety(new Writers(spool.seams), examiner, all);
   return all;
@@ -125,9 +126,16 @@ async function noteWritersAndVariety(
     if (isRelated || links.some(isUnsure)) Object.assign(seen, await examiner.variety(seen));
     const isPart = links.some(({ lines }) => lines?.isOnlyStart);
     if (size === 0 || isPart) seen.isQuiet = writers.isClosedFor(file.stat, QUIET_FILE_SECONDS);
-    const isStrange = links.some(({ lines, entry }) => lines?.shared === 0 && entry.offset > 0) &&
-      !links.some(({ hasPrint }) => hasPrint);
-    if (isStrange || isPart && file.role !== "live" || originals.length > 0 && !seen.isDistinct) {
+    const isStrange = links.some(({ lines, entry }) =>
+      lines && lines.shared === lines.opening && entry.offset > 0
+    ) &&
+      !links.some(({ hasPrint }) =>
+        hasPrint
+      );
+    if (isStrange && (await examiner.bytesAt(file, size - 1, 1))?.[0] !== NEWLINE) {
+      seen.isHalfWritten = writers.isWriting(file.stat);
+    }
+    if (isPart && file.role !== "live" || originals.length > 0 && !seen.isDistinct) {
       // Its writer may have finished since it was measured.
       seen.isOpen = writers.isWriting(file.stat) || await examiner.print(file, size + 1) !== null;
     }
@@ -148,6 +156,7 @@ function unseen(file: SpoolFile): Seen {
     isDistinct: false,
     hasRepeats: false,
     isOpen: false,
+    isHalfWritten: false,
     isQuiet: false,
   };
 }

@@ -1,12 +1,15 @@
 /** What the verdicts say has been lost, or may have been. */
 import { basename, dirname } from "@std/path";
 import { groupBy } from "../../base/group_by.ts";
+import { MTIME_GRAIN_MS } from "../../base/limits.ts";
 import { isCompressedName, withoutCompression } from "../../files/names.ts";
 import { type CursorEntry, unreadBytes } from "../cursor.ts";
 import type { Entries } from "../entries.ts";
 import { isNamedAfter, isOutside, type Link, type Seen } from "../facts.ts";
 import { type Board, GOES_ON, kindOf } from "../match/match.ts";
 import type { Gap } from "./gaps.ts";
+
+const EMPTY_GZIP_BYTES = 20;
 
 export class Losses {
   readonly #entries: Entries;
@@ -44,7 +47,10 @@ export class Losses {
       2 * (seen.size - lines.appendedAt) >= unreadBytes(entry)
     );
     const isMended = entry.refused && isReplaced;
-    const isKept = isMended || doubted && !lacksUnread(doubted);
+    const isJoined = links.some(({ seen, hasPrint }) =>
+      hasPrint && seen.size >= entry.size && kindOf(seen, board) === "rewritten"
+    );
+    const isKept = isMended || isJoined || doubted && !lacksUnread(doubted);
     const bytes = isActive && !isKept ? unreadBytes(entry) : 0;
 
     // Lines may have been appended since the last pass, unless the file is written only once.
@@ -100,16 +106,17 @@ export class Losses {
   }
 
   /**
-   * The empty file's inode has gone, and all that follows it was born before the live file. So those
-   * were live files too, and no copies of it.
+   * The empty file's inode has gone, and all that follows it were live files too. A copy would be
+   * born after the live file, or be written all at once.
    */
   #wasRotatedAway(name: string, history: Seen[], leaving: ReadonlySet<CursorEntry>): boolean {
     const empty = [...leaving].find((entry) => entry.name === name && entry.size === 0);
-    const live = this.#all.find(({ file }) => file.name === name)?.file.stat.birthMs ?? 0;
+    const liveBirthMs = this.#all.find(({ file }) => file.name === name)?.file.stat.birthMs ?? 0;
+    const wasLive = ({ file: { name, stat } }: Seen): boolean =>
+      !isCompressedName(name) &&
+      (stat.birthMs ?? Infinity) < Math.min(liveBirthMs, stat.mtimeMs - MTIME_GRAIN_MS);
     return !!empty && !this.#board.linksTo(empty).some(({ isSameId }) => isSameId) &&
-      history.every(({ file }) =>
-        !isCompressedName(file.name) && (file.stat.birthMs ?? live) < live
-      );
+      history.every(wasLive);
   }
 
   /** A new file named like one that a log has become. Nothing proves that it is that log's too. */
@@ -121,7 +128,9 @@ export class Losses {
     );
     for (const [shape, files] of outside) {
       const followed = files.find((seen) => kindOf(seen, this.#board) !== "ignored");
-      const others = files.filter(({ links }) => links.length === 0);
+      const others = files.filter(({ links, file: { name, stat } }) =>
+        links.length === 0 && stat.size > (isCompressedName(name) ? EMPTY_GZIP_BYTES : 0)
+      );
       if (!followed || others.length === 0 || !basename(shape).includes("0")) continue;
       const name = followed.file.family;
       const lastSeenMs = this.#entries.active.filter((e) => this.#entries.familyOf(e) === name)

@@ -80,12 +80,14 @@ function asKept(
   hasSuccessor: boolean,
   hasNewHistory: boolean,
 ): CursorEntry {
-  const own = board.linksTo(entry).find(({ isSameId }) => isSameId)?.seen;
+  const link = board.linksTo(entry).find(({ isSameId }) => isSameId);
+  const own = link?.seen;
   const isShorter = !!own && !own.file.hold && own.size < entry.offset;
   const isLonger = !!own && own.file.stat.size > entry.size;
   if (!isShorter && !isLonger && !hasSuccessor && !hasNewHistory) return entry;
   return {
     ...entry,
+    size: link?.hasPrint ? Math.max(entry.size, link.seen.size) : entry.size,
     hasShrunk: entry.hasShrunk || isShorter || undefined,
     hasGrown: entry.hasGrown || isLonger || hasNewHistory || undefined,
     isOvertaken: entry.isOvertaken || hasSuccessor || hasNewHistory || undefined,
