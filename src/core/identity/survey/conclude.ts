@@ -145,8 +145,10 @@ function membersOf(spool: KnownSpool, { cursor, examiner, all, board }: Findings
     const verdict = board.verdicts.get(seen)!;
     if (verdict.kind === "ignored") return [];
     let entry = nextEntry(examiner, seen, verdict);
-    // A note that it is a copy would lose its lines, unless its original is sure to be read.
-    if (verdict.kind === "copy" && !seen.wasCopy && !seen.originals.some(hasEntry)) entry = null;
+    // A note that it is a copy would lose its lines, unless its original is sure to be read. And
+    // while it is being written, it may only start like that one.
+    const isSure = seen.wasCopy || !seen.isOpen && seen.originals.some(hasEntry);
+    if (verdict.kind === "copy" && !isSure) entry = null;
     // `a.log-01` is a copy of the log, and not of whatever is called `a.log` after a rotation.
     const copyOf = entry?.copyOf && seen.wasCopy && namesNow.get(entry.copyOf);
     if (copyOf && copyOf !== entry!.copyOf) entry = { ...entry!, copyOf };
