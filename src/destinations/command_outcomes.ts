@@ -47,7 +47,7 @@ export class OutcomeFiles {
     return paths;
   }
 
-  /** @param exit What the exit status says, which stands for the records that have no line. */
+  /** @param exit What the exit status says, which may stand for the records that have no line. */
   read(exit: Outcome, redact: (text: string) => string): Result {
     const path = this.#paths!.SPOOLBOX_OUTCOMES;
     try {
@@ -82,6 +82,7 @@ function resultOf(
   const spellings = new Map(keys.map((key) => [key, key]));
   for (const key of keys) spellings.set(spelled(key), key);
   const said = new Map<string, Outcome>();
+  let listsDeliveries = false;
   const lines = text.split("\n");
   for (const [at, written] of lines.entries()) {
     if (written.trim() === "") continue;
@@ -94,6 +95,7 @@ function resultOf(
       return unknown(`Line ${at + 1} of SPOOLBOX_OUTCOMES ${fault}: ${redact(written)}`);
     }
     const { kind, detail } = line;
+    listsDeliveries ||= kind === "delivered";
     const before = said.get(key);
     if (!before) said.set(key, { kind, detail: redact(detail ?? `The command said ${kind}`) });
     else if (before.kind !== kind) {
@@ -101,11 +103,7 @@ function resultOf(
     }
   }
 
-  // One that lists its deliveries, and exits 0 half-way down the list, has not delivered the rest.
-  const listsDeliveries = [...said.values()].some(({ kind }) => kind === "delivered");
-  const rest = exit.kind === "delivered" && listsDeliveries
-    ? unknown("It has no line in SPOOLBOX_OUTCOMES, where others are listed as delivered")
-    : exit;
+  const rest = said.size === 0 ? exit : unlisted(exit, listsDeliveries);
   // A conflict that is retried can share a request with the record whose id it has.
   const shared = new Set(keys.toSorted().filter((key, i, sorted) => key === sorted[i + 1]));
   return keys.map((key) =>
@@ -113,4 +111,18 @@ function resultOf(
       ? unknown("Its line in SPOOLBOX_OUTCOMES may be about another record with the same key")
       : said.get(key) ?? rest
   );
+}
+
+/**
+ * One that lists its deliveries, and exits 0 half-way down the list, has not delivered the rest.
+ * One that lists only its failures, and exits 75 half-way down, has delivered some of them.
+ */
+function unlisted(exit: Outcome, listsDeliveries: boolean): Outcome {
+  const noLine = "It has no line in SPOOLBOX_OUTCOMES, where";
+  if (exit.kind === "delivered") {
+    return listsDeliveries ? unknown(`${noLine} others are listed as delivered`) : exit;
+  }
+  return listsDeliveries || exit.kind === "unknown"
+    ? exit
+    : unknown(`${noLine} only failures are listed. ${exit.detail}`);
 }

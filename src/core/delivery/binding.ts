@@ -9,7 +9,7 @@ import {
 } from "../base/limits.ts";
 import { type Problem, problem } from "../base/problems.ts";
 import { clip } from "../base/text.ts";
-import type { Backoff, LockedRoute, Settings } from "../store/route/route.ts";
+import { type Backoff, type LockedRoute, type Settings, shortName } from "../store/route/route.ts";
 import type { Halt } from "./outcomes.ts";
 import type { Sending } from "./sending.ts";
 
@@ -56,6 +56,7 @@ export class Binding {
     this.isSame = settings.bound?.hash === hash;
     const untrustedSeconds = settings.noReuseUntil - this.#now();
     sending.mayReuse = untrustedSeconds <= 0 || untrustedSeconds > NO_REUSE_SECONDS;
+    sending.sentTo = shortName(hash);
     sending.pace.resumeRate(settings.nextSendAt);
     sending.policy.trial.resume(this.backoff ?? {});
   }

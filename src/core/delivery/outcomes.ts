@@ -37,6 +37,10 @@ export interface Verdict {
 
 const EARLIER_ATTEMPT = "An earlier attempt may have arrived. ";
 
+function withDoubt({ ledger, from }: Sent, detail: string): string {
+  return ledger.doubt(from).attempts > 0 ? EARLIER_ATTEMPT + detail : detail;
+}
+
 type OutcomeOf<K extends Outcome["kind"]> = Extract<Outcome, { kind: K }>;
 
 export class OutcomePolicy {
@@ -101,7 +105,7 @@ export class OutcomePolicy {
       case "rejected":
         return this.#rejected(sent, outcome);
       case "conflict":
-        return this.#parks(sent, "conflict", outcome.detail);
+        return this.#parks(sent, "conflict", withDoubt(sent, outcome.detail));
       case "unknown":
         if (outcome.isPartlyRejected) this.#countRejection();
         return outcome.isFinal
@@ -162,9 +166,8 @@ export class OutcomePolicy {
           ? { reason: "unknown", detail: EARLIER_ATTEMPT + detail }
           : "unavailable";
       case "rejected":
-        return { reason: kind, detail: isDoubted ? EARLIER_ATTEMPT + detail : detail };
       case "conflict":
-        return { reason: kind, detail };
+        return { reason: kind, detail: isDoubted ? EARLIER_ATTEMPT + detail : detail };
       case "unknown":
         return outcome.isFinal || isUnsafeAlone || !repeatsAreSafe(this.#options)
           ? { reason: kind, detail }
@@ -199,7 +202,7 @@ export class OutcomePolicy {
       return { mark: { kind: "unavailable", from, to }, next: "halve" };
     }
     this.#countRejection();
-    return this.#parks(sent, "rejected", isDoubted ? EARLIER_ATTEMPT + detail : detail);
+    return this.#parks(sent, "rejected", withDoubt(sent, detail));
   }
 
   /** @param records How many it rejected one by one. */

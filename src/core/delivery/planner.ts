@@ -140,11 +140,11 @@ export class Planner {
   }
 
   #reserve(from: number, to: number, requests: [number, number][]): void {
-    const { seams, options, destination } = this.#sending;
+    const { seams, options, destination, sentTo } = this.#sending;
     const idempotent = repeatsAreSafe(options);
     const position = destination.position?.();
     const keepsWhole = destination.dropsRepeatsOf === "requests" || undefined;
-    const terms = { idempotent, keepsWhole, requests, position };
+    const terms = { sentTo, idempotent, keepsWhole, requests, position };
     this.#marks.add(reserveMark(seams, { from, to }, terms));
     this.#marks.sync();
   }
@@ -152,16 +152,24 @@ export class Planner {
   /**
    * The end of the request that starts at `from`. One that may have arrived keeps its bounds, and
    * so its key, unless repeats are known by the records' own. One that was reserved before may
-   * shrink, but never takes in a neighbour.
+   * shrink, but takes in no neighbour unless it is loose.
    */
   #cut(from: number): number {
     const { ledger } = this.#marks;
     const { pace, policy, destination } = this.#sending;
-    const reservedEnd = ledger.requestEnd(from);
+    const reservedEnd = this.#isLoose(from) ? 0 : ledger.requestEnd(from);
     const isBound = ledger.doubt(from).attempts > 0 && destination.dropsRepeatsOf !== "records";
     if (isBound && reservedEnd > 0) return reservedEnd;
     const most = Math.min(policy.trial.isAfterOutage ? 1 : this.#maxRecords, pace.recordsLeft);
     return most <= 1 ? from + 1 : this.#fill(from, reservedEnd || ledger.count, most);
+  }
+
+  /** A lone record that a person has retried may join others, if repeats are known by its own key. */
+  #isLoose(index: number): boolean {
+    const { ledger } = this.#marks;
+    const { attempts, sinceMs } = ledger.doubt(index);
+    return attempts > 0 && sinceMs === null && ledger.requestEnd(index) === index + 1 &&
+      this.#sending.destination.dropsRepeatsOf === "records";
   }
 
   /**
@@ -175,18 +183,21 @@ export class Planner {
     if (hasFiles(notes[from])) return from + 1;
     const mayScatter = ledger.hasMixed && dropsRepeatsOf !== "requests" && !position;
     const scope = notes[from]?.scope;
-    const { attempts, sinceMs } = ledger.doubt(from);
+    const { attempts, sinceMs, sentTo } = ledger.doubt(from);
     let bytes = starts[from + 1]! - starts[from]!;
     let to = from + 1;
     for (let at = to, count = 1; at < end && count < most; at++) {
       if (mayScatter && ledger.isFinal(at)) continue;
       bytes += starts[at + 1]! - starts[at]!;
-      if (bytes > policy.maxRequestBytes || ledger.isFinal(at) || ledger.requestEnd(at) !== 0) {
-        break;
-      }
+      if (bytes > policy.maxRequestBytes || ledger.isFinal(at)) break;
+      if (ledger.requestEnd(at) !== 0 && !this.#isLoose(at)) break;
       if (notes.length > 0 && (notes[at]?.scope !== scope || hasFiles(notes[at]))) break;
       const doubt = ledger.doubt(at);
-      if (doubt.attempts !== attempts || doubt.sinceMs !== sinceMs) break;
+      if (doubt.attempts !== attempts || doubt.sinceMs !== sinceMs || doubt.sentTo !== sentTo) {
+        break;
+      }
+      // Once they had gained a doubt, a known conflict's `attempt` would differ.
+      if (notes.length > 0 && notes[at]?.wasConflict !== notes[from]?.wasConflict) break;
       to = at + 1;
       count++;
     }

@@ -35,7 +35,7 @@ export class BatchRequest implements Request {
   readonly #claimed: Claimed;
   readonly #scattered: readonly number[] | null;
 
-  constructor(claimed: Claimed, from: number, lane: number) {
+  constructor(claimed: Claimed, from: number, lane: number, attempt: number) {
     const { route, batch, marks: { ledger } } = claimed;
     this.#claimed = claimed;
     this.from = from;
@@ -48,7 +48,7 @@ export class BatchRequest implements Request {
       ? gather(batch.lines, scattered)
       : linesBetween(batch.lines, from, this.to);
     this.count = scattered?.length ?? this.to - from;
-    this.attempt = ledger.doubt(from).attempts + 1;
+    this.attempt = attempt;
     this.doubtedSinceMs = ledger.doubt(from).sinceMs;
     this.scope = from < batch.notes.length ? batch.notes[from]?.scope ?? null : null;
     this.lane = lane;

@@ -1,6 +1,8 @@
 import type { Destination } from "../base/destination.ts";
 import { usageError } from "../base/errors.ts";
 import type { Seams } from "../base/seams.ts";
+import type { Batch } from "../store/batches/batch.ts";
+import type { Ledger } from "../store/batches/ledger.ts";
 import type { SendingOptions } from "./options.ts";
 import { OutcomePolicy } from "./outcomes.ts";
 import { Pace } from "./pace.ts";
@@ -17,6 +19,8 @@ export class Sending {
   windowRequests: number;
   /** False while an earlier pass's distrust of reused connections lasts. */
   mayReuse = true;
+  /** What marks call the destination. Set once the route's binding has been checked. */
+  sentTo: string | undefined;
   #hasProbed = false;
 
   constructor(seams: Seams, destination: Destination, options: SendingOptions) {
@@ -38,6 +42,16 @@ export class Sending {
 
   get wantsMore(): boolean {
     return !this.isStopped && this.pace.recordsLeft > 0;
+  }
+
+  /**
+   * A record's `attempt`. To a store, any above 1 says that a key which is taken is this record's
+   * own. That is not so of a known conflict, nor if the earlier attempts went somewhere else.
+   */
+  attemptOf({ notes }: Batch, ledger: Ledger, index: number): number {
+    const { attempts, sentTo = this.sentTo } = ledger.doubt(index);
+    if (attempts === 0 || this.destination.dropsRepeatsOf !== "records") return attempts + 1;
+    return sentTo !== this.sentTo || notes[index]?.wasConflict ? 1 : attempts + 1;
   }
 
   /** After an outage, halts the pass unless the destination seems to be back. */

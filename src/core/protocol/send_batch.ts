@@ -62,7 +62,8 @@ class Sender {
   /** An outcome and the next `sending` go out in one write, and nothing is awaited in between. */
   async run(lane: number, isTrial = false): Promise<void> {
     const sending = this.#sending;
-    const { marks, batch: { notes } } = this.#claimed;
+    const { marks, batch } = this.#claimed;
+    const { notes } = batch;
     try {
       while (!this.#hasFailed && !sending.isStopped && this.#planner.hasNext) {
         if (this.makesWay || isTrial && !sending.policy.trial.isOn) break;
@@ -78,7 +79,9 @@ class Sender {
           }
           continue;
         }
-        const request = new BatchRequest(this.#claimed, this.#planner.take(), lane);
+        const from = this.#planner.take();
+        const attempt = sending.attemptOf(batch, marks.ledger, from);
+        const request = new BatchRequest(this.#claimed, from, lane, attempt);
         sending.pace.charge(request.count);
         if (notes.length > 0 && hasFiles(notes[request.from])) {
           await this.#sendWithFiles(request);

@@ -8,11 +8,11 @@ import type { Ledger } from "../store/batches/ledger.ts";
 import { CLOSE, EXPORTED, type Mark } from "../store/batches/marks.ts";
 import { MarksWriter } from "../store/batches/marks_file.ts";
 import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
-import { keyOfAll, originOf } from "../store/batches/requests.ts";
+import { keyOfAll, mixedKeys, originOf } from "../store/batches/requests.ts";
 import { type Parked, parkedFileName, removeParked, writeParked } from "../store/parked.ts";
 import { deliveredIn, receiptsFor, takesId } from "../store/receipts/batch_receipts.ts";
 import { Receipts } from "../store/receipts/receipts.ts";
-import type { LockedRoute, Route } from "../store/route/route.ts";
+import { type LockedRoute, type Route, shortName } from "../store/route/route.ts";
 import type { Tally } from "./tally.ts";
 
 /**
@@ -74,7 +74,10 @@ function exportOutcomes(
   const { number } = batch;
   if (ledger.exports === 0) removeParked(route, batch.replaces);
   const parked = toBeParked(route, batch, ledger);
-  if (parked.length > 0) writeParked(route, parkedFileName(number, ledger.exports), parked);
+  if (parked.length > 0) {
+    placeDoubts(route, parked);
+    writeParked(route, parkedFileName(number, ledger.exports), parked);
+  }
   tally.countParked(parked);
   if (ledger.isFinished) {
     const receipts = new Receipts(route);
@@ -83,11 +86,21 @@ function exportOutcomes(
   }
 }
 
+/** A doubt that no drain recorded, as after a restore, is about the route's present destination. */
+export function placeDoubts(route: Route, records: readonly Parked[]): void {
+  const unplaced = records.filter((record) => doubtsOf(record) > 0 && !record.sentTo);
+  const bound = unplaced.length > 0 ? route.readSettings().bound : null;
+  if (bound) { for (const record of unplaced) record.sentTo = shortName(bound.hash); }
+}
+
 /** The records that the batch's next export will park. */
 export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[] {
   const { hash, clock } = route.seams;
+  const setAside = ledger.exports === 0 ? batch.setAside : [];
+  if (setAside.length + ledger.unexported.length === 0) return [];
   const parkedAt = Math.floor(clock.nowMs() / 1000);
-  const parked: Parked[] = (ledger.exports === 0 ? batch.setAside : []).map((line, entry) => (
+  const mixed = mixedKeys(hash, batch, ledger);
+  const parked: Parked[] = setAside.map((line, entry) => (
     {
       entry,
       ...line,
@@ -97,7 +110,7 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
       parkedAt,
     }
   ));
-  for (const { members, isRequest, reason, detail } of ledger.unexported) {
+  for (const { members, isRequest, isLoose, sentTo, reason, detail } of ledger.unexported) {
     const count = members.length;
     const request = isRequest && count > 1 ? keyOfAll(hash, batch, members) : undefined;
     for (const index of members) {
@@ -118,7 +131,10 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
         key,
         request,
         origin,
+        mixedIn: mixed.get(index),
         doubts,
+        sentTo: sentTo ?? ledger.doubt(index).sentTo,
+        isLoose: doubts > 0 ? isLoose : undefined,
         parkedAt,
         ...kept,
       });

@@ -22,6 +22,10 @@ export interface Note {
   queuedAt?: number | undefined;
   /** It is the first of `count` records that may have arrived as one request, with this origin. */
   origin?: Origin & { count: number } | undefined;
+  /** The requests that it was in which had a mixed outcome, if their keys are hashes. */
+  mixedIn?: string[] | undefined;
+  /** Its key is known to be another record's, so "that key is taken" never means that it arrived. */
+  wasConflict?: true | undefined;
 }
 
 /** A line that is set aside. */
@@ -44,6 +48,10 @@ export interface SetAside extends Note {
   request?: string | undefined;
   /** How many attempts may have arrived. Read it with {@linkcode doubtsOf}. */
   doubts?: number | undefined;
+  /** The destination of the last of those, as a `reserve` mark names it. */
+  sentTo?: string | undefined;
+  /** A list of outcomes parked it, so it has no request whose bounds a retry must keep. */
+  isLoose?: true | undefined;
   /** It was set aside as it was read, so its id is not taken: another record may have it. */
   isIdOpen?: true | undefined;
 }
@@ -60,6 +68,8 @@ const noteShape = {
   origin: z.optional(
     z.object({ writtenAt: z.number(), batch: z.string(), from: Count, count: Count }),
   ),
+  mixedIn: z.optional(z.array(z.string())),
+  wasConflict: flag,
 };
 
 export const PARK_REASONS = Object.keys(PARK_REMEDIES) as ParkReason[];
@@ -76,12 +86,16 @@ export const setAsideShape = {
   partial: flag,
   request: text,
   doubts: z.optional(Count),
+  sentTo: text,
+  isLoose: flag,
   isIdOpen: flag,
 };
 export const SetAsideSchema: z.ZodMiniType<SetAside> = z.object(setAsideShape);
 
 /** Format 1 has no count, and names a request only if that may have arrived. */
 export function doubtsOf({ doubts, request, reason }: SetAside): number {
+  // It was never tried from here, but the same line may have been sent.
+  if (reason === "ambiguous") return doubts || 1;
   return doubts ?? Number(request !== undefined || reason === "unknown" || reason === "exhausted");
 }
 

@@ -56,17 +56,47 @@ scenario("each record of a request goes its own way, and inspect says which", as
   assertEquals((await inspect(box.spool)).delivered, 3);
 });
 
-scenario("a request named by a hash is not called delivered if only some was", async (box) => {
-  box.write("a.jsonl", '{"n":0,"id":"a"}\n{"n":1,"id":"b"}\n{"n":2,"id":"c"}\n');
-  const to = inTurn([["delivered", "rejected", "conflict"]]);
-  await drain(box.spool, { to, idField: "id" });
-  const states = () =>
-    Promise.all(
-      [to.seen[0].key, ..."abc"].map(async (k) => (await inspectKey(box.spool, k)).state),
+const withIds = (ids) => [...ids].map((id, n) => JSON.stringify({ n, id }) + "\n").join("");
+
+for (const idField of ["id", undefined]) {
+  for (const as of ["retry", "delivered", "discarded"]) {
+    const name = `the key of a mixed request ${idField ? "with ids" : "that is scattered"}`;
+    scenario(
+      `${name} finds its records until they are resolved as ${as}, and after`,
+      async (box) => {
+        box.write("a.jsonl", withIds("abcd"));
+        const wait = { kind: "unavailable", detail: "429", retryAfterSeconds: 60 };
+        const to = inTurn([[wait, "delivered", wait, wait], ["delivered", "rejected", wait]]);
+        const pass = () => drain(box.spool, { to, idField, ...now });
+        await pass();
+        await pass();
+        const keys = to.seen.map(({ key }) => key);
+        const look = () => Promise.all(keys.map((key) => inspectKey(box.spool, key)));
+        const states = async () => (await look()).map(({ state }) => state).join(" ");
+        assertEquals((await look()).map(({ counts }) => counts), [
+          { delivered: 2, parked: 1, waiting: 1 },
+          { delivered: 1, parked: 1, waiting: 1 },
+        ]);
+        await pass();
+        assertEquals(await states(), "parked parked");
+        assertEquals((await resolve(box.spool, { keys: [keys[1]], as })).resolved, 1);
+        if (as === "retry") assertEquals(await states(), "waiting waiting");
+        await pass();
+        assertEquals(await states(), as === "retry" ? "delivered delivered" : `${as} ${as}`);
+      },
     );
-  assertEquals(await states(), ["not_found", "delivered", "parked", "parked"]);
-  await resolve(box.spool, { all: true, as: "discarded" });
-  assertEquals(await states(), ["not_found", "delivered", "discarded", "discarded"]);
+  }
+}
+
+scenario("a mixed request's key discards what waits, and outlasts its batch", async (box) => {
+  box.write("a.jsonl", withIds("abcd"));
+  const to = inTurn([["delivered", "rejected", "misconfigured"]]);
+  await drain(box.spool, { to, idField: "id", batch: 3 });
+  const { key } = to.seen[0];
+  assertEquals((await resolve(box.spool, { keys: [key], as: "discarded" })).resolved, 2);
+  await drain(box.spool, { to, idField: "id", ...now });
+  assertEquals(attempts(to), ["012#1", "3#1"]);
+  assertEquals((await inspectKey(box.spool, key)).state, "discarded");
 });
 
 scenario("a list of the wrong length, or with something else in it, is unknown", async (box) => {
@@ -265,4 +295,135 @@ scenario("a function may give a list", async (box) => {
     "rejected: no",
     "conflict: The function said conflict",
   ]);
+});
+
+const LOST = { kind: "unknown", detail: "lost", isFinal: true };
+const retryAll = (box) => resolve(box.spool, { all: true, as: "retry" });
+
+async function restore(box) {
+  await box.sh("cp -a .spoolbox ../copy; rm -r .spoolbox; mv ../copy .spoolbox");
+  await recover(box.spool, { stateWas: "restored" });
+}
+
+scenario("what a list parked as unknown is retried in one request", async (box) => {
+  box.write("a.jsonl", lines(0, 4));
+  const to = inTurn([["delivered", "unknown", "unknown", "unknown"]]);
+  await drain(box.spool, { to });
+  await retryAll(box);
+  await drain(box.spool, { to, ...now });
+  assertEquals(attempts(to), ["0123#1", "123#2"]);
+});
+
+for (const [traits, retries] of [[BY_RECORD, ["012#2"]], [{}, ["0#2", "1#2", "2#2"]]]) {
+  scenario(`lone requests in doubt are retried as ${retries}`, async (box) => {
+    box.write("a.jsonl", lines(0, 3));
+    const to = inTurn([LOST, LOST, LOST], traits);
+    await drain(box.spool, { to, batch: 1 });
+    await retryAll(box);
+    await drain(box.spool, { to });
+    assertEquals(attempts(to).slice(3), retries);
+  });
+}
+
+scenario("a store gets what a restore parked in batches, with its doubt", async (box) => {
+  box.write("a.jsonl", lines(0, 3));
+  const to = inTurn(["unavailable"], BY_RECORD);
+  await drain(box.spool, { to });
+  box.append("a.jsonl", lines(3, 6));
+  await restore(box);
+  await retryAll(box);
+  await drain(box.spool, { to, ...now });
+  assertEquals(attempts(to), ["012#1", "012345#2"]);
+});
+
+scenario("ambiguous records keep their doubt through a retry, and share a request", async (box) => {
+  box.write("a.jsonl", lines(0, 1));
+  const to = inTurn(["delivered", "rejected"]);
+  await drain(box.spool, { to });
+  box.append("a.jsonl", lines(1, 3));
+  await restore(box);
+  await retryAll(box);
+  await drain(box.spool, { to });
+  assertEquals(attempts(to), ["0#1", "12#2"]);
+  assertEquals((await parkedOf(box.spool)).map((r) => r.mayHaveArrived), [true, true]);
+});
+
+/** Every key is taken there, which it puts down to an earlier attempt if there was one. */
+const FULL = store(null, {
+  ...BY_RECORD,
+  send: ({ attempt }) => outcome(attempt > 1 ? "delivered" : "conflict"),
+});
+const says = (answer, identity = "store") => ({
+  to: store(() => answer, { ...BY_RECORD, identity }),
+  idField: "id",
+  ...now,
+});
+const PASTS = {
+  "a lost answer from the same store": [0, (box) => drain(box.spool, says("unknown"))],
+  "a parked attempt at the same store": [0, (box) => drain(box.spool, says(LOST))],
+  "a lost answer from another store": [1, (box) => drain(box.spool, says("unknown", "old"))],
+  "a parked attempt at another store": [1, (box) => drain(box.spool, says(LOST, "old"))],
+  "a restore at another store": [1, async (box) => {
+    await drain(box.spool, says("rejected", "old"));
+    await restore(box);
+  }],
+  "a conflict and a restore": [1, async (box) => {
+    await drain(box.spool, says("conflict"));
+    await restore(box);
+  }],
+  "a conflict on reading and a lost answer": [1, async (box) => {
+    await drain(box.spool, says("delivered"));
+    box.append("a.jsonl", '{"n":1,"id":"a"}\n');
+    await drain(box.spool, says("delivered"));
+    await retryAll(box);
+    await drain(box.spool, says("unknown"));
+  }],
+};
+for (const [past, [conflict, live]] of Object.entries(PASTS)) {
+  scenario(
+    `after ${past}, a taken key is ${conflict ? "a conflict" : "delivered"}`,
+    async (box) => {
+      box.write("a.jsonl", withIds("a"));
+      await live(box);
+      await retryAll(box);
+      const { delivered } = await drain(box.spool, { ...says(), to: FULL, retarget: true });
+      assertEquals(delivered, 1 - conflict);
+      assertEquals(
+        (await parkedOf(box.spool)).map((r) => [r.reason, r.mayHaveArrived]),
+        conflict ? [["conflict", true]] : [],
+      );
+    },
+  );
+}
+
+scenario("a known conflict shares no request with a record that may arrive", async (box) => {
+  box.write("a.jsonl", lines(0, 2));
+  const to = inTurn([["conflict", "rejected"]], BY_RECORD);
+  await drain(box.spool, { to });
+  await restore(box);
+  await retryAll(box);
+  await drain(box.spool, { to });
+  assertEquals(attempts(to), ["01#1", "0#1", "1#2"]);
+});
+
+scenario("no part of a request that keeps its origin is resolved alone", async (box) => {
+  box.write("a.jsonl", lines(0, 3));
+  const to = inTurn([LOST], BY_REQUEST);
+  await drain(box.spool, { to });
+  const [{ key, keys }] = to.seen;
+  for (const how of [{ as: "discarded" }, { as: "delivered" }, { as: "retry", newKey: true }]) {
+    await assertRejects(() => resolve(box.spool, { keys: [keys[0]], ...how }), Error, key);
+  }
+  assertEquals((await resolve(box.spool, { keys: [key], as: "discarded" })).resolved, 3);
+});
+
+scenario("a retry that waits through a restore keeps its bounds and origin", async (box) => {
+  box.write("a.jsonl", lines(0, 3));
+  const to = inTurn([LOST], BY_REQUEST);
+  await drain(box.spool, { to });
+  await retryAll(box);
+  await restore(box);
+  await retryAll(box);
+  await drain(box.spool, { to });
+  assertEquals(to.seen.slice(1), [{ ...to.seen[0], attempt: 3 }]);
 });

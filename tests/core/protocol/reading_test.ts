@@ -1,6 +1,6 @@
 /** What a route remembers of how it reads. */
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
-import { recover, send } from "../../../mod.ts";
+import { drain, recover, send } from "../../../mod.ts";
 import { collect, expectPass } from "../../support/collect.ts";
 import { exists, lines, record, records, scenario } from "../../support/sandbox.ts";
 
@@ -68,6 +68,24 @@ for (const [slip, include] of [["no", undefined], ["a mistyped", ["*.logs"]]]) {
     await expectPass(box.spool, records(0, 1), [], logs);
     await expectPass(box.spool, [], [], deleter);
     assert(!exists(box.at("a.log")));
+  });
+}
+
+for (const why of ["refused as another destination", "busy"]) {
+  scenario(`a pass that is ${why} lets no other route delete its files`, async (box) => {
+    const logs = { include: ["*.log"], from: "start" };
+    box.write("a.jsonl", lines(0, 1));
+    box.write("b.log", lines(1, 2));
+    box.age("b.log", 60);
+    if (why === "busy") {
+      const to = async () => assertEquals((await collect(box.spool, logs)).status, "busy");
+      assertEquals((await drain(box.spool, { to })).delivered, 1);
+    } else {
+      await collect(box.spool);
+      await assertRejects(() => drain(box.spool, { ...logs, to: ["true"] }), Error, "--retarget");
+    }
+    await collect(box.spool, { ...logs, route: "other", deleteFinishedSeconds: 0 });
+    await expectPass(box.spool, records(1, 2), [], logs);
   });
 }
 

@@ -194,14 +194,29 @@ for (const later of ["rejected", "unavailable", "rejected unavailable"]) {
     for (const [n, outcome] of outcomes.entries()) await takeIn(box, n, outcome);
     box.write("a.jsonl", lines(outcomes.length, 3));
     await box.sh(UNPACK_OVER);
-    if (outcomes[0] === "rejected") {
-      await assertRejects(() => recover(box.spool, { stateWas: "moved" }), Error, "restored");
-    }
+    await assertRejects(() => recover(box.spool, { stateWas: "moved" }), Error, "restored");
     await recover(box.spool, RESTORED);
     await expectPass(box.spool, [], [], AT_ONCE);
     assertEquals(await parkedBodies(box), records(0, 3));
   });
 }
+
+scenario("`moved` is accepted beside the debris of a crash", async (box) => {
+  await collect(box.spool, { from: "start" });
+  box.write("a.jsonl", lines(0, 1));
+  const { rename } = host.files;
+  let isBroken = true;
+  replace(box, host.files, "rename", (from, to) => {
+    if (isBroken && to.endsWith("/cursor.json")) throw Object.assign(new Error(), { code: "EIO" });
+    rename(from, to);
+  });
+  await collect(box.spool);
+  isBroken = false;
+  assertStringIncludes(box.read(`${box.route}/batches/1.marks`), "batch 0 1");
+  await box.sh(`${BACK_UP}; ${PUT_BACK}`);
+  await recover(box.spool, { stateWas: "moved" });
+  await expectPass(box.spool, records(0, 1));
+});
 
 scenario("an agent's repeated complete, before the answer, removes no later batch", async (box) => {
   await send(box.spool, record(0));

@@ -77,8 +77,6 @@ export class ParkedView {
       parkedRecords(this.#route, parkedFile, first);
     const replaced = this.#replaced.get(parkedFile);
     for (const record of records) {
-      // It was never tried from here, but the same line may have been sent.
-      if (record.reason === "ambiguous") record.doubts ||= 1;
       const isShown = this.#scope === undefined || record.scope === this.#scope;
       if (isShown && !replaced?.has(record.entry)) yield Object.assign(record, { parkedFile });
     }

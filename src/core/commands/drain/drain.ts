@@ -12,6 +12,7 @@ import { Sending } from "../../delivery/sending.ts";
 import { spoolPath } from "../../files/spool.ts";
 import { claimBatch, withdrawClaim } from "../../protocol/claim.ts";
 import { deleteFinished, type Deleting } from "../../protocol/housekeeping.ts";
+import { askToRead } from "../../protocol/reading.ts";
 import { type Recovered, recoverRoute } from "../../protocol/recover.ts";
 import { sendBatch } from "../../protocol/send_batch.ts";
 import { settle } from "../../protocol/settle.ts";
@@ -202,6 +203,8 @@ class Pass {
       return false;
     }
     return await route.locked(async (route) => {
+      // Even a pass that is refused, or finds another running, shows what the route is to read.
+      askToRead(route, this.#options.include);
       const binding = this.#binding = await Binding.check(route, this.#sending, retarget);
       if (route.takeDrainLock()) {
         binding.retarget(route);

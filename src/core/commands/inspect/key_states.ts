@@ -22,13 +22,17 @@ export function statesOf(route: LockedRoute, asked: string, scope: string | unde
   const view = new ParkedView(route, scope);
   const known = new Map<string, KeyState>();
   const wasParked = new Set<string>();
+  let isMixed = false;
   const receipts = examineSound(route, (number, batch, ledger) => {
     view.addOpenBatch(number, batch, ledger);
     for (const resolved of batch.resolved) {
-      const { key, as, id, isIdOpen } = resolved;
-      if (!isIdOpen && named.namesFor({ key }).length > 0) known.set(key, id ? "freed" : as);
+      const { key, as, id, isIdOpen, mixedIn } = resolved;
+      if (!isIdOpen && named.namesFor({ key, mixedIn }).length > 0) {
+        known.set(key, id ? "freed" : as);
+      }
     }
-    for (const { index, key } of named.matchesIn(route.seams.hash, batch, ledger)) {
+    for (const { index, key, mixedIn } of named.matchesIn(route.seams.hash, batch, ledger)) {
+      isMixed ||= mixedIn?.includes(asked) ?? false;
       const now = ledger.stateOf(index);
       if (now === "parked") wasParked.add(key);
       else known.set(key, now === "sending" ? "in_flight" : now);
@@ -38,11 +42,14 @@ export function statesOf(route: LockedRoute, asked: string, scope: string | unde
   for (const record of view.records()) {
     if (named.namesFor(record).length === 0) continue;
     parked ??= record;
+    isMixed ||= record.mixedIn?.includes(asked) ?? false;
     known.set(record.key, "parked");
     if (record.key === asked) break;
   }
 
   const seen = [...new Set([...known.keys(), ...wasParked])];
+  // Once its batch has gone, one receipt stands for the rest of a request with a mixed outcome.
+  if (isMixed && receipts.lookUp("key", [asked])[0]) seen.push(asked);
   const keys = !seen.includes(asked) && membersOf(asked) || (seen.length > 0 ? seen : [asked]);
   const settled = settledAs(receipts, keys);
   // One that was parked and no longer is has been discarded, which leaves a receipt, or delivered.

@@ -1,5 +1,5 @@
 /** `recover --state-was`: the answer to a state that is a copy. */
-import { SpoolboxError, usageError } from "../../base/errors.ts";
+import { SpoolboxError, unless, usageError } from "../../base/errors.ts";
 import { ProblemError } from "../../base/problems.ts";
 import type { KnownSpool } from "../../identity/lines/memory.ts";
 import { gapProblems } from "../../identity/survey/gaps.ts";
@@ -9,7 +9,7 @@ import { keysToDrop } from "../../protocol/drop_again.ts";
 import { withoutDuplicates } from "../../protocol/duplicates.ts";
 import { withReading } from "../../protocol/reading.ts";
 import { recoverRoute } from "../../protocol/recover.ts";
-import { settleWith } from "../../protocol/settle.ts";
+import { placeDoubts, settleWith } from "../../protocol/settle.ts";
 import { withGaps } from "../../protocol/take_in.ts";
 import type { Tally } from "../../protocol/tally.ts";
 import { SpoolReader } from "../../records/reader.ts";
@@ -17,6 +17,7 @@ import { doubtsOf, ONLY_DISCARDED } from "../../records/record.ts";
 import { logDecision } from "../../store/audit.ts";
 import { newBatchId, NO_FACTS } from "../../store/batches/batch.ts";
 import { CLOSE, parkMark } from "../../store/batches/marks.ts";
+import { foldMarks } from "../../store/batches/marks_file.ts";
 import { listBatches, readOpenBatches } from "../../store/batches/open_batches.ts";
 import {
   exportNumber,
@@ -49,11 +50,17 @@ export function keepLaterBatches(route: LockedRoute, was: "moved" | "restored"):
   const batch = Math.max(progress.batch, lastNumberUsed(route));
   if (was === "restored") {
     route.writeProgress({ ...progress, batch, isHalfAnswered: true });
-  } else if (
-    batch > progress.batch + 1 || parkedFileNames(route).some((n) => parseInt(n) > progress.batch)
-  ) {
+  } else if (batch > progress.batch + Number(mayBeDebris(route, progress.batch + 1))) {
     throw usageError(`${route.path} was drained after its copy. Pass --state-was restored.`);
   }
+}
+
+/** A crash before the commit leaves a batch that was neither sent from nor exported. */
+function mayBeDebris(route: LockedRoute, number: number): boolean {
+  const bytes = unless("ENOENT", () => route.seams.files.readAll(route.pathOf(number, "marks")));
+  const ledger = bytes && foldMarks(bytes).ledger;
+  return listBatches(route, Infinity).stored.has(number) && !ledger?.wasLent && !ledger?.exports &&
+    !parkedFileNames(route).some((name) => parseInt(name) === number);
 }
 
 /** Killed before its last write, it leaves a route that asks for `--state-was` again. */
@@ -75,9 +82,9 @@ export async function answerRestored(
     removeLaterExports(route);
     for (const open of await recoverRoute(route, tally, options)) {
       if (open.isHeld) throw stillClaimed(open.number);
-      const { ledger } = open.marks;
-      const waiting = [...ledger.waiting((from) => ledger.doubt(from).sinceMs !== null)];
-      const marks = waiting.map((span) => parkMark(span, "unknown", DETAIL));
+      const marks = [...open.marks.ledger.waiting()].map((span) =>
+        parkMark(span, "unknown", DETAIL)
+      );
       settleWith(route, tally, open, [...marks, CLOSE]);
     }
     doubtParked(route);
@@ -102,6 +109,7 @@ function doubtParked(route: LockedRoute): void {
     const records = [...parkedRecords(route, name)];
     const sure = records.filter((record) => doubtsOf(record) === 0 && mayBeRetried(record));
     for (const record of sure) record.doubts = 1;
+    placeDoubts(route, sure);
     if (sure.length > 0) writeParked(route, name, records);
   }
 }

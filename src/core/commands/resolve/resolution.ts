@@ -55,9 +55,11 @@ export function commitResolution(
 function asQueued(records: readonly Parked[], newKey: boolean): Pick<Batch, "notes" | "lines"> {
   const lines = new LinesBuffer();
   for (const record of records) lines.add(keptBytes(record));
-  const notes = records.map(({ key, isId, origin, scope, bundle, attach }) => (
-    { scope, bundle, attach, ...newKey ? {} : { key, isId, origin } }
-  ));
+  const notes = records.map((record) => {
+    const { key, isId, origin, mixedIn, scope, bundle, attach } = record;
+    const wasConflict = record.reason === "conflict" || record.wasConflict;
+    return { scope, bundle, attach, ...newKey ? {} : { key, isId, origin, mixedIn, wasConflict } };
+  });
   return { notes, lines: lines.lines() };
 }
 
@@ -90,7 +92,7 @@ function endsOf(hash: Hash, records: readonly Parked[], as: ResolveOptions["as"]
     const members = records.slice(from, to);
     const joint = to > from + 1 && jointKey(hash, members.map(({ key }) => key), members[0]!.scope);
     for (const record of members) {
-      const { key, scope, isId, isIdOpen, reason, request } = record;
+      const { key, scope, isId, isIdOpen, reason, request, mixedIn } = record;
       // One that was read under a taken id shares it with a record whose fate must stay on record.
       const ownsKey = isId || splitKey(key) !== null && record.detail !== CONFLICT.detail;
       if (reason === "conflict" && as !== "delivered" && !ownsKey) continue;
@@ -99,13 +101,10 @@ function endsOf(hash: Hash, records: readonly Parked[], as: ResolveOptions["as"]
         key,
         scope,
         as: as === "retry" ? "discarded" : as,
-        id: !freesId
-          ? undefined
-          : doubtsOf(record) > 0 || reason === "ambiguous"
-          ? "doubt"
-          : "free",
+        id: !freesId ? undefined : doubtsOf(record) > 0 ? "doubt" : "free",
         isIdOpen,
         request: record === members[0] && request === joint ? request : undefined,
+        mixedIn,
       });
     }
   }
@@ -120,17 +119,20 @@ function sameRequests(records: readonly Parked[]): Mark[] {
   const reserves: MarkOf<"reserve">[] = [];
   const permits: Mark[] = [];
   for (const { from, to } of requestsAmong(records)) {
+    const { origin, sentTo, isLoose, reason } = records[from]!;
     const doubts = doubtsOf(records[from]!);
-    if (doubts === 0 && to === from + 1) continue;
+    for (let i = 0; i < doubts; i++) {
+      permits.push({ kind: "permitted", from, to, facts: { sentTo } });
+    }
+    if (to === from + 1 && (doubts === 0 || isLoose || reason === "ambiguous")) continue;
     if (reserves.at(-1)?.to !== from) {
       const facts = { boot: null, idempotent: false, requests: [] };
       reserves.push({ kind: "reserve", from, to, facts });
     }
     const reserve = reserves.at(-1)!;
     reserve.to = to;
-    if (records[from]!.origin) reserve.facts.keepsWhole = true;
+    if (origin) reserve.facts.keepsWhole = true;
     if (to > from + 1) reserve.facts.requests.push([from, to]);
-    for (let i = 0; i < doubts; i++) permits.push({ kind: "permitted", from, to });
   }
   return [...reserves, ...permits];
 }

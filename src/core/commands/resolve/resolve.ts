@@ -123,7 +123,7 @@ function findKeys(
   const missing = new Set(options.keys);
   const parked = new Set<string>();
   for (const { file, records } of select(route, options)) {
-    if (options.as === "retry" && !options.newKey) checkWhole(route, file, records);
+    checkWhole(route, file, records);
     for (const record of records) {
       if (!mayResolve(route, record, options.as)) throw onlyDiscarded(record.key);
       parked.add(record.key);
@@ -136,7 +136,10 @@ function findKeys(
   return { waiting: waiting.filter(({ marks }) => marks.length > 0), missing };
 }
 
-/** A part of an S3 object would be stored as another object, beside the one that may be there. */
+/**
+ * A part of an S3 object would be stored as another object, beside the one that may be there. So
+ * would the rest, if a part were settled first.
+ */
 function checkWhole(route: Route, file: string, chosen: readonly Parked[]): void {
   const requests = new Set(chosen.flatMap(({ request }) => request ?? []));
   if (requests.size === 0) return;
@@ -147,7 +150,7 @@ function checkWhole(route: Route, file: string, chosen: readonly Parked[]): void
   if (!left) return;
   throw usageError(
     "That is a part of a request that may have arrived, and its destination knows a repeat only " +
-      `when it is whole. Name all of it, with --key ${left.request}, or add --new-key.`,
+      `when it is whole. Name all of it, with --key ${left.request}.`,
   );
 }
 

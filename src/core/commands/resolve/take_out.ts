@@ -51,7 +51,7 @@ export function planTakeOut(
       marks.push(parkMark(span, isDoubted ? "unknown" : "rejected", DETAIL));
     }
   }
-  const names = found.flatMap(({ key, request }) => named.namesFor({ key, request: request.key }));
+  const names = found.flatMap((match) => named.namesFor({ ...match, request: match.request.key }));
   return { open, names: new Set(names), marks };
 }
 

@@ -25,6 +25,8 @@ const Resolved = z.object({
   isIdOpen: z.optional(z.literal(true)),
   /** The key of its request, if all of that was settled with it. */
   request: z.optional(z.string()),
+  /** As in its note. */
+  mixedIn: z.optional(z.array(z.string())),
 });
 export type Resolved = z.infer<typeof Resolved>;
 

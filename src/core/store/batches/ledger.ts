@@ -9,6 +9,8 @@ const [WAITING, SENDING, DELIVERED, PARKED] = [0, 1, 2, 3];
 interface Doubt {
   /** How many attempts may have arrived. */
   attempts: number;
+  /** Where the last of them went, if that is known. */
+  sentTo?: string | undefined;
   /** No later than the first of those attempts that no person has allowed a repeat of. */
   sinceMs: number | null;
   /** How many passes left it unknown, however often each of them tried. */
@@ -32,6 +34,10 @@ interface Parking extends Facts<"parked"> {
   members: readonly number[];
   /** They are a request, and all of it. */
   isRequest: boolean;
+  /** A list of outcomes parked it. */
+  isLoose?: true;
+  /** Where they were reserved for, if it parks them as `unknown`. */
+  sentTo: string | undefined;
 }
 
 export class Ledger {
@@ -52,8 +58,10 @@ export class Ledger {
   readonly commands = new Map<number, Facts<"command">>();
   /** What each agent said of its claim, by token. */
   readonly completions = new Map<string, string>();
-  /** Whether its destination has ever answered record by record. */
-  hasMixed = false;
+  /** The records of each request that had a mixed outcome. */
+  readonly mixed: (readonly number[])[] = [];
+  /** Whether a drain or an agent has ever reserved any of it. */
+  wasLent = false;
   /** Whether it was ever reserved for one that knows a repeat only as a whole request. */
   keepsWhole = false;
 
@@ -86,6 +94,10 @@ export class Ledger {
 
   get delivered(): number {
     return this.#counts[DELIVERED]!;
+  }
+
+  get hasMixed(): boolean {
+    return this.mixed.length > 0;
   }
 
   get isFinished(): boolean {
@@ -152,14 +164,14 @@ export class Ledger {
       case "unknown":
         this.#setDoubt(mark, this.#doubtAfter(mark));
         return this.#set(from, to, WAITING);
-      case "permitted":
-        this.#setDoubt(mark, { ...NO_DOUBT, attempts: this.doubt(from).attempts + 1 });
+      case "permitted": {
+        const { sentTo } = mark.facts ?? this.#reservation(from) ?? {};
+        this.#setDoubt(mark, { ...NO_DOUBT, attempts: this.doubt(from).attempts + 1, sentTo });
         return this.#set(from, to, WAITING);
-      case "parked": {
-        const isRequest = this.requestEnd(from) === to;
-        this.unexported.push({ ...mark.facts, members: this.unsettled(mark), isRequest });
-        return this.#set(from, to, PARKED);
       }
+      case "parked":
+        this.#park(this.unsettled(mark), mark.facts, { isRequest: this.requestEnd(from) === to });
+        return this.#set(from, to, PARKED);
       case "mixed":
         return this.#mixed(mark);
       case "command":
@@ -208,19 +220,25 @@ export class Ledger {
   #mixed(mark: MarkOf<"mixed">): void {
     const { each, parked } = mark.facts;
     const doubt = this.#doubtAfter({ from: mark.from, facts: { role: "retried" } });
-    this.hasMixed = true;
+    const members = this.unsettled(mark);
+    this.mixed.push(members);
     this.#setRequest(mark.from, 0);
-    this.unsettled(mark).forEach((at, i) => {
+    members.forEach((at, i) => {
       const cause = parked[each[i]! - UNPARKED.length];
       const kind = UNPARKED[each[i]!] ?? "unknown";
-      if (cause) this.#parkAlone(at, cause);
+      if (cause) this.#park([at], cause, { isRequest: false, isLoose: true });
       else if (kind === "unknown") this.#doubts.set(at, doubt);
       this.#set(at, at + 1, cause ? PARKED : kind === "delivered" ? DELIVERED : WAITING);
     });
   }
 
-  #parkAlone(index: number, { reason, detail }: Facts<"parked">): void {
-    this.unexported.push({ reason, detail, members: [index], isRequest: false });
+  #park(
+    members: readonly number[],
+    cause: Facts<"parked">,
+    how: Pick<Parking, "isRequest" | "isLoose">,
+  ): void {
+    const sentTo = cause.reason === "unknown" ? this.#reservation(members[0]!)?.sentTo : undefined;
+    this.unexported.push({ ...cause, ...how, members, sentTo });
   }
 
   #setDoubt(span: Span, doubt: Doubt): void {
@@ -229,22 +247,24 @@ export class Ledger {
 
   #doubtAfter({ from, facts }: Pick<MarkOf<"unknown">, "from" | "facts">): Doubt {
     const { attempts, sinceMs, failedPasses, lostRounds } = this.doubt(from);
+    const { atMs, sentTo } = this.#reservation(from) ?? {};
     return {
       attempts: attempts + 1,
-      sinceMs: sinceMs ?? this.#reservedAtMs(from),
+      sentTo,
+      sinceMs: sinceMs ?? atMs ?? this.header.writtenAt * 1000,
       failedPasses: failedPasses + Number(facts === undefined),
       lostRounds: lostRounds + Number(facts?.role === "lost_round"),
       inProgressSinceMs: null,
     };
   }
 
-  #reservedAtMs(index: number): number {
-    const reservation = this.reservations.findLast(({ from, to }) => from <= index && index < to);
-    return reservation?.facts.atMs ?? this.header.writtenAt * 1000;
+  #reservation(index: number): Facts<"reserve"> | undefined {
+    return this.reservations.findLast(({ from, to }) => from <= index && index < to)?.facts;
   }
 
   #reserve(mark: MarkOf<"reserve">): void {
     this.reservations.push(mark);
+    this.wasLent ||= mark.facts.atMs !== undefined;
     this.keepsWhole ||= mark.facts.keepsWhole === true;
     for (let at = mark.from; at < mark.to; at++) {
       if (!this.isFinal(at)) this.#setRequest(at, at + 1);

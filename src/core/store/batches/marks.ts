@@ -37,6 +37,8 @@ const FACTS = {
     boot: maybeText,
     /** When it was made. Format 1 does not say. */
     atMs: z.optional(z.number()),
+    /** Tells its destination from the route's earlier and later ones. An agent has none. */
+    sentTo: z.optional(z.string()),
     /** Repeats were declared safe, by either option. */
     idempotent: z.boolean(),
     /** Its destination knows a repeat only as a whole request. */
@@ -68,7 +70,7 @@ const FACTS = {
    */
   unknown: z.optional(z.object({ role: z.enum(["retried", "lost_round"]) })),
   /** It may have arrived, and a person has said to send it again. */
-  permitted: z.undefined(),
+  permitted: z.optional(z.object({ sentTo: z.optional(z.string()) })),
   parked: Cause,
   /**
    * The records of a request went different ways, and it is a request no more. Each has a place in

@@ -3,6 +3,7 @@ import type { Origin } from "../../base/destination.ts";
 import { DEFAULT_READ_LIMITS } from "../../base/limits.ts";
 import type { Hash } from "../../base/seams.ts";
 import { seriesKey } from "../../records/record.ts";
+import type { Parked } from "../parked.ts";
 import { type Batch, jointKey, keyOf, requestKey, splitKey } from "./batch.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Span } from "./marks.ts";
@@ -32,6 +33,18 @@ export function keyOfAll(hash: Hash, batch: Batch, members: readonly number[]): 
   return members.length === to - from
     ? requestKey(hash, batch, from, to)
     : jointKey(hash, members.map((at) => keyOf(batch, at)), batch.notes[from]?.scope);
+}
+
+/** By record, the requests with a mixed outcome that it was in. `ID-7+100` needs no such list. */
+export function mixedKeys(hash: Hash, batch: Batch, ledger: Ledger): Map<number, string[]> {
+  const keys = new Map<number, string[]>();
+  batch.notes.forEach((note, at) => note?.mixedIn && keys.set(at, note.mixedIn));
+  for (const members of ledger.mixed) {
+    const key = keyOfAll(hash, batch, members);
+    if (key.includes("+")) continue;
+    for (const at of members) keys.set(at, [...keys.get(at) ?? [], key]);
+  }
+  return keys;
 }
 
 /** One that may have arrived brings its origin along when `resolve` moves it to a new batch. */
@@ -66,6 +79,7 @@ export interface Match {
   key: string;
   /** The request that it is in, which may be itself alone. */
   request: Cut & { key: string };
+  mixedIn: string[] | undefined;
 }
 
 /** Keys that someone has named, each a record's or a request's. */
@@ -82,17 +96,18 @@ export class NamedKeys {
   }
 
   /** The named keys that stand for this record. */
-  namesFor({ key, request }: { key: string; request?: string | undefined }): string[] {
-    return [...this.#named.get(key) ?? [], ...request && this.#named.get(request) || []];
+  namesFor({ key, request, mixedIn = [] }: Pick<Parked, "key" | "request" | "mixedIn">): string[] {
+    return [key, request ?? key, ...mixedIn].flatMap((each) => this.#named.get(each) ?? []);
   }
 
   *matchesIn(hash: Hash, batch: Batch, ledger: Ledger): Generator<Match> {
+    const mixed = mixedKeys(hash, batch, ledger);
     for (const cut of requestsOf(ledger)) {
       const request = { ...cut, key: keyOfAll(hash, batch, cut.members) };
-      const isNamed = this.#named.has(request.key);
       for (const index of cut.members) {
-        const key = keyOf(batch, index);
-        if (isNamed || this.#named.has(key)) yield { index, key, request };
+        const record = { key: keyOf(batch, index), mixedIn: mixed.get(index) };
+        const isNamed = this.namesFor({ ...record, request: request.key }).length > 0;
+        if (isNamed) yield { ...record, index, request };
       }
     }
   }

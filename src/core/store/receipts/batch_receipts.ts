@@ -105,7 +105,13 @@ export function receiptsFor(
     of("id", discards.map((record) => [idName(record), `${record.id}-${batch.number}`])),
     updated("series", seriesIn(batch), Math.max),
     updated("delivered", deliveredByScope(batch, ledger), (before, now) => before + now),
-    of("key", [...resolvedKeys(batch), ...hashedRequests(hash, batch, ledger)]),
+    of("key", [
+      ...new Map([
+        ...mixedRequests(hash, known, batch, ledger),
+        ...resolvedKeys(batch),
+        ...hashedRequests(hash, batch, ledger),
+      ]),
+    ]),
     of("token", [...ledger.completions]),
   ];
 }
@@ -132,9 +138,10 @@ function idReceipts(
 /** `unsent` is a discard whose id stays free: if a mended line is delivered, that counts. */
 function resolvedKeys({ resolved }: Batch): Map<string, string> {
   const values = new Map<string, string>();
-  for (const { key, as, id, isIdOpen, request } of resolved) {
+  for (const { key, as, id, isIdOpen, request, mixedIn = [] } of resolved) {
     if (id === undefined) values.set(key, isIdOpen && as === "discarded" ? "unsent" : as);
     if (request !== undefined) values.set(request, as);
+    if (as === "discarded") { for (const mixed of mixedIn) values.set(mixed, as); }
   }
   return values;
 }
@@ -147,6 +154,18 @@ function* hashedRequests(hash: Hash, batch: Batch, ledger: Ledger): Generator<[s
     const key = keyOfAll(hash, batch, members);
     if (!key.includes("+")) yield [key, "delivered"];
   }
+}
+
+/** It speaks for the records that are no longer parked or waiting, so a discard of one stands. */
+function mixedRequests(
+  hash: Hash,
+  known: Receipts,
+  batch: Batch,
+  ledger: Ledger,
+): [string, string][] {
+  const keys = ledger.mixed.map((members) => keyOfAll(hash, batch, members))
+    .filter((key) => !key.includes("+"));
+  return known.lookUp("key", keys).map((before, i) => [keys[i]!, before ?? "delivered"]);
 }
 
 /** How far each series of our own keys goes in the batch. */

@@ -93,6 +93,11 @@ const Settings = z.object({
 });
 export type Settings = z.infer<typeof Settings>;
 
+/** How marks and parked records name the destination that has this salted hash. */
+export function shortName(hash: string): string {
+  return hash.slice(0, 12);
+}
+
 export function newSettings({ random }: Seams, reading: Reading): Settings {
   const idFieldIs = reading.idField === undefined ? undefined : "untried";
   const unbound = { bound: null, backoff: null, noReuseUntil: 0, nextSendAt: 0 };
