@@ -2,8 +2,7 @@
 import type { Origin } from "../../base/destination.ts";
 import { DEFAULT_READ_LIMITS } from "../../base/limits.ts";
 import type { Hash } from "../../base/seams.ts";
-import { seriesKey } from "../../records/record.ts";
-import type { Parked } from "../parked.ts";
+import { seriesKey, type SetAside } from "../../records/record.ts";
 import { type Batch, jointKey, keyOf, requestKey, splitKey } from "./batch.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Span } from "./marks.ts";
@@ -96,7 +95,9 @@ export class NamedKeys {
   }
 
   /** The named keys that stand for this record. */
-  namesFor({ key, request, mixedIn = [] }: Pick<Parked, "key" | "request" | "mixedIn">): string[] {
+  namesFor(
+    { key, request, mixedIn = [] }: Pick<SetAside, "request" | "mixedIn"> & { key: string },
+  ): string[] {
     return [key, request ?? key, ...mixedIn].flatMap((each) => this.#named.get(each) ?? []);
   }
 
