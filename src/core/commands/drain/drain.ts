@@ -194,7 +194,7 @@ class Pass {
   /** False if there is nothing to make a route for, or another drain is running. */
   async #begin(): Promise<boolean> {
     const { route } = this.#tally;
-    const { retarget = false, ttlSeconds, ignoreBackoff } = this.#options;
+    const { retarget = false, ttlSeconds, ignoreBackoff, include } = this.#options;
     const opened = await this.#feed.open();
     if (opened === "created") this.#extras.created = route.path;
     if (opened === "absent") {
@@ -203,15 +203,19 @@ class Pass {
       return false;
     }
     return await route.locked(async (route) => {
-      // Even a pass that is refused, or finds another running, shows what the route is to read.
-      askToRead(route, this.#options.include);
-      const binding = this.#binding = await Binding.check(route, this.#sending, retarget);
+      // A pass that is refused, or finds another running, still shows what the route is to read.
+      const binding = this.#binding = await Binding.check(route, this.#sending, retarget)
+        .catch((error) => {
+          askToRead(route, include);
+          throw error;
+        });
       if (route.takeDrainLock()) {
         binding.retarget(route);
         if (binding.isSame) this.#tally.destination = this.#sending.destination.label;
         if (!ignoreBackoff && binding.backoffSeconds > 0) this.#backoff = binding.backoff;
         return true;
       }
+      askToRead(route, include);
       this.#status = "busy";
       const at = { anotherDrainRuns: true, ttlSeconds };
       const claims = route.numbersOf("claim").flatMap((n) => readClaim(route, n, null, at) ?? []);
