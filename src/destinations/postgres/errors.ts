@@ -8,9 +8,14 @@ interface ServerError extends Error {
   severity: string;
   detail?: string;
   routine?: string;
+  /** The functions that it came out of. */
+  where?: string;
 }
 
-export type Failure = Extract<Outcome, { detail: string }>;
+export type Failure = Extract<Outcome, { detail: string }> & {
+  /** A trigger gave a code of the set-up's faults, by its own RAISE or by a statement that failed. */
+  inTrigger?: "raised" | "failed";
+};
 
 /** The first that fits "CODE routine" decides. Any other code is one that a trigger chose. */
 const KINDS: [pattern: RegExp, kind: "rejected" | Refusal["kind"]][] = [
@@ -26,12 +31,14 @@ const KINDS: [pattern: RegExp, kind: "rejected" | Refusal["kind"]][] = [
 /** These may come from a server that is going down, or from a pooler that has lost it. */
 const MAY_FOLLOW_A_COMMIT = /^(08|40003|53|57|58|XX)/;
 
+/** A missing table or right, say. A sequence that ran out, or corruption, is never a record's doing. */
+const MAY_DEPEND_ON_THE_ROW = /^(?!2200H|54000|XX)/;
+
 const REMEDIES: Record<string, string> = {
   "25006": "Name the primary, and a user who may write",
-  "28P01": "Give the right one in PGPASSWORD or --creds-file",
+  "28P01": "Correct it in the first of these that has one: --creds-file, the URL, PGPASSWORD",
   "42501": "The user needs INSERT and SELECT (key) on the table, and USAGE on its schema",
   "42P10": "Make the column key the table's primary key, or give it a unique index",
-  "53300": "If that lasts, lower --concurrency",
   "57014": "If no lock explains that, lower --batch or raise --timeout",
 };
 
@@ -48,17 +55,25 @@ function wordsOf(error: unknown): string {
   return `${message} (SQLSTATE ${code})${detail ? `: ${detail.replace(/\.$/, "")}` : ""}`;
 }
 
-function judge(error: ServerError): Failure {
-  const { code, routine } = error;
+function judge(error: ServerError, firesTriggers = false): Failure {
+  const { code, routine, where } = error;
   const kind = KINDS.find(([pattern]) => pattern.test(`${code} ${routine}`))?.[1] ?? "rejected";
+  if (kind === "misconfigured" && firesTriggers && where && MAY_DEPEND_ON_THE_ROW.test(code)) {
+    const inTrigger = routine === "exec_stmt_raise" ? "raised" : "failed";
+    return { kind: "rejected", detail: wordsOf(error), inTrigger };
+  }
   const remedy = kind === "rejected" ? undefined : REMEDIES[code];
   return { kind, detail: wordsOf(error) + (remedy ? `. ${remedy}` : "") };
 }
 
-/** For a transaction whose COMMIT was sent. */
-export function judgeTransaction(error: unknown, isRolledBack: boolean): Failure {
+/** @param isRolledBack If not, its COMMIT was sent. */
+export function judgeTransaction(
+  error: unknown,
+  isRolledBack: boolean,
+  firesTriggers: boolean,
+): Failure {
   return isFromServer(error) && (isRolledBack || !MAY_FOLLOW_A_COMMIT.test(error.code))
-    ? judge(error)
+    ? judge(error, firesTriggers)
     : { kind: "unknown", detail: wordsOf(error) };
 }
 

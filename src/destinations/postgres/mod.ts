@@ -1,5 +1,5 @@
 /** PostgreSQL: one row for each record, under a unique key that makes a repeat harmless. */
-import type { Destination, Outcome, Refusal } from "../../core/base/destination.ts";
+import type { Destination, Outcome } from "../../core/base/destination.ts";
 import { KiB } from "../../core/base/limits.ts";
 import {
   ID_RULES,
@@ -9,10 +9,10 @@ import {
   TLS_RULES,
 } from "../common/options.ts";
 import { redactor } from "../common/secrets.ts";
+import { Lanes } from "./lanes.ts";
 import { POSTGRES_RULES, type PostgresOptions } from "./options.ts";
 import { readTableName } from "./table.ts";
 import { readTarget } from "./target.ts";
-import type { Writer } from "./writer.ts";
 
 const DEFAULT_BATCH = 2000;
 const DEFAULT_BATCH_BYTES = 512 * KiB;
@@ -39,17 +39,12 @@ function postgresDestination(
   const redact = redactor([target.password ?? ""]);
   const hide = <T extends Outcome>(outcome: T): T =>
     outcome.kind === "delivered" ? outcome : { ...outcome, detail: redact(outcome.detail) };
-  /** One for each lane. */
-  const writers: Writer[] = [];
-
-  const connect = async (lane: number): Promise<Refusal | null> => {
+  const lanes = new Lanes(async () => {
     // A pass with nothing to send needs none of the driver.
     const { Writer } = await import("./writer.ts");
     const opened = await Writer.open(target, table, options.acceptDuplicateIds ?? false);
-    if ("kind" in opened) return hide(opened);
-    writers[lane] = opened;
-    return null;
-  };
+    return "kind" in opened ? hide(opened) : opened;
+  });
 
   const name = `${target.address}, table ${table}`;
   return {
@@ -58,16 +53,14 @@ function postgresDestination(
     defaultBatch: DEFAULT_BATCH,
     defaultBatchBytes: DEFAULT_BATCH_BYTES,
     dropsRepeatsOf: "records",
-    prepare: (lane) => writers[lane]?.session.isOpen ? null : connect(lane),
+    prepare: (lane) => lanes.prepare(lane),
     async send(request) {
-      const result = await writers[request.lane]!.write(request);
+      const result = await lanes.write(request);
       if ("kind" in result) return hide(result);
       // An outage gives thousands of records the same outcome.
       const hidden = new Map([...new Set(result)].map((outcome) => [outcome, hide(outcome)]));
       return result.map((outcome) => hidden.get(outcome)!);
     },
-    async close() {
-      await Promise.all(writers.map((writer) => writer.session.close()));
-    },
+    close: () => lanes.close(),
   };
 }

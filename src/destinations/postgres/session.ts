@@ -17,6 +17,8 @@ interface CopyWire {
   endCopyFrom(): void;
 }
 
+export type Query = <Row extends object>(text: string, values: unknown[]) => Promise<Row[]>;
+
 export class Session {
   readonly #client: pg.Client;
   readonly #timeoutMs: number;
@@ -41,6 +43,7 @@ export class Session {
     // A host that loses its link in mid-request would otherwise hold its keys locked for two hours.
     this.#begin = `BEGIN ISOLATION LEVEL READ COMMITTED; SELECT
       set_config('tcp_keepalives_idle', '10', true), set_config('tcp_keepalives_interval', '5', true),
+      set_config('idle_in_transaction_session_timeout', '${limit}', true),
       CASE WHEN current_setting('synchronous_commit') = 'off'
         THEN set_config('synchronous_commit', 'local', true) END,
       CASE WHEN current_setting('statement_timeout')::interval NOT BETWEEN '1ms' AND '${limit}'
@@ -81,8 +84,24 @@ export class Session {
     });
   }
 
+  /** A transaction that fires triggers, and is committed only if what `work` found is fit to keep. */
+  attempt<T extends { isKept: boolean }>(work: (query: Query) => Promise<T>): Promise<T | Failure> {
+    return this.#transaction((client) => {
+      const begun = client.query(this.#begin);
+      const query: Query = async (text, values) => (await client.query(text, values)).rows;
+      const worked = Promise.allSettled([begun, work(query)]).then(([begin, result]) => {
+        if (begin.status === "rejected") throw begin.reason;
+        if (result.status === "rejected") throw result.reason;
+        return result.value;
+      });
+      const isKept = worked.then(({ isKept }) => isKept, () => false);
+      return [worked, isKept.then((is) => client.query(is ? "COMMIT" : "ROLLBACK"))];
+    }, true);
+  }
+
   async #transaction<T>(
     start: (client: pg.Client) => [work: Promise<T>, commit: Promise<pg.QueryResult>],
+    firesTriggers = false,
   ): Promise<T | Failure> {
     if (!this.#isOpen) return { kind: "unavailable", detail: "The connection closed" };
     const steps = await within(this.#timeoutMs, Promise.allSettled(start(this.#client)));
@@ -94,7 +113,7 @@ export class Session {
     if (work.status === "fulfilled" && commit.status === "fulfilled") return work.value;
     const isRolledBack = commit.status === "fulfilled" && commit.value.command === "ROLLBACK";
     const error = steps.find((step) => step.status === "rejected")!.reason;
-    const failure = judgeTransaction(error, isRolledBack);
+    const failure = judgeTransaction(error, isRolledBack, firesTriggers);
     // After a failover, the next connection may reach a better server.
     if (failure.kind !== "rejected") await this.close();
     return failure;

@@ -29,6 +29,7 @@ export interface TableFacts {
   unlogged: string | null;
   hasColumns: boolean;
   hasRule: boolean;
+  hasTriggers: boolean;
   /** Another column that no row of ours would fill. */
   unfilled: string | null;
   mayReadBody: boolean;
@@ -55,6 +56,7 @@ export const DESCRIBE_TABLE = `
       AS "hasColumns",
     EXISTS (SELECT FROM pg_rewrite
       WHERE ev_class = to_regclass($1) AND ev_type = '3' AND ev_enabled <> 'D') AS "hasRule",
+    EXISTS (TABLE triggers) AS "hasTriggers",
     (SELECT min(quote_ident(attname)) FROM columns
       WHERE attname NOT IN ('key', 'body') AND attnotnull AND NOT atthasdef AND attidentity = ''
       AND (SELECT typdefault IS NULL FROM pg_type WHERE oid = atttypid)

@@ -7,20 +7,31 @@ import {
   type Result,
 } from "../../core/base/destination.ts";
 import { asRefusal, type Failure } from "./errors.ts";
-import { type Existing, judgeExisting } from "./existing.ts";
+import { DROPPED, type Existing, judgeExisting } from "./existing.ts";
 import { Output, Rows } from "./rows.ts";
 import { Session } from "./session.ts";
+import { type Compared, type Inserted, type Statements, statementsFor } from "./statements.ts";
 import { DESCRIBE_TABLE, faultOfTable, missingTable, type TableFacts } from "./table.ts";
 import type { PostgresTarget } from "./target.ts";
+import { insertChecked } from "./triggers.ts";
 
 /** The retry is an INSERT, which says which rows those are. */
 const TABLE_CHANGED: Outcome = { kind: "unknown", detail: "A new trigger passed over some rows" };
+const REKEYED: Failure = {
+  kind: "misconfigured",
+  detail: "A trigger stores a row under another key, where a retry would not find it. " +
+    "Have it leave the column key as it is",
+};
 
 /** A request on its way. */
 interface Job {
   request: Request;
   rows: Rows;
-  outcomes: Outcome[];
+  outcomes: (Outcome | Failure)[];
+  /** Under triggers: whether keys that are there are left out of the INSERT. */
+  looksFirst: boolean;
+  /** Whether a record has got past the triggers. */
+  hasPassed: boolean;
   /** Once this is set, nothing more is sent, and the records that are left wait for this reason. */
   refusal: Refusal | null;
 }
@@ -29,9 +40,10 @@ export class Writer {
   readonly session: Session;
   readonly #output = new Output();
   readonly #acceptsDuplicates: boolean;
-  readonly #copy: string | null;
-  readonly #insert: string;
-  readonly #compare: string;
+  readonly #table: string;
+  readonly #facts: TableFacts;
+  readonly #statements: Statements;
+  #lastRequestPassed = false;
 
   static async open(
     target: PostgresTarget,
@@ -51,41 +63,51 @@ export class Writer {
   private constructor(
     session: Session,
     table: string,
-    { mayReadBody, takesCopy }: TableFacts,
+    facts: TableFacts,
     acceptsDuplicates: boolean,
   ) {
     this.session = session;
     this.#acceptsDuplicates = acceptsDuplicates;
-    this.#copy = takesCopy ? `COPY ${table} (key, body) FROM STDIN (FORMAT binary)` : null;
-    // If a killed attempt's statement is still running, ON CONFLICT waits to see how it ends.
-    this.#insert = `
-      WITH added AS (
-        INSERT INTO ${table} (key, body) SELECT unnest($1::text[]), unnest($2::jsonb[])
-        ON CONFLICT (key) DO NOTHING RETURNING key
-      )
-      SELECT CASE WHEN count(*) <> cardinality($1) THEN coalesce(json_agg(key), '[]') END AS keys
-      FROM added`;
-    const verdict = mayReadBody
-      ? "CASE WHEN stored.body = sent.body THEN 'same' ELSE 'other' END"
-      : "'unreadable'";
-    this.#compare = `
-      SELECT coalesce(
-        (SELECT ${verdict} FROM ${table} AS stored WHERE stored.key = sent.key LIMIT 1), 'nothing'
-      ) AS existing
-      FROM unnest($1::text[], $2::jsonb[]) WITH ORDINALITY AS sent (key, body, place) ORDER BY place`;
+    this.#table = table;
+    this.#facts = facts;
+    this.#statements = statementsFor(table, facts);
   }
 
   async write(request: Request): Promise<Result> {
     const rows = new Rows(request, this.#output);
     // COPY costs the server two thirds of what the INSERT does, but fails on a key that is there.
-    if (this.#copy !== null && request.attempt === 1) {
-      const copied = await this.session.copy(this.#copy, rows.asCopy());
-      if ("count" in copied) return copied.count === request.count ? DELIVERED : TABLE_CHANGED;
+    if (this.#facts.takesCopy && request.attempt === 1) {
+      const copied = await this.session.copy(this.#statements.copy, rows.asCopy());
+      if ("count" in copied) {
+        if (copied.count === request.count) return DELIVERED;
+        // The next connection reads the table's facts anew.
+        await this.session.close();
+        return TABLE_CHANGED;
+      }
       if (copied.kind !== "rejected") return copied;
     }
     const outcomes = Array<Outcome>(request.count).fill(DELIVERED);
-    await this.#store({ request, rows, outcomes, refusal: null }, [...outcomes.keys()], false);
-    return outcomes;
+    const looksFirst = request.attempt > 1;
+    const job = { request, rows, outcomes, looksFirst, hasPassed: false, refusal: null };
+    await this.#store(job, [...outcomes.keys()], false);
+    return this.#withTriggersJudged(job);
+  }
+
+  /** A table that a trigger misses is one record's fault only if other records get past it. */
+  #withTriggersJudged({ outcomes, hasPassed }: Job): Outcome[] {
+    const followsSuccess = this.#lastRequestPassed;
+    this.#lastRequestPassed = hasPassed;
+    return outcomes.map((outcome) => {
+      if (!("inTrigger" in outcome)) return outcome;
+      const { detail, inTrigger } = outcome;
+      // A record that came alone has no other to be compared with.
+      const isOwn = hasPassed ||
+        outcomes.length === 1 && (followsSuccess || inTrigger === "raised");
+      return isOwn ? { kind: "rejected", detail } : {
+        kind: "misconfigured",
+        detail: `A trigger lets no record through: ${detail}. Mend it, or what it uses`,
+      };
+    });
   }
 
   /**
@@ -111,8 +133,9 @@ export class Writer {
   }
 
   async #tryToInsert(job: Job, indexes: number[]): Promise<Failure | null> {
+    if (this.#facts.hasTriggers) return this.#tryUnderTriggers(job, indexes);
     const values = job.rows.asArrays(indexes);
-    const reply = await this.session.run<{ keys: string[] | null }>(this.#insert, values);
+    const reply = await this.session.run<Inserted>(this.#statements.insert, values);
     if ("kind" in reply) return reply;
     const { keys } = reply[0]!;
     if (keys === null) return null;
@@ -122,17 +145,47 @@ export class Writer {
     return null;
   }
 
+  async #tryUnderTriggers(job: Job, indexes: number[]): Promise<Failure | null> {
+    const insertion = { ...job, indexes, table: this.#table, statements: this.#statements };
+    const found = await this.session.attempt((query) => insertChecked(query, insertion));
+    // The refusal may be that of a child table's primary key.
+    job.looksFirst ||= "kind" in found || !found.isKept;
+    if ("kind" in found) {
+      const deservesALook = found.kind === "rejected" && !insertion.looksFirst;
+      return deservesALook && indexes.length === 1 ? this.#tryUnderTriggers(job, indexes) : found;
+    }
+    if (found.isKept) {
+      job.hasPassed = true;
+      for (const [index, existing] of found.taken) this.#settle(job, index, existing);
+      return null;
+    }
+    if (found.fault !== "missing") {
+      return found.fault === "rekeyed" ? REKEYED : this.#tryUnderTriggers(job, indexes);
+    }
+    const { missing } = found;
+    if (missing.size === indexes.length) {
+      for (const index of indexes) job.outcomes[index] = DROPPED;
+    } else {
+      // By themselves, they show whether they were dropped or stored under other keys.
+      await this.#store(job, [...missing], false);
+      await this.#store(job, indexes.filter((index) => !missing.has(index)), false);
+    }
+    return null;
+  }
+
   /** In a statement of its own, because the INSERT cannot see a row that it waited for. */
   async #explain(job: Job, indexes: number[]): Promise<void> {
-    const { request, rows, outcomes } = job;
-    const reply = await this.session.run<{ existing: Existing }>(
-      this.#compare,
-      rows.asArrays(indexes),
-    );
+    const values = job.rows.asArrays(indexes);
+    const reply = await this.session.run<Compared>(this.#statements.compare, values);
     if ("kind" in reply) return fail(job, indexes, asRefusal(reply));
-    const facts = { isRetry: request.attempt > 1, acceptsDuplicates: this.#acceptsDuplicates };
-    indexes.forEach((index, i) => {
-      outcomes[index] = judgeExisting(reply[i]!.existing, { key: request.keyOf(index), ...facts });
+    indexes.forEach((index, i) => this.#settle(job, index, reply[i]!.existing));
+  }
+
+  #settle({ request, outcomes }: Job, index: number, existing: Existing): void {
+    outcomes[index] = judgeExisting(existing, {
+      key: request.keyOf(index),
+      isRetry: request.attempt > 1,
+      acceptsDuplicates: this.#acceptsDuplicates,
     });
   }
 }

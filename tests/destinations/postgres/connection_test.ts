@@ -73,7 +73,7 @@ test(
     const to = pg.url.replace("me@", "guarded@");
     const withPassword = (text) => to.replace("@", `:${encodeURIComponent(text)}@`);
     await fails("misconfigured", /wants a password/, { to });
-    const wrong = await fails("misconfigured", /authentication failed/, {
+    const wrong = await fails("misconfigured", /authentication failed.*the URL, PGPASSWORD/, {
       to: withPassword(`${PASSWORD}!`),
     });
     await works({ to: withPassword(PASSWORD) });

@@ -128,7 +128,7 @@ test(
     await until(() => waiting(pg, "advisory"));
     await first.kill();
     const retry = pg.drain();
-    await until(() => waiting(pg, "transactionid"));
+    await until(async () => await waiting(pg, "advisory") === 2);
     await release();
     const { delivered, code } = await retry;
     assertEquals([delivered, code, await pg.sql("SELECT count(*) FROM t")], [10, 0, "10"]);
@@ -273,4 +273,108 @@ test("--concurrency uses a connection for each request in flight", async (box, p
   const { delivered } = await pg.drain("--concurrency", 4, "--batch", 50);
   assertEquals([delivered, (await parked(box)).length], [2971, 29]);
   assertEquals(await pg.sql("SELECT count(DISTINCT body), count(DISTINCT pid) FROM t"), "2971|4");
+});
+
+const CHILD = "CREATE TABLE child () INHERITS (t);";
+const MOVE = "INSERT INTO child VALUES (NEW.*); RETURN NULL";
+const count = async (pg) => Number(await pg.sql("SELECT count(*) FROM t"));
+
+/** Kills a drain whose commit is held up, and lets that go on once the retry waits, or has ended. */
+async function retryOfKilledCommit(box, pg, table, ...args) {
+  await pg.sql(`CREATE SEQUENCE commits; CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS
+    $$ BEGIN IF nextval('commits') = 1 THEN PERFORM pg_advisory_xact_lock(1); END IF; RETURN NULL; END $$;
+    CREATE CONSTRAINT TRIGGER stall AFTER INSERT ON ${table} INITIALLY DEFERRED
+      FOR EACH ROW EXECUTE FUNCTION stall()`);
+  const release = await hold(box, pg, "SELECT pg_advisory_xact_lock(1)");
+  const first = box.start("drain", "--to", pg.url, "--table", "t", ...args, { env: pg.env });
+  await until(() => waiting(pg, "advisory"));
+  await first.kill();
+  let hasEnded = false;
+  const retry = pg.drain(...args).finally(() => hasEnded = true);
+  const active = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'spoolbox'";
+  await until(async () =>
+    hasEnded || await pg.sql(`${active} AND wait_event_type = 'Lock'`) === "2"
+  );
+  await release();
+  const report = await retry;
+  await until(async () => await pg.sql(active) === "0");
+  return report;
+}
+
+for (
+  const [what, more] of [["no key", ""], ["a key", "ALTER TABLE child ADD PRIMARY KEY (key);"]]
+) {
+  test(`a kill in the commit repeats nothing in a child table with ${what}`, async (box, pg) => {
+    await pg.sql(CHILD + more + trigger(MOVE));
+    box.write("a.jsonl", lines(0, 10));
+    const { code, delivered } = await retryOfKilledCommit(box, pg, "child");
+    assertEquals([code, delivered, await count(pg)], [0, 10, 10]);
+  });
+}
+
+test(
+  "a row that a trigger edits and moves is delivered, and a taken key is not",
+  async (box, pg) => {
+    await pg.sql(`${CHILD} INSERT INTO child VALUES ('b', '{}');
+    ${trigger(`NEW.body = NEW.body - 'n'; ${MOVE}`)}`);
+    box.write("a.jsonl", '{"id":"a","n":1}\n{"id":"b","n":2}\n');
+    assertEquals([(await pg.drain("--id-field", "id")).delivered, await count(pg)], [1, 2]);
+    assertEquals((await parked(box)).map(({ key, reason }) => [key, reason]), [["b", "conflict"]]);
+  },
+);
+
+test("a trigger that changes the key is misconfigured, and nothing is stored", async (box, pg) => {
+  await pg.sql(CHILD);
+  box.write("a.jsonl", lines(0, 3));
+  const rekey = "NEW.key = gen_random_uuid()";
+  for (
+    const sql of [
+      trigger(rekey),
+      trigger(`IF NEW.body->>'n' = '0' THEN ${rekey}; END IF; ${MOVE}`),
+      trigger("UPDATE t SET key = 'x' || key WHERE key = NEW.key", "TRIGGER f AFTER INSERT ON t"),
+    ]
+  ) {
+    await pg.sql(sql);
+    const report = await pg.drain();
+    assertEquals([reasons(report), report.parked, await count(pg)], [["misconfigured"], 0, 0], sql);
+    assertMatch(report.problems[0].message, /under another key/);
+    await pg.sql("DROP TRIGGER f ON t");
+  }
+  assertEquals((await pg.drain()).delivered, 3);
+});
+
+test(
+  "on a retry, a row that contains the record is ours, and any other is unknown",
+  async (box, pg) => {
+    await pg.sql(trigger(`NEW.body = NEW.body - 'secret' || '{"seen": true}'`));
+    box.write("a.jsonl", '{"id":"a"}\n{"id":"b","secret":1}\n');
+    const { delivered } = await retryOfKilledCommit(box, pg, "t", "--id-field", "id");
+    assertEquals([delivered, await count(pg)], [1, 2]);
+    assertEquals((await parked(box)).map(({ key, reason }) => [key, reason]), [["b", "unknown"]]);
+  },
+);
+
+test("a trigger's error is the record's own, unless every record gets it", async (box, pg) => {
+  await pg.sql(trigger(`IF NEW.body ? 'raise' THEN RAISE insufficient_privilege; END IF;
+    IF NEW.body ? 'lost' THEN INSERT INTO nowhere VALUES (1); END IF; INSERT INTO audit VALUES (1)`));
+  box.write("a.jsonl", `{"raise":1}\n${lines(0, 3)}{"lost":1}\n`);
+  const broken = await pg.drain();
+  assertEquals([reasons(broken), broken.parked], [["misconfigured"], 0]);
+  assertMatch(broken.problems[0].message, /A trigger lets no record through/);
+  await pg.sql("CREATE TABLE audit (n int)");
+  assertEquals((await pg.drain()).delivered, 3);
+  box.append("a.jsonl", '{"raise":2}\n');
+  await pg.drain();
+  assertEquals(
+    (await parked(box)).map(({ reason, detail }) => `${reason} ${/42\w+/.exec(detail)}`),
+    ["rejected 42501", "rejected 42P01", "rejected 42501"],
+  );
+});
+
+test("--concurrency goes on with the connections that a limit allows", async (box, pg) => {
+  await pg.sql("CREATE ROLE few LOGIN CONNECTION LIMIT 2; GRANT INSERT, SELECT ON t TO few");
+  box.write("a.jsonl", lines(0, 3000));
+  const to = pg.url.replace("me@", "few@");
+  const { code, delivered } = await pg.drain("--concurrency", 3, "--batch", 50, { to });
+  assertEquals([code, delivered, await count(pg)], [0, 3000, 3000]);
 });
