@@ -16,7 +16,8 @@ const FOLDERS = `
   core/commands/common core/commands/drain core/commands/read core/commands/recover
   core/commands/inspect core/commands/resolve core/commands core
   host/deno destinations/common
-  destinations/http/protocols/otlp destinations/http/protocols destinations/http
+  destinations/http/protocols/bulk destinations/http/protocols/otlp
+  destinations/http/protocols destinations/http
   destinations/nats destinations/postgres destinations/s3 destinations library
   cli/input cli/output cli/idle cli/commands cli
 `.trim().split(/\s+/);

@@ -64,7 +64,7 @@ export class Messages {
   build(request: Request, content: Content, isLast: boolean): Iterable<Uint8Array> {
     const protocol = this.#protocol;
     const key = headerSafe(request.key);
-    const target = protocol.targetOf?.(request) ?? this.target.filled(request);
+    const target = content.target ?? protocol.targetOf?.(request) ?? this.target.filled(request);
     let head = `${protocol.method ?? "POST"} ${target}${this.#fixed}Idempotency-Key: ${key}\r\n`;
     if (request.scope !== null) head += `Spoolbox-Scope: ${headerSafe(request.scope)}\r\n`;
     if (isLast) head += "Connection: close\r\n";

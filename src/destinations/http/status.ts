@@ -143,15 +143,18 @@ export class ReplyJudge implements Judge {
           kind: "unknown",
           detail: this.detailOf(reply, "its body could not be read whole"),
         };
-      case "failed": {
-        const { okWhen } = this.#options;
-        const detail = this.detailOf(reply, okWhen ? `without ${okWhen}` : "reporting a failure");
-        // After `{"errors": true}` for 100 records, 99 may be stored. A retry would fail too.
-        return request.count === 1
-          ? { kind: "rejected", detail }
-          : { kind: "unknown", detail, isFinal: true, isPartlyRejected: true };
-      }
+      case "failed":
+        return this.outcomeOfFailed(reply, request);
     }
+  }
+
+  outcomeOfFailed(reply: Reply, request: Request): Outcome {
+    const { okWhen } = this.#options;
+    const detail = this.detailOf(reply, okWhen ? `without ${okWhen}` : "reporting a failure");
+    // After `{"errors": true}` for 100 records, 99 may be stored. A retry would fail too.
+    return request.count === 1
+      ? { kind: "rejected", detail }
+      : { kind: "unknown", detail, isFinal: true, isPartlyRejected: true };
   }
 
   #meaningOf(reply: Reply, request: Request): BodyMeaning {

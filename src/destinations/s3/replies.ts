@@ -41,7 +41,8 @@ export function outcomeOf(
     : REMEDIES.find(([pattern]) => pattern.test(code))?.[1] ??
       (code || status >= 400 ? "" : NOT_S3);
   // The rest of an error repeats the key id, the token and all that was signed.
-  const said = [element(text, "Code") ?? text, element(text, "Message")].filter(Boolean).join(": ");
+  const said = [element(text, "Code") ?? text, element(text, "Message")].filter(Boolean).join(": ")
+    .replace(/\.+$/, "");
   const detail = redact(`HTTP ${status}${remedy && ` (${remedy})`}${said && `: ${said}`}`);
 
   if (status >= 400 && PASSING.includes(code) || [408, 425, 429].includes(status)) {

@@ -100,6 +100,38 @@ scenario("only the items that failed go again, and a 409 is ours only after a 5x
   assertEquals(records.map(({ key, reason }) => [key, reason]), [[first[1], "conflict"]]);
 });
 
+scenario(
+  "a taken id is delivered if its document can never be read, and waits if not yet",
+  async (box) => {
+    const docs = (doc) => reply(200, JSON.stringify({ docs: [{ _id: "0", ...doc }] }));
+    const cases = [
+      [403, [1, 0]],
+      [docs({ error: { type: "security_exception" } }), [1, 0]],
+      [503, [0, 0]],
+      [reply(200, "<html>"), [0, 0]],
+      [docs({ error: { type: "no_shard_available_action_exception" } }), [0, 0]],
+      [docs({ _source: { n: 0, long: "x".repeat(2 ** 21) } }), [0, 1]],
+    ];
+    for (const [i, [fetched, expected]] of cases.entries()) {
+      const taken = reply(200, bulk([failed("0", 409, "version_conflict_engine_exception")]));
+      const server = serve(
+        box,
+        ({ line }, n) => n === 1 ? 502 : /_mget/.test(line) ? fetched : taken,
+      );
+      box.write(`../${i}/a.jsonl`, lines(0, 1));
+      const options = {
+        to: server.url,
+        protocol: "elasticsearch",
+        idField: "n",
+        ignoreBackoff: true,
+      };
+      await drain(box.at(`../${i}`), options);
+      const { delivered, parked } = await drain(box.at(`../${i}`), options);
+      assertEquals([delivered, parked], expected, `case ${i}`);
+    }
+  },
+);
+
 scenario("Elasticsearch's failure store and time series are told from success", async (box) => {
   const attempt = trier(box);
   const kept = { create: { _id: "new", status: 201, failure_store: "used" } };

@@ -74,6 +74,63 @@ step("a retry is stored once in a data stream, but twice across a rollover", asy
   }
 });
 
+step(
+  "a retry's 409 under the user's id is delivered only if that is the record",
+  async (box, store) => {
+    const { api } = store;
+    await api("PUT", "/_ingest/pipeline/stamp", {
+      processors: [{ set: { field: "o.at", value: 1 } }],
+    });
+    await api("PUT", "/_index_template/ids", { index_patterns: ["ids-stream"], data_stream: {} });
+    await api("PUT", "/ids-blind", { mappings: { _source: { enabled: false } } });
+    const record = (id, n) => `{"id":"${id}","@timestamp":1,"n":${n},"o":{"s":["é\\\\\\"}]"]}}`;
+    const sent = [
+      record("a", "9007199254740993"),
+      record("b", "9007199254740993"),
+      record("c", 1.5),
+    ];
+    box.write("a.jsonl", `${sent.join("\n")}\n`);
+    for (
+      const [route, expected, more] of [
+        ["ids-plain", [2, 1]],
+        ["ids-stream", [2, 1]],
+        ["ids-blind", [3, 0]],
+        ["ids-shared", [3, 0], { acceptDuplicateIds: true }],
+      ]
+    ) {
+      await api("PUT", `/${route}/_create/b`, JSON.parse(record("b", "9007199254740992")));
+      const to = `${losingFirstReply(box, store.origin)}/${route}?pipeline=stamp`;
+      const options = { route, idField: "id", ...more };
+      assertEquals(counts(await drainTo(box, to, { ...options, from: "start" })), [0, 0]);
+      assertEquals(counts(await drainTo(box, to, options)), expected, route);
+    }
+    const [{ key, reason, detail }] =
+      (await inspectParked(box.spool, { route: "ids-plain" })).records;
+    assertEquals([key, reason], ["b", "unknown"]);
+    assertStringIncludes(detail, "does not contain the record");
+  },
+);
+
+step(
+  "a missing inner pipeline is one record's fault, or else misconfigured",
+  async (box, store) => {
+    const call = (condition) =>
+      store.api("PUT", "/_ingest/pipeline/outer", {
+        processors: [{ pipeline: { if: condition, name: "inner-{{n}}" } }],
+      });
+    const to = `${store.origin}/nested?pipeline=outer`;
+    box.write("a.jsonl", lines(0, 3));
+    await call("true");
+    const report = await drainTo(box, to);
+    assertEquals([reasons(report), ...counts(report)], [["misconfigured"], 0, 0]);
+    assertEquals(report.problems[0].path, `${store.origin}/nested`);
+    await call("ctx.n == 1");
+    assertEquals(counts(await drainTo(box, to)), [2, 1]);
+    const [{ reason, detail }] = await parkedIn(box);
+    assertMatch(`${reason} ${detail}`, /^rejected .*non-existent pipeline \[inner-1\]/);
+  },
+);
+
 step("a pipeline's drop, failure or parse error is that record's alone", async (box, store) => {
   const processors = [
     { drop: { if: "ctx.n == 1" } },
@@ -105,6 +162,7 @@ step("what would meet any record is misconfigured, and parks nothing", async (bo
     const report = await drainTo(box, origin + path);
     assertEquals([reasons(report), ...counts(report)], [["misconfigured"], 0, 0], path);
     assertStringIncludes(report.problems[0].message, words);
+    assert(!/[;.]\. /.test(report.problems[0].message), report.problems[0].message);
   };
   box.write("a.jsonl", lines(0, 3));
   await api("PUT", "/shut", { aliases: { readers: { is_write_index: false } } });

@@ -57,6 +57,8 @@ Deno.test("only S3's receipt is delivered, and no reply blames a record", () => 
     return outcomeOf({ status, headers, chunks, isWhole: true }, request, "us-east-1", String);
   };
   assertEquals(judge(200, "", ["ETag", ETAG]), { kind: "delivered" });
+  const denied = "<Error><Code>A</Code><Message>Access Denied.</Message></Error>";
+  assertEquals(judge(403, denied).detail, "HTTP 403: A: Access Denied");
   const region = ["x-amz-bucket-region", "eu-west-1"];
   for (
     const [outcome, kind, words] of [

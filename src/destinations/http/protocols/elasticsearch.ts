@@ -6,13 +6,22 @@ import {
   type Result,
 } from "../../../core/base/destination.ts";
 import { MiB } from "../../../core/base/limits.ts";
+import { splitKey } from "../../../core/store/batches/batch.ts";
 import { LaneBuffers } from "./buffers.ts";
 import { BulkBody } from "./bulk_body.ts";
-import { type Asked, Item, mayBeAnothersFault, outcomeOfItem } from "./bulk_outcomes.ts";
+import {
+  type Asked,
+  isPipelineFault,
+  isTaken,
+  Item,
+  mayBeAnothersFault,
+  outcomeOfItem,
+} from "./bulk/outcomes.ts";
 import { bulkUrl } from "./bulk_url.ts";
 import { type Items, ItemsReader } from "./items.ts";
 import type { Conversation, Judge } from "./protocol.ts";
 import { isSuccess, type Reply, textOf } from "./reply.ts";
+import { judgeTaken, type Taken } from "./taken_ids.ts";
 
 const DEFAULT_BATCH = 5000;
 /** The smallest of Amazon's instances take 10 MiB, actions included. */
@@ -27,10 +36,11 @@ export function elasticsearch(
   url: URL,
   { acceptDuplicateIds = false }: { acceptDuplicateIds?: boolean | undefined },
 ): Conversation {
-  const { index, target, secrets } = bulkUrl(url);
+  const { index, label, target, fetchTarget, secrets } = bulkUrl(url);
   const [bodies, replies] = [new LaneBuffers(), new LaneBuffers()];
   return {
     traits: {
+      label,
       dropsRepeatsOf: "records",
       defaultBatch: DEFAULT_BATCH,
       defaultBatchBytes: DEFAULT_BATCH_BYTES,
@@ -45,6 +55,7 @@ export function elasticsearch(
       const settle = (from: number, to: number, outcomeOf: (i: number) => Outcome): void => {
         for (let at = from; at < to; at++) outcomes[body.placeOf(at)] = outcomeOf(at - from);
       };
+      const taken: Taken[] = [];
       // Where the parts that are still to be sent end, the last first.
       const ends = [body.count];
       for (let from = 0; from < body.count;) {
@@ -62,9 +73,18 @@ export function elasticsearch(
         if (items.blamesAll) {
           ends.push((from + to) >>> 1);
         } else {
-          settle(from, to, (i) => items.outcomes[i]!);
+          settle(from, to, (i) => items.outcomeOf(i));
+          for (const one of items.taken) taken.push(one);
           from = ends.pop()!;
         }
+      }
+      // A key that we made is random, so only our own attempt explains it.
+      const doubted = acceptDuplicateIds
+        ? []
+        : taken.filter(({ place }) => !splitKey(request.keyOf(place)));
+      if (doubted.length > 0) {
+        const found = await judgeTaken(doubted, request, { target: fetchTarget, exchange, judge });
+        doubted.forEach(({ place }, i) => outcomes[place] = found[i]!);
       }
       // As one outcome it counts as a rejection, so a pipeline that sets every _id stops the pass.
       return outcomes.every((outcome) => "isPartlyRejected" in outcome) ? outcomes[0]! : outcomes;
@@ -75,11 +95,14 @@ export function elasticsearch(
 /** The items of the reply to some of a body's documents. */
 class BulkItems implements Items {
   readonly count: number;
-  readonly outcomes: Outcome[] = [];
+  /** The 409s that count as delivered. */
+  readonly taken: Taken[] = [];
+  readonly #outcomes: Outcome[] = [];
   readonly #body: BulkBody;
   readonly #from: number;
   readonly #asked: Asked;
   #blamed = 0;
+  #pipelineFaults = 0;
 
   constructor(body: BulkBody, from: number, to: number, asked: Asked) {
     this.count = to - from;
@@ -93,9 +116,16 @@ class BulkItems implements Items {
     return this.count > 1 && this.#blamed === this.count;
   }
 
+  /** A pipeline that is missing for every record is no one record's fault. */
+  outcomeOf(i: number): Outcome {
+    const outcome = this.#outcomes[i]!;
+    const isSetup = this.count > 1 && this.#pipelineFaults === this.count && "detail" in outcome;
+    return isSetup ? { kind: "misconfigured", detail: outcome.detail } : outcome;
+  }
+
   takeUsual(chunk: Uint8Array, start: number): number {
-    const end = this.#body.endOfCreated(this.#from + this.outcomes.length, chunk, start);
-    if (end >= 0) this.outcomes.push(DELIVERED);
+    const end = this.#body.endOfCreated(this.#from + this.#outcomes.length, chunk, start);
+    if (end >= 0) this.#outcomes.push(DELIVERED);
     return end;
   }
 
@@ -103,8 +133,16 @@ class BulkItems implements Items {
     const item = Item.safeParse(value).data?.create;
     if (!item) return false;
     if (mayBeAnothersFault(item)) this.#blamed++;
-    const id = this.#body.idOf(this.#from + this.outcomes.length);
-    this.outcomes.push(outcomeOfItem(item, id, this.#asked));
+    if (isPipelineFault(item)) this.#pipelineFaults++;
+    const document = this.#from + this.#outcomes.length;
+    const id = this.#body.idOf(document);
+    const outcome = outcomeOfItem(item, id, this.#asked);
+    this.#outcomes.push(outcome);
+    if (isTaken(item) && outcome === DELIVERED) {
+      // A cluster may forbid naming an index in a body, so it is named only where that is needed.
+      const index = item.error?.index === this.#asked.index ? undefined : item.error?.index;
+      this.taken.push({ place: this.#body.placeOf(document), id, index: index ?? undefined });
+    }
     return true;
   }
 }

@@ -1,5 +1,5 @@
 /** OpenTelemetry's logs over HTTP, as JSON. Nothing there drops a repeat. */
-import { DELIVERED, type Outcome, type Request } from "../../../core/base/destination.ts";
+import type { Outcome, Request } from "../../../core/base/destination.ts";
 import { usageError } from "../../../core/base/errors.ts";
 import { KiB } from "../../../core/base/limits.ts";
 import { decode, NEWLINE } from "../../../core/base/text.ts";
@@ -115,11 +115,12 @@ function outcomeOf(reply: Reply, request: Request, judge: Judge): Outcome {
       ? { kind: "unavailable", detail: judge.detailOf(reply) }
       : usual;
   }
+  if (answer?.error) return judge.outcomeOfFailed(reply, request);
   const partial = answer?.partialSuccess ?? answer?.partial_success ?? null;
   if (answer && partial === null) return judge.outcomeOf(reply, request);
 
   const rejected = rejectedIn(partial);
-  if (rejected === 0) return DELIVERED;
+  if (rejected === 0) return judge.outcomeOf(reply, request);
   if (rejected === null || rejected > request.count) {
     return { kind: "unknown", detail: judge.detailOf(reply, "this is not how OTLP answers") };
   }

@@ -4,10 +4,12 @@ import type { SendingOptions } from "../../../core/delivery/options.ts";
 import type { Reply } from "./reply.ts";
 
 interface Common {
-  readonly traits: Pick<
-    Destination,
-    "defaultBatch" | "defaultBatchBytes" | "dropsRepeatsOf" | "carriesFiles"
-  >;
+  readonly traits:
+    & Pick<
+      Destination,
+      "defaultBatch" | "defaultBatchBytes" | "dropsRepeatsOf" | "carriesFiles"
+    >
+    & Partial<Pick<Destination, "label">>;
   /** POST by default. */
   readonly method?: "POST" | "PUT";
   /** What to hide in the server's words, besides logins. By default, the URL's path and query. */
@@ -44,12 +46,16 @@ export type BodyReader = (chunk: Uint8Array) => boolean;
 export interface Content {
   type: string;
   body: Uint8Array;
+  /** A path and query in place of the protocol's usual one. */
+  target?: string;
 }
 
 /** The rules that hold for any HTTP server. */
 export interface Judge {
   /** By the status, `--retry-on` and the like, and by whether a 2xx's JSON reports a failure. */
   outcomeOf(reply: Reply, request: Request): Outcome;
+  /** For a 2xx that reports a failure. */
+  outcomeOfFailed(reply: Reply, request: Request): Outcome;
   /** Whether `--retry-on`, `--reject-on` or `--stop-on` has the status, and so decides. */
   isListed(status: number): boolean;
   /** `HTTP 200 (note): the reply's text`, free of secrets. */

@@ -12,6 +12,8 @@ const NAMES: Record<Field, string[]> = {
 const FIELDS = new Map(
   (Object.keys(NAMES) as Field[]).flatMap((field) => NAMES[field].map((name) => [name, field])),
 );
+/** `{"log": {"level": …}}` counts as `log.level` does. */
+const PARENTS = new Set([...FIELDS.keys()].flatMap((name) => name.split(".").slice(0, -1)));
 
 /**
  * Each takes a value as it is written. A level that is a number has no reading: 30 is pino's info
@@ -36,7 +38,14 @@ const SEVERITIES = new Map(Object.entries({
 /** As members of a JSON object, each followed by a comma. Two that disagree give nothing. */
 export function fieldsOf(source: ValueWriter, members: readonly Member[]): string {
   const found: Partial<Record<Field, string | null>> = {};
-  for (const { name, start, end } of members) {
+  const all = [...members];
+  for (const { name, start } of members) {
+    if (!PARENTS.has(name)) continue;
+    for (const inner of source.membersAt(start) ?? []) {
+      all.push({ ...inner, name: `${name}.${inner.name}` });
+    }
+  }
+  for (const { name, start, end } of all) {
     const field = FIELDS.get(name);
     if (!field || end - start > LONGEST_VALUE) continue;
     const value = READERS[field](source.asciiAt(start, end));

@@ -1,8 +1,8 @@
 /** What one item of a `_bulk` reply says of its record. */
 import * as z from "zod/mini";
-import { DELIVERED, type Outcome } from "../../../core/base/destination.ts";
-import { KiB } from "../../../core/base/limits.ts";
-import { clip } from "../../../core/base/text.ts";
+import { DELIVERED, type Outcome } from "../../../../core/base/destination.ts";
+import { KiB } from "../../../../core/base/limits.ts";
+import { clip } from "../../../../core/base/text.ts";
 
 /** A request's 5,000 records may each have this much. */
 const MAX_WORDS_BYTES = KiB;
@@ -58,7 +58,7 @@ export function outcomeOfItem(item: Item, id: string, asked: Asked): Outcome {
   if (kind === "delivered" && _id === id) return DELIVERED;
 
   const words = causesOf(error).map(({ type, reason }) =>
-    `: ${type}${reason ? `: ${reason}` : ""}`
+    `: ${type}${reason ? `: ${reason.replace(/[.;\s]+$/, "")}` : ""}`
   );
   const detail = `HTTP ${status}${asked.redact(clip(words.join(""), MAX_WORDS_BYTES))}`;
   // A pipeline that makes up ids would store each retry anew.
@@ -82,14 +82,23 @@ export function mayBeAnothersFault({ error }: Item): boolean {
   return error?.type === "parse_exception";
 }
 
-function kindOf({ status, error }: Item, asked: Asked): Outcome["kind"] {
+export function isTaken({ error }: Item): boolean {
+  return error?.type === "version_conflict_engine_exception";
+}
+
+/** A pipeline that calls one that is missing, or itself. Which it calls may depend on the record. */
+export function isPipelineFault({ error }: Item): boolean {
+  const words = /^(Pipeline processor configured for non-existent|Cycle detected for) pipeline/;
+  return causesOf(error).some(({ reason }) => words.test(reason ?? ""));
+}
+
+function kindOf(item: Item, asked: Asked): Outcome["kind"] {
+  const { status, error } = item;
   // A 200 is a pipeline's `drop`, which is what its owner wants done with the record.
   if (!error) return status === 200 || status === 201 ? "delivered" : "unknown";
-  if (error.type === "version_conflict_engine_exception") {
-    return asked.acceptsDuplicate ? "delivered" : "conflict";
-  }
-  // A pipeline's `fail` has status 500.
-  if (error.type === "fail_processor_exception") return "rejected";
+  if (isTaken(item)) return asked.acceptsDuplicate ? "delivered" : "conflict";
+  // These have status 500, though they come before anything is written.
+  if (error.type === "fail_processor_exception" || isPipelineFault(item)) return "rejected";
   // Even "primary shard is not active" may follow a write to a primary that then died.
   if (status < 400 || status >= 500 || status === 408 || status === 409) return "unknown";
   // The block of a full disk has status 429.
