@@ -129,9 +129,10 @@ export class Producers {
     const live = this.disk.find(LIVE);
     if (!live || !this.#copy) return;
     const copied = decode(this.#copy.data);
-    const distinct = new Set(copied.split(/[\n\0]/).filter(Boolean));
-    if (distinct.size >= PROOF_LINES || !decode(live.data).startsWith(copied)) return;
-    for (const line of distinct) this.doubtful.add(line);
+    const lines = copied.split(/[\n\0]/).filter(Boolean);
+    const once = lines.filter((line) => lines.indexOf(line) === lines.lastIndexOf(line));
+    if (once.length >= PROOF_LINES || !decode(live.data).startsWith(copied)) return;
+    for (const line of lines) this.doubtful.add(line);
   }
 
   /** Adds the whole records that are in the spool now, and gives them. */

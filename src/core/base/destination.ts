@@ -69,7 +69,11 @@ export interface Request {
   readonly body: Uint8Array;
   /** How many records. */
   readonly count: number;
-  /** 1, plus the earlier attempts that may have arrived. It is the same for all its records. */
+  /**
+   * 1, plus the earlier attempts that may have arrived. It is the same for all its records.
+   * Under `dropsRepeatsOf: "records"` it is 1 for a known conflict, and if the last attempt went to
+   * another destination.
+   */
   readonly attempt: number;
   /**
    * When the first of those attempts began, or a little before, in milliseconds since the epoch.

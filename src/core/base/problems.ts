@@ -137,7 +137,7 @@ export function problem(
   cause: string,
   remedy: string = REMEDIES[reason],
 ): Problem {
-  return { path, reason, message: `${cause}. ${remedy}` };
+  return { path, reason, message: `${cause.replace(/[.;]$/, "")}. ${remedy}` };
 }
 
 /** A problem that stops the work in hand. A pass reports it; other calls let it through. */

@@ -36,7 +36,7 @@ export async function runHistory(seed, trace = () => {}) {
     seen.sent.push(...read.records.map(({ body }) => body));
     seen.parked.push(...read.badLines.map(({ body }) => body));
     for (const { path, reason } of read.problems) {
-      if (reason === "gap") seen.gaps.add(/[ab]\.log/.exec(path)?.[0] ?? path);
+      if (reason === "gap") seen.gaps.add(`${/([ab])\.(log|bak)/.exec(path)?.[1]}.log`);
       else assertEquals(["rewritten", "read_error"].includes(reason) || reason, true);
     }
     for (const log of logs) log.afterPass(seen);

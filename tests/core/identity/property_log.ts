@@ -47,7 +47,9 @@ export class Log {
     const [first] = entry?.hasGrown && this.world.node(this.name)?.inode === parseInt(entry.id)
       ? this.#lines()
       : [];
-    if (first && first !== this.heartbeat && entry.offset > 0) this.#watched.add(first);
+    if (first !== this.heartbeat && this.#read.has(first) && entry.offset > 0) {
+      this.#watched.add(first);
+    }
   }
 
   finish() {

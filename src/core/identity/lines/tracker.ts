@@ -93,7 +93,7 @@ export class Tracker {
    * stays, before the one that followed it, since an older copy may bring it back.
    */
   #merge(comparison: Comparison, offset: number): [count: number, parts: Iterable<Uint8Array>] {
-    const { old: { hashes: old }, fresh, counterparts, fates, boundary } = comparison;
+    const { old: { hashes: old }, fresh, counterparts, fates, anchored, boundary } = comparison;
     const lineCount = this.#plainLine;
     const counts = (line: number): boolean =>
       line < lineCount && (fates[line] === Fate.OLD || fresh.endOf(line) <= offset);
@@ -111,12 +111,21 @@ export class Tracker {
       while (from > 0 && !isPlaced[from - 1]) from--;
       for (; from < twin; from++) part.push(old.low(from), old.high(from));
     };
+    // What a half-copied file lacks stays at the end, though a heartbeat there has an earlier twin.
+    const tail = anchored > 0 ? counterparts[anchored - 1]! + 1 : old.count;
+    const addRemovedTail = (): void => {
+      if (anchored === 0) addRemovedBefore(old.count);
+      for (let at = tail; at < old.count; at++) {
+        if (!isPlaced[at]) part.push(old.low(at), old.high(at));
+      }
+    };
     /** Fills the part from this line on, and gives the next line. */
     const fill = (line: number): number => {
       for (part.count = 0; line <= lineCount && part.count < PART_LINES; line++) {
-        if (line === boundary) addRemovedBefore(old.count);
+        if (line === boundary) addRemovedTail();
         if (!counts(line)) continue;
-        if (counterparts[line] !== NONE) addRemovedBefore(counterparts[line]!);
+        const twin = counterparts[line]!;
+        if (twin !== NONE && twin < tail) addRemovedBefore(twin);
         part.push(fresh.hashes.low(line), fresh.hashes.high(line));
       }
       return line;

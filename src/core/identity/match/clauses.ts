@@ -83,13 +83,19 @@ export function startingWithAll({ hasPrint, lines, entry }: Link): boolean {
 }
 
 /** A log that was short, and has since gone, may be the start of a later one. */
-export function notOutweighed({ seen, lines, entry }: Link, board: Board): boolean {
-  const weighsMore = (other: Link): boolean => {
-    if (!lines) return uniqueProof(other) && other.entry.retiredAt === undefined;
-    const lead = (other.lines?.shared ?? 0) - lines.shared;
-    return lead > 0 || lead === 0 && !!entry.isSuperseded && !other.entry.isSuperseded;
-  };
-  return !seen.links.some((other) => free(other, board) && weighsMore(other));
+export function notOutweighed(link: Link, board: Board): boolean {
+  return !link.seen.links.some((other) => free(other, board) && weighsMore(other, link));
+}
+
+function weighsMore(other: Link, { lines, entry }: Link): boolean {
+  if (other.hasPrint && other.entry.offset > entry.offset && !other.entry.isSuperseded) return true;
+  if (!other.lines) return false;
+  if (!lines) return uniqueProof(other) && !other.entry.retiredAt && !other.entry.isOvertaken;
+  // Heartbeats here and there weigh nothing.
+  const { shared, opening, sharesMost } = other.lines;
+  const lead = (uniqueProof(other) || sharesMost || other.lines.isOnlyStart ? shared : opening) -
+    lines.shared;
+  return lead > 0 || lead === 0 && !!entry.isSuperseded && !other.entry.isSuperseded;
 }
 
 /** One that has shrunk was truncated, though it starts as it did. */
@@ -188,7 +194,12 @@ export function unremembered(link: Link): boolean {
 // Copies and truncations.
 
 export function shortCopy({ seen, entry, lines }: Link, board: Board): boolean {
-  const wasTruncated = board.linksTo(entry).some(({ isSameId }) => isSameId);
+  const links = board.linksTo(entry);
+  // A log that was edited, or is being copied over, has not been truncated.
+  const isThere = (other: Link): boolean =>
+    named(other) && !!other.lines &&
+    (other.lines.shared > (lines?.shared ?? 0) || other.seen.isHalfWritten);
+  const wasTruncated = links.some(({ isSameId }) => isSameId) && !links.some(isThere);
   const isItsStart = entry.offset === 0 || lines?.isOnlyStart && lines.opening === lines.shared;
   return copyWithNoOriginal(seen) && entry.name === seen.wasCopy!.copyOf && wasTruncated &&
     isItsStart === true;
@@ -221,7 +232,7 @@ export function copiedAside(link: Link, { owners, verdicts }: Board): boolean {
     link.seen.file.stat.birthMs !== null;
 }
 
-export function perhapsTruncated({ seen }: Link): boolean {
+export function perhapsTruncated(seen: Seen): boolean {
   return seen.copies.some((copy) => truncationSince(copy, seen) === "perhaps");
 }
 

@@ -125,7 +125,7 @@ export const PREFERENCES: ((link: Link) => number | boolean)[] = [
   function hasNoTwinThatRead({ entry, seen }) {
     return entry.offset > 0 ||
       !seen.links.some((twin) =>
-        twin.entry.id === entry.id && twin.hasPrint && twin.entry.offset > 0
+        (twin.isSameId || twin.entry.id === entry.id) && twin.hasPrint && twin.entry.offset > 0
       );
   },
   // A start line that every log shares must not outweigh a whole file.

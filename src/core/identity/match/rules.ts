@@ -70,7 +70,7 @@ export const RULES: readonly Rule[] = [
   outside(byFile("it is none of ours", "ignored")),
 
   // A file under a known name, or of a known family.
-  byLink("its copy suggests a truncation since", "regrown", is.perhapsTruncated),
+  byFile("its copy suggests a truncation since", "regrown", is.perhapsTruncated),
   byLink("the route takes each rewrite for a new log", "new", is.exportedAgain),
   byLink("the old log may be in a file that cannot be read", "waiting", is.free, is.perhapsHidden),
   byLink(

@@ -38,13 +38,16 @@ export function nextEntry(
     case "rewritten": {
       const entry = continued(examiner, link!);
       const { print } = examiner.sight(file);
-      const borrowed = [...alsoProven(link!), ...entry.borrowed ?? []];
+      const others = alsoProven(link!);
+      const logs = others.length === 0
+        ? {}
+        : { borrowed: inFileOrder([...others, link!]), lines: NO_LINES };
       const doubtBefore = entry.offset < (entry.doubtBefore ?? 0) ? size : undefined;
       const reset = { offset: 0, print, skipping: undefined, refused: undefined, doubtBefore };
-      return { ...entry, ...reset, borrowed, compare: "rewritten" };
+      return { ...entry, ...reset, ...logs, compare: "rewritten" };
     }
     case "forked": {
-      const borrowed = [...alsoProven(link!), ...logsOf(link!.entry)];
+      const borrowed = inFileOrder([...alsoProven(link!), link!]);
       return { ...fresh(), borrowed, compare: "rewritten" };
     }
     case "in_doubt":
@@ -52,7 +55,7 @@ export function nextEntry(
     case "regrown": {
       const copies = seen.copies.filter((copy) => truncationSince(copy, seen) === "perhaps");
       const entry = { ...fresh(), doubtBefore: Math.max(...copies.map((copy) => copy.size)) };
-      return link!.lines?.shared ? { ...entry, ...inDoubt() } : entry;
+      return allShared(seen).length > 0 ? { ...entry, ...inDoubt() } : entry;
     }
     case "copy":
       return seen.wasCopy ? asNoted(seen, seen.wasCopy) : {
@@ -111,7 +114,7 @@ function continued(examiner: Examiner, link: Link): CursorEntry {
  * The other logs that the file has lines of: `cat a.log.1 a.log > t; mv t a.log` joins two, and an
  * older copy may go back past one that was taken for new.
  */
-function alsoProven(chosen: Link): ReturnType<typeof logsOf> {
+function alsoProven(chosen: Link): Link[] {
   const isInFile = (link: Link): boolean =>
     sameFamily(link) &&
     (link.entry.isSuperseded || named(link) || chosen.isAppended && link.isSameId
@@ -119,8 +122,13 @@ function alsoProven(chosen: Link): ReturnType<typeof logsOf> {
       : uniqueProof(link));
   const hasOthers = chosen.lines!.firstNewLineAt < chosen.seen.size;
   return chosen.seen.links.filter((link) => hasOthers && link !== chosen && isInFile(link))
-    .filter(({ lines }) => lines!.firstNewLineAt !== chosen.lines!.firstNewLineAt)
-    .flatMap(({ entry }) => logsOf(entry));
+    .filter(({ lines }) => lines!.firstNewLineAt !== chosen.lines!.firstNewLineAt);
+}
+
+function inFileOrder(links: Link[]): ReturnType<typeof logsOf> {
+  return links.sort((a, b) => a.lines!.appendedAt - b.lines!.appendedAt).flatMap(({ entry }) =>
+    logsOf(entry)
+  );
 }
 
 /** Of two logs of one name that share the same lines with it, the later has taken over the earlier's. */

@@ -87,6 +87,7 @@ function asKept(
   if (!isShorter && !isLonger && !hasSuccessor && !hasNewHistory) return entry;
   return {
     ...entry,
+    ...own && own.file.name === entry.home && { name: entry.home, home: undefined },
     size: link?.hasPrint ? Math.max(entry.size, link.seen.size) : entry.size,
     hasShrunk: entry.hasShrunk || isShorter || undefined,
     hasGrown: entry.hasGrown || isLonger || hasNewHistory || undefined,
