@@ -65,7 +65,7 @@ const ROUTE: Rules<RouteOptions> = {
 const SENDING = under<Rules<SendingOptions>>("Sending", {
   batch: { type: "count", positive: true, help: "Records a request (1; many for a store, a file or stdout)" },
   batchBytes: { type: "size", positive: true, help: "Bytes a request, unless one record is longer" },
-  concurrency: { type: "count", positive: true, max: MAX_CONCURRENCY, help: "Requests at once (1, which keeps the order)" },
+  concurrency: { type: "count", positive: true, max: MAX_CONCURRENCY, help: "Requests at once (1, which keeps the order; 2 for OpenSearch and S3)" },
   idempotent: { type: "flag", help: "Repeats of a key are safe: retry what may have arrived" },
   atLeastOnce: { type: "flag", help: "A repeat is better than a parked record: retry unknowns for ever" },
   rate: { type: "rate", positive: true, help: "Records a second, kept across passes; delays, never drops" },

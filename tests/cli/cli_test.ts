@@ -116,6 +116,17 @@ scenario("--dry-run counts, and neither sends nor writes", async (box) => {
   assertEquals(box.snapshot(), before);
 });
 
+scenario("--dry-run counts what a killed drain had in flight", async (box) => {
+  box.write("a.jsonl", lines(0, 3));
+  const command = ["--", "sh", "-c", "cat >/dev/null; kill -9 $PPID"];
+  await box.run("drain", ...command);
+  const counts = async (...flags) => {
+    const { wouldSend, wouldPark } = await box.json("drain", "--dry-run", ...flags, ...command);
+    return [wouldSend, wouldPark];
+  };
+  assertEquals([await counts(), await counts("--idempotent")], [[2, 1], [3, 0]]);
+});
+
 scenario("with --to -, records go to stdout and the report to stderr", async (box) => {
   box.write("a.jsonl", lines(0, 3));
   const { stdout, stderr } = await box.run("drain", "--to", "-", "--json");

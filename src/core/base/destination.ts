@@ -135,6 +135,8 @@ export interface Destination {
   readonly label: string;
   /** Records in a request when `batch` is not given; 1 by default. */
   readonly defaultBatch?: number;
+  /** Requests at once when `concurrency` is not given; 1 by default, which keeps the order. */
+  readonly defaultConcurrency?: number;
   /** Bytes in a request when `batchBytes` is not given; no limit by default. */
   readonly defaultBatchBytes?: number;
   /**

@@ -1,10 +1,10 @@
 /** How a drain sends. */
 export interface SendingOptions {
-  /** Records in a request: 1 by default, and a whole batch for a file or stdout. */
+  /** Records in a request: 1 by default, and many for a store, a file or stdout. */
   batch?: number | undefined;
   /** Bytes in a request, unless one record is longer. */
   batchBytes?: number | undefined;
-  /** Requests at once. The default, 1, keeps the order. */
+  /** Requests at once. The default, 1, keeps the order; for OpenSearch and S3 it is 2. */
   concurrency?: number | undefined;
   /** The destination drops repeats of a key, so a request that may have arrived is sent again. */
   idempotent?: boolean | undefined;

@@ -29,7 +29,7 @@ export class Sending {
     this.options = destination.dropsRepeatsOf ? { ...options, idempotent: true } : options;
     this.pace = new Pace(seams.clock, options);
     this.policy = new OutcomePolicy(seams.clock, destination, this.options, this.pace);
-    this.lanes = this.windowRequests = options.concurrency ?? 1;
+    this.lanes = this.windowRequests = options.concurrency ?? destination.defaultConcurrency ?? 1;
     if (destination.position && this.lanes > 1) {
       throw usageError("A file is written one request at a time. Drop --concurrency.");
     }

@@ -15,7 +15,8 @@ import { bucketUrl, domainOf, escapedName, objectName, parseAddress } from "./ad
 import { outcomeOf } from "./replies.ts";
 
 const DEFAULT_BATCH = 65_536;
-const DEFAULT_BATCH_BYTES = 4 * MiB;
+/** A little over half of one read, so that its last few records do not make a third object. */
+const DEFAULT_BATCH_BYTES = 4.25 * MiB;
 
 /** What is used of aws4, which has no types. Given keys, it does not read the environment. */
 interface Aws4 {
@@ -54,6 +55,8 @@ function s3Destination(to: string, options: SharedOptions & HttpOptions): Destin
       dropsRepeatsOf: "requests",
       defaultBatch: DEFAULT_BATCH,
       defaultBatchBytes: DEFAULT_BATCH_BYTES,
+      // Objects are ordered by their names, so one is hashed while the store takes another.
+      defaultConcurrency: 2,
     },
     method: "PUT",
     secrets: [keys.accessKeyId, keys.secretAccessKey, keys.sessionToken ?? ""],

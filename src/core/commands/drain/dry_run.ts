@@ -1,4 +1,5 @@
 import { Binding } from "../../delivery/binding.ts";
+import { repeatsAreSafe } from "../../delivery/options.ts";
 import type { Sending } from "../../delivery/sending.ts";
 import type { Feed } from "../../protocol/take_in.ts";
 import type { PassReport, Tally } from "../../protocol/tally.ts";
@@ -19,8 +20,11 @@ export async function dryRun(
     await Binding.check(locked, sending, retarget);
     return readOpenBatches(route).filter(({ marks }) => !marks.ledger.isFinished);
   }) ?? [];
-  const waiting = open.reduce((sum, { marks }) => sum + marks.ledger.countOf("waiting"), 0);
-  counts.wouldSend = Math.min(waiting, pace.recordsLeft);
+  const countOf = (state: "waiting" | "sending"): number =>
+    open.reduce((sum, { marks }) => sum + marks.ledger.countOf(state), 0);
+  // What is in flight counts as a kill would leave it.
+  counts[repeatsAreSafe(sending.options) ? "wouldSend" : "wouldPark"] = countOf("sending");
+  counts.wouldSend = Math.min(counts.wouldSend + countOf("waiting"), pace.recordsLeft);
   await feed.look(progress);
   while (feed.hasMore && counts.wouldSend < pace.recordsLeft && !pace.isOver) {
     const read = await feed.read(pace.recordsLeft - counts.wouldSend, open, "look");

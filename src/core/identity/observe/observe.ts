@@ -137,7 +137,8 @@ async function noteWritersAndVariety(
     }
     if (isPart && file.role !== "live" || originals.length > 0 && !seen.isDistinct) {
       // Its writer may have finished since it was measured.
-      seen.isOpen = writers.isWriting(file.stat) || await examiner.print(file, size + 1) !== null;
+      seen.isOpen = writers.isWriting(file.stat) ||
+        Boolean((await examiner.bytesAt(file, size, 1))?.[0]);
     }
   }
 }

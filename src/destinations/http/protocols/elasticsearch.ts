@@ -44,6 +44,8 @@ export function elasticsearch(
       dropsRepeatsOf: "records",
       defaultBatch: DEFAULT_BATCH,
       defaultBatchBytes: DEFAULT_BATCH_BYTES,
+      // An index keeps no order, and with one request a node uses one core for each shard.
+      defaultConcurrency: 2,
     },
     secrets,
     targetOf: () => target,

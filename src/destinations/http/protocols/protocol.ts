@@ -7,7 +7,11 @@ interface Common {
   readonly traits:
     & Pick<
       Destination,
-      "defaultBatch" | "defaultBatchBytes" | "dropsRepeatsOf" | "carriesFiles"
+      | "defaultBatch"
+      | "defaultBatchBytes"
+      | "defaultConcurrency"
+      | "dropsRepeatsOf"
+      | "carriesFiles"
     >
     & Partial<Pick<Destination, "label">>;
   /** POST by default. */
