@@ -181,6 +181,9 @@ export class Planner {
     const { notes, lines: { starts } } = this.#batch;
     const { policy, destination: { dropsRepeatsOf, position } } = this.#sending;
     if (hasFiles(notes[from])) return from + 1;
+    const last = Math.min(end, from + most);
+    const areAlike = from >= ledger.unmarkedFrom && notes.length === 0;
+    if (areAlike && starts[last]! - starts[from]! <= policy.maxRequestBytes) return last;
     const mayScatter = ledger.hasMixed && dropsRepeatsOf !== "requests" && !position;
     const scope = notes[from]?.scope;
     const { attempts, sinceMs, sentTo } = ledger.doubt(from);

@@ -64,6 +64,8 @@ export class Ledger {
   wasLent = false;
   /** Whether it was ever reserved for one that knows a repeat only as a whole request. */
   keepsWhole = false;
+  /** No mark has been about this record or any later one, so those can be treated all alike. */
+  unmarkedFrom = 0;
 
   readonly #states: Uint8Array;
   readonly #counts = [0, 0, 0, 0];
@@ -152,6 +154,8 @@ export class Ledger {
 
   apply(mark: Mark): void {
     const { from, to } = mark;
+    const isUnmarked = from >= this.unmarkedFrom;
+    if (to > this.unmarkedFrom) this.unmarkedFrom = to;
     this.phase = "open";
     switch (mark.kind) {
       case "sending":
@@ -178,7 +182,7 @@ export class Ledger {
         this.commands.set(from, mark.facts);
         return;
       case "reserve":
-        return this.#reserve(mark);
+        return this.#reserve(mark, isUnmarked);
       case "close":
         this.phase = "closed";
         this.reservations = [];
@@ -262,22 +266,22 @@ export class Ledger {
     return this.reservations.findLast(({ from, to }) => from <= index && index < to)?.facts;
   }
 
-  #reserve(mark: MarkOf<"reserve">): void {
+  #reserve(mark: MarkOf<"reserve">, isUnmarked: boolean): void {
     this.reservations.push(mark);
     this.wasLent ||= mark.facts.atMs !== undefined;
     this.keepsWhole ||= mark.facts.keepsWhole === true;
-    for (let at = mark.from; at < mark.to; at++) {
-      if (!this.isFinal(at)) this.#setRequest(at, at + 1);
-    }
+    let alone = mark.from;
+    const reserveAloneUpTo = (end: number): void => {
+      for (; alone < end; alone++) if (!this.isFinal(alone)) this.#setRequest(alone, alone + 1);
+    };
     for (const [from, to] of mark.facts.requests) {
-      let isScattered = false;
-      for (let at = from; at < to; at++) {
-        if (this.isFinal(at)) isScattered = true;
-        else this.#requestEnds[at] = 0;
-      }
-      this.#requestEnds[from] = to;
-      if (isScattered) this.#scattered.set(from, this.unsettled({ from, to }));
+      reserveAloneUpTo(from);
+      const members = isUnmarked ? null : this.unsettled({ from, to });
+      for (const at of members ?? []) this.#setRequest(at, 0);
+      this.#requestEnds[from] = alone = to;
+      if (members && members.length < to - from) this.#scattered.set(from, members);
     }
+    reserveAloneUpTo(mark.to);
   }
 
   #setRequest(from: number, end: number): void {
@@ -286,11 +290,17 @@ export class Ledger {
   }
 
   #set(from: number, to: number, state: number): void {
-    for (let at = from; at < to; at++) {
-      if (this.isFinal(at)) continue;
-      this.#counts[this.#states[at]!]!--;
-      this.#counts[state]!++;
-      this.#states[at] = state;
+    const states = this.#states;
+    for (let at = from; at < to;) {
+      // A run of records that are in one state.
+      const start = at;
+      const was = states[at]!;
+      do at++; while (at < to && states[at] === was);
+      if (was >= DELIVERED) continue;
+      this.#counts[was]! -= at - start;
+      this.#counts[state]! += at - start;
+      if (at === start + 1) states[start] = state;
+      else states.fill(state, start, at);
     }
     if (this.commands.size > 0) this.commands.delete(from);
   }
