@@ -11,7 +11,8 @@ import { lines, ROOT, scenario } from "./support/sandbox.ts";
 const FOLDERS = `
   core/base core/base/json core/claim core/files
   core/identity core/identity/lines core/identity/match core/identity/observe core/identity/survey
-  core/records core/store/route core/store/batches core/store/receipts core/store
+  core/records/inputs core/records/stages core/records
+  core/store/route core/store/batches core/store/receipts core/store
   core/attach core/delivery core/protocol
   core/commands/common core/commands/drain core/commands/read core/commands/recover
   core/commands/inspect core/commands/resolve core/commands core

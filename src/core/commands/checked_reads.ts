@@ -3,6 +3,7 @@ import type { Seams } from "../base/seams.ts";
 import type { FileOptions } from "../files/spool.ts";
 import type { Cursor } from "../identity/cursor.ts";
 import type { RecordOptions } from "../records/admission.ts";
+import { INPUTS } from "../records/inputs/options.ts";
 import * as spool from "../records/read_spool.ts";
 import {
   checkArgument,
@@ -49,6 +50,11 @@ export const FILE_RULES = under<Rules<FileOptions>>("Which files are read", {
 
 // deno-fmt-ignore
 export const RECORD_RULES = under<Rules<Omit<RecordOptions, "attachField" | "check">>>("Each record", {
+  input: { type: INPUTS, help: "What the files hold (jsonl)" },
+  multiline: { type: "text", value: "REGEX", help: "Lines that match continue the record before them" },
+  where: { type: "text", repeats: true, value: "'FIELD OP VALUE'", help: "Skip other records. OP is =, !=, <, <=, >, >= or ~" },
+  add: { type: "text", repeats: true, value: "FIELD=VALUE", help: "Add a field. VALUE may hold {hostname}, {file}, {key} and {time}" },
+  keepKeys: { type: "field", repeats: true, name: "keep-key", help: "Remove every field but these" },
   idField: { type: "field", help: "Take keys from this field, and drop repeats" },
   schema: { type: SCHEMA, help: "Park records that do not fit this JSON Schema" },
   dropKeys: { type: "field", repeats: true, name: "drop-key", help: "Remove this key at any depth, in any letter case" },

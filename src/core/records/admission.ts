@@ -11,10 +11,11 @@ import { Names, parseLine, type Stored } from "../base/sealed.ts";
 import type { Hash } from "../base/seams.ts";
 import { decode } from "../base/text.ts";
 import { openEnvelope } from "./envelope.ts";
+import { type InputOptions, STORED_INPUT_OPTIONS } from "./inputs/options.ts";
 import { type Note, scopedKey } from "./record.ts";
 
 /** What is done with each record as it is read. */
-export interface RecordOptions {
+export interface RecordOptions extends InputOptions {
   /** A field, such as `meta.id`, whose value is the record's key. Repeats of it are dropped. */
   idField?: string | undefined;
   /** A field that holds the path, or the paths, of files to attach. */
@@ -24,6 +25,12 @@ export interface RecordOptions {
    * state file.
    */
   dropKeys?: readonly string[] | undefined;
+  /** The only fields to keep. */
+  keepKeys?: readonly string[] | undefined;
+  /** Conditions such as `level>=40`. A record that fails any of them is skipped. */
+  where?: readonly string[] | undefined;
+  /** Each as `FIELD=VALUE`, for records that lack that field. */
+  add?: readonly string[] | undefined;
   /** Records that do not fit it, as they were written, are parked. */
   schema?: Schema | undefined;
   /** In place of a schema: says what is wrong with a record as it was written, or gives null. */
@@ -35,9 +42,14 @@ export const STORED_RECORD_OPTIONS: Stored<Omit<RecordOptions, "schema" | "check
   idField: z.optional(z.string()),
   attachField: z.optional(z.string()),
   dropKeys: z.optional(Names),
+  keepKeys: z.optional(Names),
+  where: z.optional(Names),
+  add: z.optional(Names),
+  ...STORED_INPUT_OPTIONS,
 };
 
 type Admitted =
+  | "skip"
   /** `hasIdField` is null if the field was not looked for. */
   | { line: Uint8Array; note: Note | null; hasIdField: boolean | null }
   | { line: Uint8Array; note: Note | null; reason: "invalid" | "schema"; detail: string };
@@ -72,7 +84,10 @@ export class Admission {
   }
 
   /** The line that it gives is good until the next call. */
-  admit(written: Uint8Array, from: { isSendFile: boolean; scope: string | null }): Admitted {
+  admit(
+    written: Uint8Array,
+    from: { name: string; isSendFile: boolean; scope: string | null },
+  ): Admitted {
     const opened = from.isSendFile ? openEnvelope(this.#scanner, written) : { body: written };
     const body = opened?.body ?? written;
     const line = this.hidesBadLines ? this.#dropper.drop(body) : body;

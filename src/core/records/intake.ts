@@ -35,6 +35,8 @@ export interface Read {
   badLines: SetAside[];
   sources: Source[];
   nulBytes: number;
+  /** How many records `--where` left out. */
+  skipped: number;
   /** How many of its records got their key from the id field. */
   withIdField: number;
   /** How many were looked at for that field and had no id there. `send --id` is in neither. */
@@ -42,7 +44,15 @@ export interface Read {
 }
 
 function nothingRead(): Omit<Read, "lines" | "count"> {
-  return { notes: [], badLines: [], sources: [], nulBytes: 0, withIdField: 0, withoutIdField: 0 };
+  return {
+    notes: [],
+    badLines: [],
+    sources: [],
+    nulBytes: 0,
+    skipped: 0,
+    withIdField: 0,
+    withoutIdField: 0,
+  };
 }
 
 const IN_DOUBT = {
@@ -145,6 +155,10 @@ export class Intake implements LineSink {
       this.#buffer.add(bytes, start, end);
     } else {
       const admitted = this.#admission.admit(bytes.subarray(start, end), this.#from);
+      if (admitted === "skip") {
+        this.#read.skipped++;
+        return end < this.#budgetEnd;
+      }
       if ("reason" in admitted) {
         const { line, note, reason, detail } = admitted;
         this.#tracker.noteBad(bytes, start, end);
