@@ -22,6 +22,7 @@ export function passLines(report: PassReport, route?: string): string[] {
     `${plural(delivered, "record")} delivered`,
     ...parked > 0 ? [`${parked} parked`] : [],
     ...duplicates > 0 ? [`${duplicates} dropped as repeats`] : [],
+    ...report.skipped ? [`${report.skipped} skipped`] : [],
     ...retryInSeconds === undefined ? [] : [`next try in ${duration(retryInSeconds)}`],
   ];
   const isWorthSaying = problems.length > 0 || Deno.stderr.isTerminal();

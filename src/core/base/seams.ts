@@ -179,6 +179,8 @@ export interface Seams {
   random: Random;
   /** Digests. */
   hash: Hash;
+  /** The machine's name. Only `{hostname}` asks for it. */
+  hostname?(): string;
 }
 
 /** A connection. A write may be short, and a read gives null at the end. */

@@ -50,6 +50,8 @@ export interface Lease {
   records: ClaimedRecord[];
   /** Records parked on the way. */
   parked: number;
+  /** Records that `where` left out on the way; absent if there were none. */
+  skipped?: number;
   /** What a person should know. */
   problems: Problem[];
 }
@@ -74,6 +76,8 @@ export async function claim(seams: Seams, spool: string, options: ClaimSettings)
           lease = next && await lend(locked, tally, next, options);
           more = next !== null || feed.hasMore;
         });
+        // Others get the lock while a long stretch with no records in it is passed.
+        if (more && !lease) await seams.clock.sleep(20);
       }
       tally.report(feed.problems);
     } finally {
@@ -81,8 +85,15 @@ export async function claim(seams: Seams, spool: string, options: ClaimSettings)
     }
     await deleteFinished(tally, feed, {});
   });
-  const { parked, problems } = tally.conclude();
-  return { token: null, records: [], ...lease ?? {}, parked, problems };
+  const { parked, skipped, problems } = tally.conclude();
+  return {
+    token: null,
+    records: [],
+    ...lease ?? {},
+    parked,
+    ...skipped ? { skipped } : {},
+    problems,
+  };
 }
 
 /** Null if the records that came up all had to be parked. */

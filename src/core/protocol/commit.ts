@@ -14,7 +14,7 @@ export function commitBatch(
   route: LockedRoute,
   next: Omit<Progress, "places">,
   batch: Batch,
-  origin: Pick<Facts<"batch">, "sources" | "writtenAt">,
+  origin: Pick<Facts<"batch">, "sources" | "writtenAt" | "stages">,
   marks: readonly Mark[] = [],
 ): OpenBatch {
   const { files } = route.seams;

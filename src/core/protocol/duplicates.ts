@@ -34,18 +34,26 @@ const RETURN = {
 /** A batch that has no receipts yet. */
 type Open = Pick<NumberedBatch, "number" | "notes" | "lines" | "setAside">;
 
+export interface Sifted {
+  read: Read;
+  duplicates: number;
+  /** The file of each record that this has set aside. */
+  files: ReadonlyMap<object, string>;
+}
+
 export function withoutDuplicates(
   hash: Hash,
   read: Read,
   receipts: Receipts | null,
   open: readonly Open[],
-): { read: Read; duplicates: number } {
+): Sifted {
   // Lines in doubt come first: if one has arrived, the record that repeats its id must not go.
   const doubted = idTakers(read.badLines);
   const seenDoubted = doubted.notes.length > 0 ? seenBefore(hash, doubted, receipts, open) : null;
   const before = [...open, { ...doubted, setAside: [], number: Infinity }];
   const seen = seenBefore(hash, read, receipts, before);
-  if (seen.size === 0 && !seenDoubted?.size) return { read, duplicates: 0 };
+  const files = new Map<SetAside, string>();
+  if (seen.size === 0 && !seenDoubted?.size) return { read, duplicates: 0, files };
 
   const parkedAs = (as: Seen, line: Omit<SetAside, "reason" | "detail">): SetAside[] =>
     as === "repeat" ? [] : [{ ...line, ...as === "conflict" ? CONFLICT : RETURN }];
@@ -54,15 +62,19 @@ export function withoutDuplicates(
     const as = takesId(line) && seenDoubted?.get(taker++);
     return as ? parkedAs(as, line) : line;
   });
+  let source = 0;
   for (const [index, as] of seen) {
     if (as === "repeat") continue;
     badLines.push(
       ...parkedAs(as, { ...read.notes[index], ...keepBytes(lineAt(read.lines, index)) }),
     );
+    while ((read.sources[source + 1]?.first ?? Infinity) <= index) source++;
+    files.set(badLines.at(-1)!, read.sources[source]!.file);
   }
   return {
     read: { ...without(read, seen), badLines },
     duplicates: seen.size + read.badLines.length - badLines.length,
+    files,
   };
 }
 
@@ -76,7 +88,7 @@ export function seenBefore(
   // The ids of the open batches and then the new ones are numbered as one list.
   const earlier = open.flatMap((batch) => [{ ...batch, ...idTakers(batch.setAside) }, batch]);
   const parts = [...earlier, { ...records, number: Infinity }]
-    .map(({ notes, lines, number }) => ({ lines, number, ...idsOf(hash, notes) }));
+    .map(({ notes, lines, number }) => ({ notes, lines, number, ...idsOf(hash, notes) }));
   const names = concat(parts.map((part) => part.names));
   const places = sortedPlaces(names);
   const firsts = firstOfEach(names, places);
@@ -87,8 +99,8 @@ export function seenBefore(
     return [parts[part]!, parts[part]!.indexes[rest]!];
   };
   const hashOf = (id: number): string => {
-    const [{ lines }, index] = locate(id);
-    return bodyHash(hash, lineAt(lines, index));
+    const [{ notes, lines }, index] = locate(id);
+    return notes[index]?.sum ?? bodyHash(hash, lineAt(lines, index));
   };
 
   // If batch 5 discarded an id, open batch 3 may still have it. Its first use after 5 is no repeat.

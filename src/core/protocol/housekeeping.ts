@@ -14,9 +14,9 @@ import { stampOf } from "../identity/observe/examiner.ts";
 import type { TrackedFile } from "../identity/survey/survey.ts";
 import { entryKey, finishedBy } from "../store/finished.ts";
 import { restoredProblems } from "../store/route/restored.ts";
-import { type LockedRoute, type Route, routesOf } from "../store/route/route.ts";
+import { type LockedRoute, type Route, routesOf, unmetNeeds } from "../store/route/route.ts";
 import { spoolOf } from "../store/route_spool.ts";
-import { includeFlags } from "./reading.ts";
+import { includeFlags, unmetProblems } from "./reading.ts";
 import type { Feed } from "./take_in.ts";
 import type { Tally } from "./tally.ts";
 
@@ -94,7 +94,12 @@ function blockedBy(route: Route, files: readonly TrackedFile[], seconds: number)
   const cause = `Route ${route.name} has not finished ${
     plural(old.length, "file")
   } that could otherwise go`;
-  const { reading: { include = [] }, otherIncludes = [] } = route.readSettings();
+  const settings = route.readSettings();
+  if (old.length > 0 && unmetNeeds(settings).length > 0) {
+    const { message } = unmetProblems(route, unmetNeeds(settings))[0]!;
+    return [problem(route.path, "not_deleted", cause, message)];
+  }
+  const { reading: { include = [] }, otherIncludes = [] } = settings;
   const usual = Patterns.forDirectory(include);
   const passedOver = old.map(({ file }) => file.name).filter((name) => !usual.placePath(name));
   const other = otherIncludes.find((each) => {

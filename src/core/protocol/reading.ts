@@ -1,15 +1,18 @@
 /** A route remembers how it reads: a pass by hand that lacks cron's `--drop-key` would leak. */
-import { usageError } from "../base/errors.ts";
-import { dropsField } from "../base/json/dropper.ts";
-import { type Problem, problem } from "../base/problems.ts";
+import type { SpoolboxError } from "../base/errors.ts";
+import { type Problem, problem, REMEDIES } from "../base/problems.ts";
 import { Patterns } from "../files/names.ts";
+import { needOf, parseCondition } from "../records/stages/condition.ts";
+import type { Needs } from "../records/stages/where.ts";
 import {
   type LockedRoute,
   type Reading,
   readingOf,
   type Route,
   type Settings,
+  unmetNeeds,
 } from "../store/route/route.ts";
+import { type Change, changesOf, refusalOf, withForgotten } from "./reading_changes.ts";
 
 type Given = Reading & { retarget?: boolean | undefined };
 
@@ -21,23 +24,7 @@ interface Done {
   /** How many of its records were with the id field, and without. */
   with: number;
   without: number;
-}
-
-/** The stored options that a pass lacks, so that it would leak a key or send the repeats of an id. */
-function leftOut(last: Settings, given: Given): { does: string; flag: string }[] {
-  const { dropKeys = [], idField } = last.reading;
-  const left = dropKeys.filter((key) => !given.dropKeys?.some((k) => dropsField(k, key)))
-    .map((key) => ({ does: `dropping ${key}`, flag: `--drop-key ${key}` }));
-  if (forgetsIdField(last, given)) {
-    left.push({ does: `taking its ids from ${idField}`, flag: `--id-field ${idField}` });
-  }
-  return left;
-}
-
-function forgetsIdField({ reading: { idField }, idFieldIs }: Settings, given: Given): boolean {
-  // A field that no record has had is most likely a slip, and may be mended freely.
-  const isMend = idFieldIs !== undefined && given.idField !== undefined;
-  return idField !== undefined && given.idField !== idField && !isMend;
+  needs: Needs;
 }
 
 type Include = Reading["include"];
@@ -65,25 +52,47 @@ export function includeFlags(include: readonly string[]): string {
   return include.map((pattern) => `--include '${pattern}'`).join(" ") || "the default patterns";
 }
 
+function changesFor(route: Route, last: Settings, given: Given): Change[] {
+  const { batch, skipped } = route.readProgress();
+  return changesOf(last, given, batch > 0 || skipped !== undefined);
+}
+
+/** An option that is only left out does no harm until something is read. */
+function refusalFor(
+  route: Route,
+  changes: readonly Change[],
+  { retarget }: Given,
+  moves: boolean,
+): SpoolboxError | null {
+  const refused = !retarget && changes.find(({ isDeliberate }) => moves || isDeliberate);
+  return refused ? refusalOf(route.name, refused) : null;
+}
+
+/** Throws as `keepReading` would. */
+export function checkReading(route: Route, given: Given, moves: boolean): void {
+  const refusal = refusalFor(route, changesFor(route, route.readSettings(), given), given, moves);
+  if (refusal) throw refusal;
+}
+
 /** An idle pass stores the options that it adds, and keeps those that it forgets. */
 export function keepReading(route: LockedRoute, given: Given, done: Done): Problem[] {
   const last = route.readSettings();
-  const left = leftOut(last, given);
-  const forgotten = given.retarget ? undefined : left[0];
-  if (forgotten && done.moves) {
+  const left = changesFor(route, last, given);
+  const refusal = refusalFor(route, left, given, done.moves);
+  if (refusal) {
     askToRead(route, given.include);
-    const { does, flag } = forgotten;
-    throw usageError(`Route ${route.name} has been ${does}. Pass ${flag}, or --retarget to stop.`);
+    throw refusal;
   }
-  const { idField, attachField, dropKeys } = forgotten ? withForgotten(last, given) : given;
+  const ofRecords = withForgotten(last, given, given.retarget ? [] : left);
   const lacksInclude = !done.hasRead && !given.include?.length && !given.retarget;
   const { include } = lacksInclude ? last.reading : given;
   const onRewrite = given.onRewrite ?? last.reading.onRewrite;
   const rest = done.moves ? given : last.reading;
-  const reading = readingOf({ ...rest, include, onRewrite, idField, attachField, dropKeys });
+  const reading = readingOf({ ...rest, include, onRewrite, ...ofRecords });
   const next = withReading(last, reading, given.include);
   if (next.idFieldIs && done.without > 0) next.idFieldIs = "missing";
   if (done.with > 0) next.idFieldIs = undefined;
+  next.whereNeeds = withNeeds(next, done.needs);
   route.updateSettings(given.retarget ? { ...next, otherIncludes: undefined } : next);
   if (!given.retarget) return [];
   const narrowed = (next.otherIncludes ?? [])
@@ -97,14 +106,16 @@ export function keepReading(route: LockedRoute, given: Given, done: Done): Probl
   );
 }
 
-function withForgotten(last: Settings, given: Given): Reading {
-  const { reading } = last;
-  const keys = new Set([...reading.dropKeys ?? [], ...given.dropKeys ?? []]);
-  return {
-    idField: forgetsIdField(last, given) ? reading.idField : given.idField,
-    attachField: given.attachField ?? reading.attachField,
-    dropKeys: keys.size > 0 ? [...keys] : reading.dropKeys,
-  };
+/** It forgets the needs of conditions that the route no longer has. */
+function withNeeds({ reading, whereNeeds = [] }: Settings, seen: Needs): Settings["whereNeeds"] {
+  const needs = new Set(reading.where?.map((text) => needOf(parseCondition(text))));
+  const known = [...needs].flatMap((need) => {
+    const isMet = whereNeeds.find((each) => each.need === need)?.isMet;
+    return isMet === undefined && !seen.has(need)
+      ? []
+      : { need, isMet: isMet === true || seen.get(need) === true };
+  });
+  return known.length > 0 ? known : undefined;
 }
 
 /** The settings of a route that now reads in this way. */
@@ -115,7 +126,20 @@ export function withReading(last: Settings, reading: Reading, ...asked: Include[
   return { ...last, reading, idFieldIs, otherIncludes: besides(include, last, ...asked) };
 }
 
-export function noFieldProblems(
+export function noFieldProblems(route: Route): Problem[] {
+  const settings = route.readSettings();
+  return [...noIdProblems(route, settings), ...unmetProblems(route, unmetNeeds(settings))];
+}
+
+export function unmetProblems(route: Route, needs: readonly string[]): Problem[] {
+  const remedy = `${REMEDIES.no_field} To read again what a slip has skipped, remove the route ` +
+    `with \`spoolbox route SPOOL ${route.name} --remove\`.`;
+  return needs.map((need) =>
+    problem(route.path, "no_field", `No record has had ${need}, so no file is deleted`, remedy)
+  );
+}
+
+export function noIdProblems(
   route: Route,
   { idFieldIs, reading }: Settings = route.readSettings(),
 ): Problem[] {

@@ -71,7 +71,7 @@ export async function recoverRoute(
       const open = { number, marks };
       const isOpen = marks.ledger.phase === "open";
       const first = isOpen ? [...await decideDoubts(tally, open, options), CLOSE] : [];
-      const dropped = withoutKeys(route, open, dropKeys);
+      const dropped = withoutKeys(route, open, dropKeys, options);
       if (dropped || isOpen || owesWork(marks)) {
         settleDropped(route, tally, open, first, dropped);
         marks = marks.ledger.isFinished ? null : readMarks(route, number);

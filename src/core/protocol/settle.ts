@@ -3,7 +3,7 @@ import { assert } from "../base/errors.ts";
 import { syncPath } from "../base/io.ts";
 import { lineAt } from "../base/lines_buffer.ts";
 import { doubtsOf, keepBytes } from "../records/record.ts";
-import { type Batch, countOf, keyOf, type NumberedBatch } from "../store/batches/batch.ts";
+import { addedIn, type Batch, countOf, keyOf, type NumberedBatch } from "../store/batches/batch.ts";
 import type { Ledger } from "../store/batches/ledger.ts";
 import { CLOSE, EXPORTED, type Mark } from "../store/batches/marks.ts";
 import { MarksWriter } from "../store/batches/marks_file.ts";
@@ -100,6 +100,7 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
   if (setAside.length + ledger.unexported.length === 0) return [];
   const parkedAt = Math.floor(clock.nowMs() / 1000);
   const mixed = mixedKeys(hash, batch, ledger);
+  const addedTo = addedIn(batch);
   const parked: Parked[] = setAside.map((line, entry) => (
     {
       entry,
@@ -132,6 +133,7 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
         request,
         origin,
         mixedIn: mixed.get(index),
+        added: addedTo(index),
         doubts,
         sentTo: sentTo ?? ledger.doubt(index).sentTo,
         isLoose: doubts > 0 ? isLoose : undefined,

@@ -7,9 +7,8 @@ import type { KnownSpool } from "../identity/lines/memory.ts";
 import { type Gap, gapProblems } from "../identity/survey/gaps.ts";
 import { type Survey, surveySpool, type TrackedFile } from "../identity/survey/survey.ts";
 import type { RecordOptions } from "../records/admission.ts";
-import type { Read } from "../records/intake.ts";
 import { type Purpose, SpoolReader } from "../records/reader.ts";
-import { newBatchId, NO_FACTS } from "../store/batches/batch.ts";
+import { type Batch, countOf, newBatchId } from "../store/batches/batch.ts";
 import { readMarks } from "../store/batches/marks_file.ts";
 import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
 import { checkMayCreate, createRoute, type From, startingProgress } from "../store/open.ts";
@@ -19,9 +18,11 @@ import { Receipts } from "../store/receipts/receipts.ts";
 import { checkNotRestored } from "../store/route/restored.ts";
 import type { LockedRoute, Progress, Route } from "../store/route/route.ts";
 import { spoolOf } from "../store/route_spool.ts";
+import { BatchMaker } from "./batch_of_read.ts";
 import { commitBatch } from "./commit.ts";
-import { withoutDuplicates } from "./duplicates.ts";
-import { keepReading, noFieldProblems } from "./reading.ts";
+import { type Sifted, withoutDuplicates } from "./duplicates.ts";
+import { checkReading, keepReading, noIdProblems, unmetProblems } from "./reading.ts";
+import { isRemembered } from "./reading_changes.ts";
 import { settleWith } from "./settle.ts";
 import type { Tally } from "./tally.ts";
 
@@ -29,7 +30,7 @@ import type { Tally } from "./tally.ts";
 export interface ReadingOptions extends FileOptions, RecordOptions {
   /** Where a new route starts. A second route must say; a route that exists ignores it. */
   from?: From | undefined;
-  /** Allow another destination or id field, or fewer dropped keys, than before. The cursor is kept. */
+  /** Allow another destination than before, or other options for its records. The cursor is kept. */
   retarget?: boolean | undefined;
 }
 
@@ -41,6 +42,7 @@ export class Feed {
   readonly #route: Route;
   readonly #options: ReadingOptions;
   readonly #yields: boolean;
+  readonly #maker: BatchMaker;
   #view: { progress: Progress; survey: Survey; reader: SpoolReader } | null = null;
   /** Where each file ended when the pass began. */
   #ends: Map<string, number> | null = null;
@@ -48,6 +50,8 @@ export class Feed {
   #isParkedFull = false;
   #hasRead = false;
   #idFields = { with: 0, without: 0 };
+  /** Skipped since the last commit. */
+  #skipped = 0;
 
   /** @param yields Whether the pass has a budget, and so may leave other files unread. */
   constructor(tally: Tally, options: ReadingOptions, yields: boolean) {
@@ -56,6 +60,7 @@ export class Feed {
     this.#options = options;
     this.#yields = yields;
     this.spool = spoolOf(tally.route, options);
+    this.#maker = new BatchMaker(this.spool, options);
   }
 
   get hasMore(): boolean {
@@ -76,9 +81,15 @@ export class Feed {
     const lacksIds = this.#idFields.with === 0 && this.#idFields.without > 0;
     return [
       ...reader.problems,
-      ...noMatchProblems(this.spool, survey, progress.batch),
-      ...lacksIds && this.#route.exists() ? noFieldProblems(this.#route) : [],
+      ...noMatchProblems(this.spool, survey, progress.batch + (progress.skipped ?? 0)),
+      ...lacksIds && this.#route.exists() ? noIdProblems(this.#route) : [],
+      ...unmetProblems(this.#route, this.#unmetNeeds()),
     ];
+  }
+
+  /** Throws if a pass that read as this one has would be refused. It writes nothing. */
+  checkReading(): void {
+    if (this.#route.exists()) checkReading(this.#route, this.#options, this.#hasRead);
   }
 
   /** The route's progress or, if it does not exist, what it would start with. */
@@ -103,8 +114,7 @@ export class Feed {
     await this.look(progress);
     if (existed) return "opened";
     const { tracked, refused } = this.#view!.survey;
-    const { from, idField, dropKeys = [] } = this.#options;
-    const isToBeKept = from !== undefined || idField !== undefined || dropKeys.length > 0;
+    const isToBeKept = this.#options.from !== undefined || isRemembered(this.#options);
     if (refused.length + tracked.length === 0 && !isToBeKept) return "absent";
     return await createRoute(this.#route, this.#options, progress) ? "created" : "opened";
   }
@@ -114,25 +124,37 @@ export class Feed {
     if (this.#view?.progress === progress) return;
     await this.close();
     const survey = await surveySpool(this.spool, progress.cursor);
-    const reader = new SpoolReader(this.spool, survey, progress.cursor.turn, this.#options);
+    const reader = new SpoolReader(this.spool, survey, progress.cursor.turn, this.#maker.options);
+    this.#skipped = 0;
     if (this.#ends) reader.endAt(this.#ends);
     else this.#ends = reader.ends();
     this.#view = { progress, survey, reader };
   }
 
   /** One read, with repeats removed. Nothing is committed. */
-  async read(maxRecords: number, open: readonly OpenBatch[], purpose: Purpose): Promise<Read> {
+  async #read(maxRecords: number, open: readonly OpenBatch[], purpose: Purpose): Promise<Sifted> {
     const route = this.#route;
+    this.#maker.options.sightings.skipped.length = 0;
     const read = await this.#view!.reader.read(maxRecords, purpose);
+    this.#skipped += read.skipped;
     this.#idFields.with += read.withIdField;
     this.#idFields.without += read.withoutIdField;
     this.#hasRead ||= read.sources.some(({ from, to }) => to > from);
-    if (!read.notes.some((note) => note?.isId) && !read.badLines.some(takesId)) return read;
+    if (!read.notes.some((note) => note?.isId) && !read.badLines.some(takesId)) {
+      return { read, duplicates: 0, files: new Map() };
+    }
     const receipts = route.exists() ? new Receipts(route) : null;
     const batches = open.map((batch) => contentOf(route, batch));
     const sifted = withoutDuplicates(route.seams.hash, read, receipts, batches);
     this.#tally.duplicates += sifted.duplicates;
-    return sifted.read;
+    return sifted;
+  }
+
+  /** The batch that the next read would make. Nothing is committed. */
+  async preview(maxRecords: number, open: readonly OpenBatch[]): Promise<Batch> {
+    const sifted = await this.#read(maxRecords, open, "look");
+    this.#tally.skipped += sifted.read.skipped;
+    return this.#maker.make(sifted, newBatchId(this.#route)).batch;
   }
 
   /** Gives a batch with records to send, or null: then `hasMore` says whether to call again. */
@@ -145,22 +167,19 @@ export class Feed {
     await this.look(route.readProgress());
     const until = clock.monotonicMs() + BREATH_MS;
     while (this.hasMore && this.#hasRoomToPark() && clock.monotonicMs() < until) {
-      const { lines, count, notes, badLines, sources } = await this.read(
-        maxRecords,
-        open,
-        "commit",
-      );
+      const sifted = await this.#read(maxRecords, open, "commit");
+      const { count, badLines, sources } = sifted.read;
       this.#tally.worked ||= sources.length > 0;
-      if (count + badLines.length === 0) continue;
+      if (count + badLines.length + this.#maker.options.sightings.skipped.length === 0) continue;
 
-      const batch = { ...NO_FACTS, id: newBatchId(route), lines, notes, setAside: badLines };
+      const { batch, ...origin } = this.#maker.make(sifted, newBatchId(route));
       const writtenAt = sources.reduce((min, source) => Math.min(min, source.writtenAt), Infinity);
       const next = this.#next(route, await this.#cursor());
-      const taken = commitBatch(route, next, batch, { sources, writtenAt });
+      const taken = commitBatch(route, next, batch, { ...origin, writtenAt });
       this.#committed();
-      if (badLines.length === 0) return taken;
+      if (countOf(batch) > 0 && batch.setAside.length === 0) return taken;
       settleWith(route, this.#tally, taken, []);
-      return count === 0 ? null : { ...taken, marks: readMarks(route, taken.number) };
+      return countOf(batch) === 0 ? null : { ...taken, marks: readMarks(route, taken.number) };
     }
     await this.save(route);
     return null;
@@ -193,11 +212,23 @@ export class Feed {
     const { progress, survey, reader } = this.#view!;
     reader.syncRotations();
     this.#keepReading(route, true);
-    return { batch: progress.batch, cursor, gaps: withGaps(progress.gaps, survey.gaps) };
+    const skipped = (progress.skipped ?? 0) + this.#skipped || undefined;
+    return { batch: progress.batch, cursor, gaps: withGaps(progress.gaps, survey.gaps), skipped };
+  }
+
+  /** What this pass looked for in vain, unless an earlier one has met it. */
+  #unmetNeeds(): string[] {
+    const { needs } = this.#maker.options.sightings;
+    const unmet = [...needs.keys()].filter((need) => !needs.get(need));
+    const known = unmet.length > 0 && this.#route.exists() && this.#route.readSettings().whereNeeds;
+    return unmet.filter((need) =>
+      !known || !known.some((each) => each.need === need && each.isMet)
+    );
   }
 
   #keepReading(route: LockedRoute, moves: boolean): void {
-    const done = { ...this.#idFields, moves, hasRead: this.#hasRead };
+    const { needs } = this.#maker.options.sightings;
+    const done = { ...this.#idFields, needs, moves, hasRead: this.#hasRead };
     this.#tally.report(keepReading(route, this.#options, done));
   }
 
@@ -206,6 +237,8 @@ export class Feed {
     const view = this.#view!;
     const { cursor: last } = view.progress;
     view.progress = this.#route.readProgress();
+    this.#tally.skipped += this.#skipped;
+    this.#skipped = 0;
     const { gaps, rewrites } = view.survey;
     this.#tally.report([...rewrites.splice(0), ...gapProblems(this.spool, gaps.splice(0))]);
     this.spool.memory.sweep(last, view.progress.cursor);

@@ -19,6 +19,8 @@ export interface PassReport {
   parked: number;
   /** Records dropped as repeats of an id. */
   duplicates: number;
+  /** Records that `where` left out in this pass; absent if there were none. */
+  skipped?: number;
   /** What a person should know, with the first few parked records. */
   problems: Problem[];
   /** 0 all well; 1 needs a person; 75 a later pass will retry. */
@@ -38,6 +40,7 @@ export class Tally {
   delivered = 0;
   parked = 0;
   duplicates = 0;
+  skipped = 0;
   /** Whether the pass changed anything. */
   worked = false;
   /** The destination's label, once it is sure that what is parked was meant for it. */
@@ -74,7 +77,7 @@ export class Tally {
   }
 
   conclude(status: PassReport["status"] = this.worked ? "done" : "idle"): PassReport {
-    const { delivered, parked, duplicates } = this;
+    const { delivered, parked, duplicates, skipped } = this;
     const problems = [...this.#problems.values()];
     // These are only worth knowing, and leave the exit status at 0.
     const faults = problems.filter(({ reason }) =>
@@ -86,6 +89,7 @@ export class Tally {
       delivered,
       parked,
       duplicates,
+      ...skipped > 0 ? { skipped } : {},
       problems,
       exitStatus: needsPerson ? 1 : faults.length > 0 ? 75 : 0,
     };

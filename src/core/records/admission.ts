@@ -1,7 +1,5 @@
-/** What happens to a sound line before it becomes a record: envelope, schema, dropped keys, id. */
+/** What happens to a sound line before it becomes a record: envelope, stages, id. */
 import * as z from "zod/mini";
-import { usageError } from "../base/errors.ts";
-import { dropsField, MemberDropper } from "../base/json/dropper.ts";
 import { Field } from "../base/json/field.ts";
 import { keyText } from "../base/json/members.ts";
 import { JsonScanner } from "../base/json/scanner.ts";
@@ -13,6 +11,10 @@ import { decode } from "../base/text.ts";
 import { openEnvelope } from "./envelope.ts";
 import { type InputOptions, STORED_INPUT_OPTIONS } from "./inputs/options.ts";
 import { type Note, scopedKey } from "./record.ts";
+import { refuseToRemove, removalStage, removesAny } from "./stages/removal.ts";
+import { schemaStage } from "./stages/schema_stage.ts";
+import { runStages, type Stage } from "./stages/stage.ts";
+import { type Needs, whereStage } from "./stages/where.ts";
 
 /** What is done with each record as it is read. */
 export interface RecordOptions extends InputOptions {
@@ -25,7 +27,7 @@ export interface RecordOptions extends InputOptions {
    * state file.
    */
   dropKeys?: readonly string[] | undefined;
-  /** The only fields to keep. */
+  /** The only fields to keep, each from the top and in its own letter case. */
   keepKeys?: readonly string[] | undefined;
   /** Conditions such as `level>=40`. A record that fails any of them is skipped. */
   where?: readonly string[] | undefined;
@@ -48,6 +50,13 @@ export const STORED_RECORD_OPTIONS: Stored<Omit<RecordOptions, "schema" | "check
   ...STORED_INPUT_OPTIONS,
 };
 
+/** What `--where` has met, filled in as records pass. */
+export interface Sightings {
+  needs: Needs;
+  /** The records from `send` that it skipped, whose keys someone may ask about. */
+  skipped: (Note & { key: string })[];
+}
+
 type Admitted =
   | "skip"
   /** `hasIdField` is null if the field was not looked for. */
@@ -66,21 +75,29 @@ export class Admission {
   readonly #scanner: JsonScanner;
   readonly #id: Field | null;
   readonly #attach: Field | null;
-  readonly #dropper: MemberDropper;
-  readonly #check: Check | undefined;
+  readonly #stages: Stage[];
+  readonly #removal: Stage | null;
+  readonly #sightings: Sightings | undefined;
 
-  constructor(hash: Hash, limits: ReadLimits, options: RecordOptions) {
-    const { idField, attachField, dropKeys = [], check = checkWith(options.schema) } = options;
-    if (idField !== undefined) refuseToKeep("--id-field", idField, dropKeys);
-    if (attachField !== undefined) refuseToKeep("--attach-field", attachField, dropKeys);
+  constructor(hash: Hash, limits: ReadLimits, options: RecordOptions & { sightings?: Sightings }) {
+    const { idField, attachField, where = [], sightings } = options;
+    const check = options.check ?? checkWith(options.schema, options.keepKeys !== undefined);
+    const scanner = new JsonScanner(limits);
+    this.hidesBadLines = removesAny(options);
+    this.#removal = this.hidesBadLines ? removalStage(scanner, options) : null;
+    this.#stages = [
+      ...where.length > 0 ? [whereStage(scanner, where, sightings?.needs ?? new Map())] : [],
+      ...this.#removal ? [this.#removal] : [],
+      ...check ? [schemaStage(check)] : [],
+    ];
+    if (idField !== undefined) refuseToRemove("--id-field", idField, options);
+    if (attachField !== undefined) refuseToRemove("--attach-field", attachField, options);
     this.#hash = hash;
-    this.#scanner = new JsonScanner(limits);
+    this.#scanner = scanner;
     this.#id = idField === undefined ? null : new Field(idField);
     this.#attach = attachField === undefined ? null : new Field(attachField);
-    this.#dropper = new MemberDropper(this.#scanner, dropKeys);
-    this.#check = check;
-    this.hidesBadLines = dropKeys.length > 0;
-    this.isPlain = !this.#id && !this.#attach && !this.hidesBadLines && !check;
+    this.#sightings = sightings;
+    this.isPlain = !this.#id && !this.#attach && this.#stages.length === 0;
   }
 
   /** The line that it gives is good until the next call. */
@@ -88,14 +105,29 @@ export class Admission {
     written: Uint8Array,
     from: { name: string; isSendFile: boolean; scope: string | null },
   ): Admitted {
-    const opened = from.isSendFile ? openEnvelope(this.#scanner, written) : { body: written };
+    const opened = from.isSendFile ? openEnvelope(this.#scanner, written) : undefined;
     const body = opened?.body ?? written;
-    const line = this.hidesBadLines ? this.#dropper.drop(body) : body;
-    if (!opened) {
-      return { line, note: null, reason: "invalid", detail: "It was not written by spoolbox send" };
+    const record = { written: body, line: body };
+    if (opened === null) {
+      this.#removal?.(record);
+      const detail = "It was not written by spoolbox send";
+      return { line: record.line, note: null, reason: "invalid", detail };
+    }
+    const verdict = runStages(this.#stages, record);
+    if (verdict === "skip") {
+      if (opened) {
+        const key = scopedKey(from.scope, opened.note.key!);
+        this.#sightings?.skipped.push({
+          key,
+          isId: opened.note.isId,
+          scope: from.scope ?? undefined,
+        });
+      }
+      return verdict;
     }
 
-    let note: Note | null = "note" in opened ? opened.note : null;
+    const { line } = record;
+    let note: Note | null = opened?.note ?? null;
     const idField = note?.isId ? null : this.#id;
     const id = idField && this.#idOf(line, idField);
     if (id !== null) note = { ...note, key: id, isId: true };
@@ -111,8 +143,7 @@ export class Admission {
     }
     if (attach.length > 0) note = { ...note, attach };
 
-    const mistake = this.#check?.(parse(body), line === body ? undefined : () => parse(line));
-    if (mistake) return { line, note, reason: "schema", detail: mistake };
+    if (verdict !== "keep") return { line, note, ...verdict };
     return { line, note, hasIdField: idField && id !== null };
   }
 
@@ -124,17 +155,6 @@ export class Admission {
     const id = (value[0] === 0x22 ? keyText(value) : null) ?? decode(value);
     return id === "" || id === "null" && value[0] !== 0x22 ? null : id;
   }
-}
-
-function parse(json: Uint8Array): unknown {
-  return JSON.parse(decode(json));
-}
-
-/** An id, and the path of an attached file, are kept in the state. */
-function refuseToKeep(option: string, field: string, dropKeys: readonly string[]): void {
-  const name = dropKeys.find((name) => dropsField(name, field));
-  if (name === undefined) return;
-  throw usageError(`${option} would keep the value of ${field}. Take ${name} out of --drop-key.`);
 }
 
 /** The paths in the value of an attachment field; null if it holds something else. */

@@ -9,6 +9,7 @@ import { type Cursor, CursorSchema, START } from "../identity/cursor.ts";
 import { withMemory } from "../identity/lines/memory.ts";
 import { gapProblems } from "../identity/survey/gaps.ts";
 import { surveySpool, type Waiting } from "../identity/survey/survey.ts";
+import { Adder, type Moment, type Origin } from "./adder.ts";
 import type { RecordOptions } from "./admission.ts";
 import { SpoolReader } from "./reader.ts";
 import type { SetAside } from "./record.ts";
@@ -31,13 +32,19 @@ export interface SpoolRead {
   cursor: Cursor;
   /** Whether the read stopped at a cap. */
   more: boolean;
-  /** Bad lines by reason, and the NUL bytes skipped. */
-  counts: Partial<Record<ParkReason | "nul_bytes", number>>;
+  /** Bad lines by reason, the records that `where` skipped, and the NUL bytes passed over. */
+  counts: Partial<Record<ParkReason | "skipped" | "nul_bytes", number>>;
   /** Files that were refused or rewritten, and gaps. */
   problems: Problem[];
   /** Bytes that a later read will take. */
   waiting: Waiting[];
 }
+
+const NO_BATCH: Omit<Origin, keyof Moment> = {
+  series: "",
+  fileOf: ({ file = "" }) => file,
+  sumOf: () => undefined,
+};
 
 export async function readSpool(
   seams: Seams,
@@ -48,12 +55,17 @@ export async function readSpool(
   const from = cursor === null ? START : z.safeParse(CursorSchema, cursor).data;
   if (!from) throw usageError("That is not a cursor. Pass the one from the last read, or null.");
   const spool = withMemory(defineSpool(seams, locateSpool(seams.files, path), options));
+  const { add = [], dropKeys = [] } = options;
+  const adder = add.length > 0 ? new Adder(add, dropKeys, spool.limits.maxLineBytes) : null;
+  if (adder?.uses("key")) throw usageError("readSpool makes no keys. Take {key} out of add.");
   const survey = await surveySpool(spool, from);
   const reader = new SpoolReader(spool, survey, from.turn, options);
   try {
     const { maxRecords, maxBytes } = options;
-    const read = await reader.read(maxRecords ?? Infinity, "keep", maxBytes);
+    const found = await reader.read(maxRecords ?? Infinity, "keep", maxBytes);
+    const read = adder?.addTo(found, { ...adder.now(seams), ...NO_BATCH }) ?? found;
     const counts: SpoolRead["counts"] = read.nulBytes > 0 ? { nul_bytes: read.nulBytes } : {};
+    if (read.skipped > 0) counts.skipped = read.skipped;
     for (const { reason } of read.badLines) counts[reason] = (counts[reason] ?? 0) + 1;
     return {
       records: Array.from({ length: read.count }, (_, index) => ({

@@ -26,6 +26,10 @@ export interface Note {
   mixedIn?: string[] | undefined;
   /** Its key is known to be another record's, so "that key is taken" never means that it arrived. */
   wasConflict?: true | undefined;
+  /** The fields that `--add` gave it, which `--keep-key` spares. Until it is parked, its batch says. */
+  added?: string[] | undefined;
+  /** If it has an id and `--add` came after: the hash of its bytes before, to know a repeat by. */
+  sum?: string | undefined;
 }
 
 /** A line that is set aside. */
@@ -70,6 +74,8 @@ const noteShape = {
   ),
   mixedIn: z.optional(z.array(z.string())),
   wasConflict: flag,
+  added: z.optional(z.array(z.string())),
+  sum: text,
 };
 
 export const PARK_REASONS = Object.keys(PARK_REMEDIES) as ParkReason[];

@@ -5,7 +5,7 @@ import { isCompressedName, Patterns } from "../files/names.ts";
 import type { CursorEntry } from "../identity/cursor.ts";
 import { readOpenBatches } from "./batches/open_batches.ts";
 import { parkedFileNames, readParked } from "./parked.ts";
-import type { LockedRoute } from "./route/route.ts";
+import { type LockedRoute, unmetNeeds } from "./route/route.ts";
 
 /** Inodes above 2^53 may share an id, so the name is a part of it. */
 export function entryKey({ id, name }: Pick<CursorEntry, "id" | "name">): string {
@@ -18,7 +18,10 @@ export type Candidate = Pick<SpoolFile, "name" | "family" | "stat">;
 export function finishedBy(route: LockedRoute): (file: Candidate, size?: number) => boolean {
   const { seams: { files }, state: { spool } } = route;
   const { cursor } = route.readProgress();
-  const { reading: { include = [] }, otherIncludes = [] } = route.readSettings();
+  const settings = route.readSettings();
+  // If its `--where` has a misspelt field, the files are all that is left of what it skipped.
+  if (unmetNeeds(settings).length > 0) return () => false;
+  const { reading: { include = [] }, otherIncludes = [] } = settings;
   const open = readOpenBatches(route);
   const sources = open.flatMap(({ marks }) => marks.ledger.header.sources);
   const inWork = new Set(sources.flatMap(({ id, file }) => [id, file]));

@@ -12,6 +12,7 @@ export const host: Seams = {
   files,
   processes,
   users,
+  hostname: () => Deno.hostname(),
   clock: {
     nowMs: () => Date.now(),
     monotonicMs: () => performance.now(),

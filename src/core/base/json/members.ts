@@ -1,6 +1,7 @@
 /** Finds members of JSON that has passed the scanner, without parsing it. */
 import { decode, encode } from "../text.ts";
 import type { JsonScanner } from "./scanner.ts";
+import { skipString, skipValue } from "./skip.ts";
 
 /** The name of a member, matched however it is escaped. */
 export class MemberName {
@@ -32,9 +33,9 @@ export function findMember(
   let at = scanner.skipSpace(json, 0);
   if (json[at] !== 0x7b) return null;
   while (json[at] !== 0x7d && json[at = scanner.skipSpace(json, at + 1)] === 0x22) {
-    const nameEnd = scanner.scan(json, at);
+    const nameEnd = skipString(json, at);
     const start = scanner.skipSpace(json, scanner.skipSpace(json, nameEnd) + 1);
-    const end = scanner.scan(json, start);
+    const end = skipValue(json, start);
     if (name.isAt(json, at, nameEnd)) found = json.subarray(start, end);
     at = scanner.skipSpace(json, end);
   }

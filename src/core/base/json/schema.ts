@@ -29,12 +29,13 @@ export interface Schema {
  */
 export type Check = (written: unknown, kept?: () => unknown) => string | null;
 
-export function checkWith(schema: Schema | undefined): Check | undefined {
+/** @param hidesNames Whether the name of a member that was removed may be a secret too. */
+export function checkWith(schema: Schema | undefined, hidesNames = false): Check | undefined {
   return schema && ((written, kept) => {
     const { success, error } = schema.safeParse(written);
     if (success) return null;
     const issues = error?.issues.slice(0, MAX_ISSUES_SHOWN) ?? [];
-    const shown = kept ? withoutSecrets(schema, issues, written, kept()) : issues;
+    const shown = kept ? withoutSecrets(schema, issues, written, kept(), hidesNames) : issues;
     const texts = new Set(shown.map((issue) => clip(describe(issue), MAX_ISSUE_BYTES)));
     return [...texts].join("; ") || "It does not fit the schema";
   });
@@ -53,14 +54,16 @@ function withoutSecrets(
   issues: readonly SchemaIssue[],
   written: unknown,
   kept: unknown,
+  hidesNames: boolean,
 ): SchemaIssue[] {
   const safe = new Set((schema.quotesNoValues ? issues : issuesIn(schema, kept)).map(describe));
   return issues.map((issue) => {
     const steps = stepsWithin(kept, issue.path);
     const entersDropped = stepsWithin(written, issue.path) > steps;
     if (!entersDropped && safe.has(describe(issue))) return issue;
-    // The dropped key's own name is no secret. The names below it are.
-    return { path: issue.path.slice(0, entersDropped ? steps + 1 : steps), message: HIDDEN };
+    // A name that `--drop-key` gives is no secret. The names below it are.
+    const shown = entersDropped && !hidesNames ? steps + 1 : steps;
+    return { path: issue.path.slice(0, shown), message: HIDDEN };
   });
 }
 

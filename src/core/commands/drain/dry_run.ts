@@ -3,6 +3,7 @@ import { repeatsAreSafe } from "../../delivery/options.ts";
 import type { Sending } from "../../delivery/sending.ts";
 import type { Feed } from "../../protocol/take_in.ts";
 import type { PassReport, Tally } from "../../protocol/tally.ts";
+import { countOf } from "../../store/batches/batch.ts";
 import { readOpenBatches } from "../../store/batches/open_batches.ts";
 
 /** Reads as a drain would, and neither sends nor writes. */
@@ -20,19 +21,20 @@ export async function dryRun(
     await Binding.check(locked, sending, retarget);
     return readOpenBatches(route).filter(({ marks }) => !marks.ledger.isFinished);
   }) ?? [];
-  const countOf = (state: "waiting" | "sending"): number =>
+  const inState = (state: "waiting" | "sending"): number =>
     open.reduce((sum, { marks }) => sum + marks.ledger.countOf(state), 0);
   // What is in flight counts as a kill would leave it.
-  counts[repeatsAreSafe(sending.options) ? "wouldSend" : "wouldPark"] = countOf("sending");
-  counts.wouldSend = Math.min(counts.wouldSend + countOf("waiting"), pace.recordsLeft);
+  counts[repeatsAreSafe(sending.options) ? "wouldSend" : "wouldPark"] = inState("sending");
+  counts.wouldSend = Math.min(counts.wouldSend + inState("waiting"), pace.recordsLeft);
   await feed.look(progress);
   while (feed.hasMore && counts.wouldSend < pace.recordsLeft && !pace.isOver) {
-    const read = await feed.read(pace.recordsLeft - counts.wouldSend, open, "look");
-    counts.wouldSend += read.count;
-    counts.wouldPark += read.badLines.length;
+    const batch = await feed.preview(pace.recordsLeft - counts.wouldSend, open);
+    counts.wouldSend += countOf(batch);
+    counts.wouldPark += batch.setAside.length;
     await pace.pause();
   }
+  feed.checkReading();
   tally.report(feed.problems);
-  tally.worked = counts.wouldSend + counts.wouldPark > 0;
+  tally.worked = counts.wouldSend + counts.wouldPark + tally.skipped > 0;
   return counts;
 }

@@ -12,6 +12,7 @@ import {
 } from "../../base/sealed.ts";
 import type { Hash } from "../../base/seams.ts";
 import { decode, encode } from "../../base/text.ts";
+import { AddedSchema } from "../../records/adder.ts";
 import { NoteSchema, scopedKey, seriesKey, SetAsideSchema } from "../../records/record.ts";
 import type { Route } from "../route/route.ts";
 
@@ -23,6 +24,8 @@ const Resolved = z.object({
   id: z.optional(z.enum(["free", "doubt"])),
   /** Its key is an id that another record may have, whose fate comes first. */
   isIdOpen: z.optional(z.literal(true)),
+  /** It was `--where` that left it out, and no person. */
+  isSkipped: z.optional(z.literal(true)),
   /** The key of its request, if all of that was settled with it. */
   request: z.optional(z.string()),
   /** As in its note. */
@@ -40,8 +43,10 @@ export const BatchFactsSchema = z.object({
   replaces: z.array(
     z.object({ file: z.string().check(z.regex(/^\d+\.\d+\.parked$/)), entries: z.array(Count) }),
   ),
-  /** Keys that a person settled without a send. */
+  /** Keys that were settled without a send. */
   resolved: z.array(Resolved),
+  /** What `--add` gave its records. */
+  added: z.optional(AddedSchema),
 });
 export type BatchFacts = z.infer<typeof BatchFactsSchema>;
 
@@ -65,9 +70,9 @@ export function newBatchId(route: Route): string {
 /** One line of facts, then the records. */
 export function sealBatch(route: Route, batch: Batch): { parts: Uint8Array[]; crc: number } {
   const { hash } = route.seams;
-  const { id, notes, setAside, replaces, resolved, lines } = batch;
+  const { id, notes, setAside, replaces, resolved, added, lines } = batch;
   const payload = [
-    encode(JSON.stringify({ notes, setAside, replaces, resolved }) + "\n"),
+    encode(JSON.stringify({ notes, setAside, replaces, resolved, added }) + "\n"),
     lines.body,
   ];
   const crc = payloadCrc(hash, payload);
@@ -96,6 +101,15 @@ export function keyOf(batch: Batch, index: number): string {
     ? null
     : batch.setAside[index - count];
   return note?.key ?? scopedKey(note?.scope, seriesKey(batch.id, index));
+}
+
+/** Gives a function that tells the fields which `--add` gave a record, if it gave any. */
+export function addedIn({ added = [], notes }: Batch): (index: number) => string[] | undefined {
+  const without = added.map(({ except }) => new Set(except));
+  return (index) =>
+    added.length === 0
+      ? notes[index]?.added
+      : added.filter((_, i) => !without[i]!.has(index)).map(({ field }) => field);
 }
 
 /** Splits a key that we made into its random part and its place. */

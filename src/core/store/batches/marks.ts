@@ -3,8 +3,9 @@ import * as z from "zod/mini";
 import { checksum, sumText } from "../../base/checksum.ts";
 import { KiB, MAX_DETAIL_BYTES } from "../../base/limits.ts";
 import type { ParkReason } from "../../base/problems.ts";
-import { Count, parseLine } from "../../base/sealed.ts";
+import { Count, Names, parseLine } from "../../base/sealed.ts";
 import { clip, decode, encode, NEWLINE, putAscii, putDigits } from "../../base/text.ts";
+import { MomentSchema } from "../../records/adder.ts";
 import { ParkReasonSchema } from "../../records/record.ts";
 
 const maybeText = z.nullable(z.string());
@@ -28,6 +29,12 @@ const FACTS = {
       to: Count,
       first: Count,
       writtenAt: z.number(),
+    })),
+    /** How it was read, in what may change without the batch being rewritten. */
+    stages: z.optional(z.object({
+      where: z.optional(Names),
+      add: z.optional(Names),
+      moment: z.optional(MomentSchema),
     })),
     /** The number of its first export. */
     exports: Count,

@@ -10,6 +10,7 @@ import {
   withLock,
   writeDurably,
 } from "../../base/io.ts";
+import { keepsField } from "../../base/json/keeper.ts";
 import { Count, damaged, Names, readSealed, readState, seal, unseal } from "../../base/sealed.ts";
 import type { Lock, Seams } from "../../base/seams.ts";
 import { type FileOptions, spoolPath, STORED_FILE_OPTIONS } from "../../files/spool.ts";
@@ -30,6 +31,8 @@ const Progress = z.object({
   batch: Count,
   cursor: CursorSchema,
   gaps: z.object({ count: Count, bytes: Count }),
+  /** How many records `--where` has left out. */
+  skipped: z.optional(Count),
   /** Where the spool and its state were, to notice one state used for two spools. */
   places: z.object({ spool: z.string(), state: z.string() }),
   /** The `Stat.id` of the file that this was written to. Any copy of that has another. */
@@ -85,6 +88,8 @@ const Settings = z.object({
   otherIncludes: z.optional(z.array(Names)),
   /** Until a record has had the id field: whether any has been looked at for it. */
   idFieldIs: z.optional(z.enum(["untried", "missing"])),
+  /** For what each `--where` needs: whether a record has had it. None until one is looked at. */
+  whereNeeds: z.optional(z.array(z.object({ need: z.string(), isMet: z.boolean() }))),
   bound: z.nullable(z.object({ label: z.string(), hash: z.string() })),
   backoff: z.nullable(Backoff),
   noReuseUntil: z.number(),
@@ -92,6 +97,17 @@ const Settings = z.object({
   nextSendAt: z.number(),
 });
 export type Settings = z.infer<typeof Settings>;
+
+/** What no record has had, of all that the route's `--where` needs. */
+export function unmetNeeds({ whereNeeds = [] }: Settings): string[] {
+  return whereNeeds.filter(({ isMet }) => !isMet).map(({ need }) => need);
+}
+
+function newRemoval(last: Reading, { dropKeys, keepKeys }: Reading): string | null {
+  if (dropKeys?.some((key) => !last.dropKeys?.includes(key))) return "--drop-key";
+  const keepsLess = keepKeys && !last.keepKeys?.every((key) => keepsField(keepKeys, key));
+  return keepsLess ? "--keep-key" : null;
+}
 
 /** How marks and parked records name the destination that has this salted hash. */
 export function shortName(hash: string): string {
@@ -283,8 +299,9 @@ export class Route {
     const last = this.readSettings();
     const next = { ...last, ...changes };
     // The destination's answer may quote a record, with a value that is now to be dropped.
-    if (next.backoff && next.reading.dropKeys?.some((k) => !last.reading.dropKeys?.includes(k))) {
-      next.backoff = { ...next.backoff, detail: "Its answer was erased when --drop-key was added" };
+    const option = newRemoval(last.reading, next.reading);
+    if (next.backoff && option) {
+      next.backoff = { ...next.backoff, detail: `Its answer was erased when ${option} was added` };
     }
     if (JSON.stringify(next) !== JSON.stringify(last)) this.writeSettings(next);
     return next;

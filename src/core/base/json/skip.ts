@@ -1,0 +1,51 @@
+/** Steps over JSON that has passed the scanner. It checks nothing, which makes it faster. */
+
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const COMMA = 0x2c;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
+/** Setting this bit turns `[` into `{`, and `]` into `}`. */
+const TO_BRACE = 0x20;
+
+export function skipSpace(json: Uint8Array, start: number): number {
+  let at = start;
+  while (at < json.length && json[at]! <= 0x20) at++;
+  return at;
+}
+
+/** The end of the string whose opening quote is at `start`. */
+export function skipString(json: Uint8Array, start: number): number {
+  let at = start + 1;
+  while (at < json.length) {
+    const byte = json[at++];
+    if (byte === QUOTE) break;
+    if (byte === BACKSLASH) at++;
+  }
+  return at;
+}
+
+/** From the end of a member's name to the start of its value. */
+export function skipColon(json: Uint8Array, nameEnd: number): number {
+  return skipSpace(json, skipSpace(json, nameEnd) + 1);
+}
+
+/** The end of the value that begins at `start`. */
+export function skipValue(json: Uint8Array, start: number): number {
+  if (json[start] === QUOTE) return skipString(json, start);
+  let at = start + 1;
+  if ((json[start]! | TO_BRACE) !== OPEN_OBJECT) {
+    for (; at < json.length; at++) {
+      const byte = json[at]!;
+      if (byte === COMMA || byte <= 0x20 || (byte | TO_BRACE) === CLOSE_OBJECT) break;
+    }
+    return at;
+  }
+  for (let depth = 1; depth > 0 && at < json.length;) {
+    const byte = json[at]!;
+    at = byte === QUOTE ? skipString(json, at) : at + 1;
+    if ((byte | TO_BRACE) === OPEN_OBJECT) depth++;
+    else if ((byte | TO_BRACE) === CLOSE_OBJECT) depth--;
+  }
+  return at;
+}

@@ -1,0 +1,64 @@
+/** What a read becomes once it has a batch's id: its keys are then known, and `--add` can be done. */
+import { Adder, type Moment } from "../records/adder.ts";
+import type { RecordOptions, Sightings } from "../records/admission.ts";
+import type { Spool } from "../files/spool.ts";
+import type { KnownSpool } from "../identity/lines/memory.ts";
+import type { Read } from "../records/intake.ts";
+import { readAgain } from "../records/read_again.ts";
+import { type Batch, NO_FACTS } from "../store/batches/batch.ts";
+import type { Facts } from "../store/batches/marks.ts";
+import { bodyHash } from "../store/receipts/batch_receipts.ts";
+import type { Sifted } from "./duplicates.ts";
+
+type Header = Facts<"batch">;
+
+export class BatchMaker {
+  /** Give the reader these options, so that the batch knows what was skipped. */
+  readonly options: RecordOptions & { sightings: Sightings };
+
+  readonly #spool: Spool;
+  readonly #adder: Adder | null;
+
+  constructor(spool: Spool, options: RecordOptions) {
+    const { add = [], dropKeys = [] } = options;
+    this.options = { ...options, sightings: { needs: new Map(), skipped: [] } };
+    this.#spool = spool;
+    this.#adder = add.length > 0 ? new Adder(add, dropKeys, spool.limits.maxLineBytes) : null;
+  }
+
+  /** The batch of the last read, good until the next, and what its header is to say. */
+  make(
+    { read, files }: Pick<Sifted, "read" | "files">,
+    id: string,
+    moment: Moment | undefined = this.#adder?.now(this.#spool.seams),
+  ): { batch: Batch } & Pick<Header, "sources" | "stages"> {
+    const { where, add, sightings } = this.options;
+    const whole: Read & Pick<Batch, "added"> = !this.#adder ? read : this.#adder.addTo(read, {
+      ...moment!,
+      series: id,
+      fileOf: (from) => files.get(from) ?? from.file ?? "",
+      sumOf: (line) => bodyHash(this.#spool.seams.hash, line),
+    });
+    const { lines, notes, badLines: setAside, added, sources } = whole;
+    // Keys in one series share a receipt, so a skipped one would pass for delivered with the rest.
+    const resolved = sightings.skipped.splice(0).map(({ key, scope, isId }) => (
+      { key, scope, as: "discarded", isIdOpen: isId, isSkipped: true } as const
+    ));
+    const batch = { ...NO_FACTS, id, lines, notes, setAside, added, resolved };
+    return { batch, sources, stages: where?.length || moment ? { where, add, moment } : undefined };
+  }
+}
+
+/** A batch made anew from the spool. The caller checks that it is the same. */
+export async function batchAgain(
+  spool: KnownSpool,
+  { id, sources, stages }: Header,
+  reading: RecordOptions,
+): Promise<Batch> {
+  const maker = new BatchMaker(spool, { where: stages?.where, add: stages?.add });
+  const options = { ...reading, ...maker.options };
+  const read = await readAgain(spool, sources, options);
+  // A file may have been rotated since, and `{file}` is the name that it had.
+  const files = new Map(read.sources.map((source, i) => [source, sources[i]?.file ?? ""]));
+  return maker.make({ read, files }, id, stages?.moment).batch;
+}
