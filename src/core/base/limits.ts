@@ -53,6 +53,12 @@ export const MTIME_GRAIN_MS = 20;
 export const QUIET_FILE_SECONDS = 300;
 /** Half a line at the end of a live file that has been closed this long will never be finished. */
 export const ABANDONED_FILE_SECONDS = 24 * 3600;
+/** A record at a log's end waits this long for a line that continues it… */
+export const MULTILINE_WAIT_SECONDS = 5;
+/** …and this long for the rest of a line. */
+export const PART_WAIT_SECONDS = 60;
+/** So much of each end of a file says whether it is of another format than was named. */
+export const SAMPLE_BYTES = 256 * KiB;
 /** A compressor may round the mtime that it copies down to a second, and FAT to two. */
 export const MTIME_SLACK_MS = 2000;
 /** Files that were last written within this of each other keep the order of their names. */

@@ -20,6 +20,8 @@ export interface CursorEntry {
   readAt: number;
   /** The offset is inside a line that has been parked as too large. */
   skipping?: true | undefined;
+  /** For stdout and stderr, what the lines after the offset owe to the records before it. */
+  streams?: StreamState[] | undefined;
   /** What follows the offset was refused for its form, so it is no loss if it is rewritten. */
   refused?: true | undefined;
   /** A line of it was parked without its bytes, so the file holds the only copy. */
@@ -63,6 +65,17 @@ export interface CursorEntry {
   copies?: Fingerprint[] | undefined;
 }
 
+/** Where one stream of a log stands. A log of plain text has only the first. */
+export interface StreamState {
+  /** So many of its next lines are in a joined record that has been taken in. */
+  taken: number;
+  /**
+   * What follows them belongs to something that was parked: a line or a record that was too large,
+   * or half a line whose rest may hold a dropped key's value.
+   */
+  rest?: "large_line" | "large_record" | "hidden" | undefined;
+}
+
 /** The hashes of a log's lines, 8 bytes each. */
 export interface Remembered {
   /** The file in the route's `lines` directory that has the first `count`, and their CRC-32. */
@@ -71,6 +84,8 @@ export interface Remembered {
   recent: string;
   /** Those of the last few lines that were parked as they were read, in base64. */
   bad?: string | undefined;
+  /** They were cut as text, in which no value is spread over several lines. */
+  isText?: true | undefined;
 }
 
 /** A file that is refused, with lines that have not been read. */
@@ -112,7 +127,11 @@ const RememberedSchema = z.object({
   ),
   recent: Hashes,
   bad: z.optional(Hashes),
+  isText: flag,
 });
+export const StreamsSchema: z.ZodMiniType<StreamState[]> = z.array(
+  z.object({ taken: Count, rest: z.optional(z.enum(["large_line", "large_record", "hidden"])) }),
+);
 const usual = {
   name: z.string(),
   id: z.string(),
@@ -127,6 +146,7 @@ const usual = {
 };
 const rare = {
   skipping: flag,
+  streams: z.optional(StreamsSchema),
   refused: flag,
   referenced: flag,
   hasGrown: flag,

@@ -1,11 +1,19 @@
 /** Tells a file that is not JSON Lines at all from a file with a bad line in it. */
 import { isOpener, type JsonScanner } from "../base/json/scanner.ts";
 import { NEWLINE } from "../base/text.ts";
+import type { LineCutter } from "../identity/lines/line_cutter.ts";
 
 export interface WrongForm {
   reason: "not_utf8" | "not_json_lines";
   cause: string;
+  /** In place of the reason's own. */
+  remedy?: string | undefined;
 }
+
+const WIDE: WrongForm = {
+  reason: "not_utf8",
+  cause: "It is UTF-16 or UTF-32, as PowerShell's > writes",
+};
 
 export const PRETTY_PRINTED: WrongForm = {
   reason: "not_json_lines",
@@ -23,11 +31,26 @@ const PACKED: [string, string][] = [
 /** Whether the bad line at `start` is text in another encoding. */
 export function wrongEncoding(bytes: Uint8Array, start: number): WrongForm | null {
   const lead = String.fromCharCode(...bytes.subarray(start, start + 16));
-  if (/^(\xff\xfe|\xfe\xff)?\0{0,3}[[{\s](\0|\0{3})[^\0]\0/.test(lead)) {
-    return { reason: "not_utf8", cause: "It is UTF-16 or UTF-32, as PowerShell's > writes" };
-  }
-  const packed = PACKED.find(([magic]) => lead.startsWith(magic))?.[1];
+  if (/^(\xff\xfe|\xfe\xff)?\0{0,3}[[{\s](\0|\0{3})[^\0]\0/.test(lead)) return WIDE;
+  const packed = packing(lead);
   return packed ? { reason: "not_json_lines", cause: `It holds ${packed}, so unpack it` } : null;
+}
+
+/** The same for text, in which any byte may stand. Wide characters give themselves away by NULs. */
+export function wrongTextEncoding(line: LineCutter, atFileStart: boolean): WrongForm | null {
+  const { bytes, start, end } = line;
+  if (!atFileStart && bytes[end] !== 0 && bytes[start]! < 0xfe) return null;
+  const content = bytes.subarray(0, -1);
+  const lead = String.fromCharCode(...content.subarray(start, start + 16));
+  const hasMark = /^(\xff\xfe|\xfe\xff)/.test(lead) && content.subarray(end, end + 2).includes(0);
+  if (hasMark || /^([^\0]\0){3}|^([^\0]\0{3}){3}/.test(lead)) return WIDE;
+  const packed = atFileStart && packing(lead);
+  if (!packed) return null;
+  return { reason: "not_json_lines", cause: `It holds ${packed}`, remedy: "Unpack it." };
+}
+
+function packing(lead: string): string | undefined {
+  return PACKED.find(([magic]) => lead.startsWith(magic))?.[1];
 }
 
 /** Whether the value that ends at `valueEnd` is followed by another on the same line. */

@@ -27,7 +27,7 @@ export interface LineSink {
   nuls(count: number): void;
 }
 
-interface Chunk {
+export interface Chunk {
   /** Ends in one NUL, which is not content. */
   bytes: Uint8Array;
   start: number;
@@ -41,11 +41,18 @@ interface Chunk {
   isAbandoned(): boolean;
 }
 
-interface Framed {
+export interface Framed {
   /** Everything before this has been dealt with. */
   end: number;
   skipping: boolean;
   wrongForm: WrongForm | null;
+  /** The record at `end` may have more to come, and the rest of its log waits with it. */
+  isHeld?: true | undefined;
+}
+
+export function tooComplex({ maxDepth, maxValues }: ReadLimits): string {
+  const values = maxValues === Infinity ? "" : `, or has over ${maxValues} values`;
+  return `It is nested over ${maxDepth} deep${values}`;
 }
 
 export class Framer {
@@ -138,11 +145,7 @@ export class Framer {
     if (!isOpener(bytes[start])) return bad("invalid", "It is not a JSON object or array");
 
     const { fault, faultAt } = this.#line;
-    if (fault === "too_complex") {
-      const { maxDepth, maxValues } = this.#limits;
-      const values = maxValues === Infinity ? "" : `, or has over ${maxValues} values`;
-      return bad("too_complex", `It is nested over ${maxDepth} deep${values}`);
-    }
+    if (fault === "too_complex") return bad("too_complex", tooComplex(this.#limits));
     if (fault === "utf8") return bad("invalid", `It is not UTF-8, ${faultAt - start} bytes in`);
     if (faultAt < end) return bad("invalid", syntaxFault(bytes, start, faultAt));
 

@@ -1,4 +1,5 @@
 /** Collects what one capped read finds. */
+import * as z from "zod/mini";
 import { trimEnd } from "../base/blanks.ts";
 import {
   FINGERPRINT_BYTES,
@@ -7,9 +8,12 @@ import {
   type ReadLimits,
 } from "../base/limits.ts";
 import { type Lines, LinesBuffer } from "../base/lines_buffer.ts";
+import { Count } from "../base/sealed.ts";
 import type { SpoolFile } from "../files/listing.ts";
 import { scopeOfFile } from "../files/names.ts";
+import { type CursorEntry, StreamsSchema, type StreamState } from "../identity/cursor.ts";
 import { Fate } from "../identity/lines/align.ts";
+import type { LineCutter } from "../identity/lines/line_cutter.ts";
 import type { Tracker } from "../identity/lines/tracker.ts";
 import type { Admission } from "./admission.ts";
 import type { BadLine, LineSink } from "./framing.ts";
@@ -25,6 +29,28 @@ export interface Source {
   first: number;
   /** Its records are at least this old, in seconds since the epoch. */
   writtenAt: number;
+  /** How its streams stood at `from`. */
+  streams?: StreamState[] | undefined;
+  /** How far its joined records went into each file. */
+  reach?: { file: string; id: string; to: number }[] | undefined;
+}
+
+export const SourceSchema: z.ZodMiniType<Source> = z.object({
+  file: z.string(),
+  id: z.string(),
+  from: Count,
+  to: Count,
+  first: Count,
+  writtenAt: z.number(),
+  streams: z.optional(StreamsSchema),
+  reach: z.optional(z.array(z.object({ file: z.string(), id: z.string(), to: Count }))),
+});
+
+/** `bytes[start, end)`. */
+interface Range {
+  bytes: Uint8Array;
+  start: number;
+  end: number;
 }
 
 export interface Read {
@@ -42,6 +68,9 @@ export interface Read {
   /** How many were looked at for that field and had no id there. `send --id` is in neither. */
   withoutIdField: number;
 }
+
+/** A line of the chunk. */
+type Line = Pick<LineCutter, "bytes" | "first" | "last">;
 
 function nothingRead(): Omit<Read, "lines" | "count"> {
   return {
@@ -77,6 +106,7 @@ export class Intake implements LineSink {
   /** Adding this to a place in the chunk gives its offset in the file. */
   #shift = 0;
   #budgetEnd = 0;
+  #reach = new Map<SpoolFile, number>();
 
   constructor(limits: ReadLimits, admission: Admission) {
     this.#limits = limits;
@@ -112,13 +142,13 @@ export class Intake implements LineSink {
   }
 
   /** Runs `frame` on a chunk whose byte `start` is at `offset` in the file. */
-  take<T extends { end: number }>(
+  async take<T extends { end: number }>(
     file: SpoolFile,
     tracker: Tracker,
-    offset: number,
+    { offset, streams }: Pick<CursorEntry, "offset" | "streams">,
     start: number,
-    frame: () => T,
-  ): T {
+    frame: () => T | Promise<T>,
+  ): Promise<T> {
     this.#from = {
       name: file.name,
       isSendFile: file.role === "send",
@@ -130,7 +160,7 @@ export class Intake implements LineSink {
     this.#budgetEnd = start + this.bytesLeft;
     this.refersToFile = false;
     const first = this.#buffer.count;
-    const framed = frame();
+    const framed = await frame();
 
     const to = framed.end + this.#shift;
     const last = this.#read.sources.at(-1);
@@ -139,8 +169,23 @@ export class Intake implements LineSink {
     else if (to > offset) {
       const { id, mtimeMs } = file.stat;
       const writtenAt = mtimeMs / 1000;
-      this.#read.sources.push({ file: file.name, id, from: offset, to, first, writtenAt });
+      this.#read.sources.push({
+        file: file.name,
+        id,
+        from: offset,
+        to,
+        first,
+        writtenAt,
+        ...streams && { streams },
+      });
     }
+    for (const [{ name, stat: { id } }, end] of this.#reach) {
+      const source = this.#read.sources.at(-1)!;
+      const others = source.reach?.filter(({ file }) => file !== name) ?? [];
+      const known = source.reach?.find(({ file }) => file === name)?.to ?? 0;
+      source.reach = [...others, { file: name, id, to: Math.max(end, known) }];
+    }
+    this.#reach.clear();
     return framed;
   }
 
@@ -149,63 +194,111 @@ export class Intake implements LineSink {
   }
 
   record(bytes: Uint8Array, start: number, end: number): boolean {
-    const fate = this.#tracker.see(bytes, start, end, start + this.#shift);
+    const fate = this.see(bytes, start, end);
     if (fate === Fate.OLD) return end < this.#budgetEnd;
     if (this.#isPlain && fate === Fate.NEW) {
       this.#buffer.add(bytes, start, end);
-    } else {
-      const admitted = this.#admission.admit(bytes.subarray(start, end), this.#from);
-      if (admitted === "skip") {
-        this.#read.skipped++;
-        return end < this.#budgetEnd;
-      }
-      if ("reason" in admitted) {
-        const { line, note, reason, detail } = admitted;
-        this.#tracker.noteBad(bytes, start, end);
-        return this.#setAside({ ...note, reason, detail, ...keepBytes(line) }, start, end);
-      }
-      if (fate === Fate.IN_DOUBT) {
-        const { line, note } = admitted;
-        return this.#setAside({ ...note, ...IN_DOUBT, ...keepBytes(line) }, start, end);
-      }
-      if (admitted.hasIdField === true) this.#read.withIdField++;
-      if (admitted.hasIdField === false) this.#read.withoutIdField++;
-      const { notes } = this.#read;
-      while (admitted.note && notes.length < this.#buffer.count) notes.push(null);
-      if (admitted.note) notes.push(admitted.note);
-      const isUnchanged = admitted.line.buffer === bytes.buffer &&
-        admitted.line.length === end - start;
-      if (isUnchanged) this.#buffer.add(bytes, start, end);
-      else {
-        this.#buffer.add(admitted.line);
-        this.#buffer.flush();
-      }
+      return this.#counted(end);
     }
-    this.#linesLeft--;
-    return this.linesLeft > 0 && end < this.#budgetEnd;
+    return this.#admit({ bytes, start, end }, { bytes, first: start, last: end }, fate);
   }
 
-  badLine({ reason, detail, bytes, whole }: BadLine, start: number): boolean {
+  badLine(bad: BadLine, start: number): boolean {
+    const { reason, bytes } = bad;
     // Only the start of a line that is too large is ever in memory.
-    const end = reason === "line_too_large" ? FINGERPRINT_BYTES : trimEnd(bytes, 0, bytes.length);
+    const end = reason === "line_too_large"
+      ? Math.min(bytes.length, FINGERPRINT_BYTES)
+      : trimEnd(bytes, 0, bytes.length);
     if (this.#tracker.see(bytes, 0, end, start + this.#shift) === Fate.OLD) return true;
     this.#tracker.noteBad(bytes, 0, end);
-    const hidden = this.#admission.hidesBadLines;
-    const partial = hidden || !whole ? true : undefined;
-    if (partial) this.refersToFile = true;
-    const kept = hidden ? {} : keepBytes(bytes);
-    return this.#setAside({ reason, detail, partial, ...kept }, start, start + bytes.length);
+    return this.#setBadAside(bad, start, start + bytes.length);
+  }
+
+  /** Call for each line of the chunk that the cursor passes, unless `record` or `badLine` has it. */
+  see(bytes: Uint8Array, start: number, end: number): Fate {
+    return this.#tracker.see(bytes, start, end, start + this.#shift);
+  }
+
+  /** Takes a record that an input has made. It starts on `line`, which has been seen. */
+  made(record: Range, line: Line, fate: Fate): boolean {
+    if (this.#isPlain && fate === Fate.NEW) {
+      this.#buffer.add(record.bytes, record.start, record.end);
+      this.#counted(line.last);
+    } else {
+      this.#admit(record, line, fate);
+    }
+    // Escapes and joined lines may make the records far longer than the bytes that were passed.
+    if (this.#buffer.bytes >= this.#limits.maxReadBytes) this.#linesLeft = 0;
+    return this.#hasRoom(line.last);
+  }
+
+  /** The same for what an input could not make a record of. */
+  park(bad: BadLine, line: Line): boolean {
+    this.#tracker.noteBad(line.bytes, line.first, line.last);
+    return this.#setBadAside(bad, line.first, line.first + bad.bytes.length);
+  }
+
+  /** Notes that a joined record has lines up to `end` in that file. */
+  reaches(file: SpoolFile, end: number): void {
+    this.#reach.set(file, Math.max(end, this.#reach.get(file) ?? 0));
   }
 
   nuls(count: number): void {
     this.#read.nulBytes += count;
   }
 
+  #admit({ bytes, start, end }: Range, from: Line, fate: Fate): boolean {
+    const { first, last } = from;
+    const admitted = this.#admission.admit(bytes.subarray(start, end), this.#from);
+    if (admitted === "skip") {
+      this.#read.skipped++;
+      return last < this.#budgetEnd;
+    }
+    if ("reason" in admitted) {
+      const { line, note, reason, detail } = admitted;
+      this.#tracker.noteBad(from.bytes, first, last);
+      return this.#setAside({ ...note, reason, detail, ...keepBytes(line) }, first, last);
+    }
+    if (fate === Fate.IN_DOUBT) {
+      const { line, note } = admitted;
+      return this.#setAside({ ...note, ...IN_DOUBT, ...keepBytes(line) }, first, last);
+    }
+    if (admitted.hasIdField === true) this.#read.withIdField++;
+    if (admitted.hasIdField === false) this.#read.withoutIdField++;
+    const { notes } = this.#read;
+    while (admitted.note && notes.length < this.#buffer.count) notes.push(null);
+    if (admitted.note) notes.push(admitted.note);
+    const isUnchanged = admitted.line.buffer === bytes.buffer &&
+      admitted.line.length === end - start;
+    if (isUnchanged) this.#buffer.add(bytes, start, end);
+    else {
+      this.#buffer.add(admitted.line);
+      this.#buffer.flush();
+    }
+    return this.#counted(last);
+  }
+
+  #setBadAside({ reason, detail, bytes, whole }: BadLine, start: number, end: number): boolean {
+    const hidden = this.#admission.hidesBadLines;
+    const partial = hidden || !whole ? true : undefined;
+    if (partial) this.refersToFile = true;
+    const kept = hidden ? {} : keepBytes(bytes);
+    return this.#setAside({ reason, detail, partial, ...kept }, start, end);
+  }
+
   #setAside(line: SetAside, start: number, end: number): boolean {
     const { name: file, scope } = this.#from;
     const offset = start + this.#shift;
     this.#read.badLines.push({ ...line, file, offset, scope: scope ?? undefined });
+    return this.#counted(end);
+  }
+
+  #counted(end: number): boolean {
     this.#linesLeft--;
+    return this.#hasRoom(end);
+  }
+
+  #hasRoom(end: number): boolean {
     return this.linesLeft > 0 && end < this.#budgetEnd;
   }
 }

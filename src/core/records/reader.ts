@@ -11,13 +11,18 @@ import { type Problem, problem } from "../base/problems.ts";
 import { type Content, fingerprint, openContent, readHead } from "../files/content.ts";
 import { holdFor, type SpoolFile, willPass } from "../files/listing.ts";
 import { Writers } from "../files/writers.ts";
-import type { Cursor } from "../identity/cursor.ts";
+import type { Cursor, CursorEntry } from "../identity/cursor.ts";
+import type { Fate } from "../identity/lines/align.ts";
 import type { KnownSpool } from "../identity/lines/memory.ts";
+import type { Tracker } from "../identity/lines/tracker.ts";
 import { Trackers } from "../identity/lines/trackers.ts";
 import { waitingIn } from "../identity/survey/conclude.ts";
 import type { Survey, TrackedFile, Waiting } from "../identity/survey/survey.ts";
 import { Admission, type RecordOptions } from "./admission.ts";
-import { Framer } from "./framing.ts";
+import { type Chunk, type Framed, Framer } from "./framing.ts";
+import { LineFramer } from "./inputs/line_framer.ts";
+import { type LogFile, Logs, toKeep } from "./inputs/log.ts";
+import { lineRules } from "./inputs/rules.ts";
 import { Intake, type Read } from "./intake.ts";
 
 /**
@@ -27,7 +32,7 @@ import { Intake, type Read } from "./intake.ts";
 export type Purpose = "look" | "keep" | "commit";
 
 /** Why the reading of a file stopped. */
-type Stop = "end" | "full" | "changed";
+type Stop = "end" | "full" | "changed" | "held";
 
 /** Room for a byte order mark and a line's end. */
 const LINE_SLACK = 16;
@@ -40,6 +45,9 @@ export class SpoolReader {
   readonly #spool: KnownSpool;
   readonly #survey: Survey;
   readonly #framer: Framer;
+  /** Null for JSON Lines. */
+  readonly #lineFramer: LineFramer | null;
+  readonly #logs: Logs;
   readonly #intake: Intake;
   readonly #trackers: Trackers;
   readonly #writers: Writers;
@@ -55,7 +63,10 @@ export class SpoolReader {
     this.#survey = survey;
     this.#framer = new Framer(spool.limits);
     this.#intake = new Intake(spool.limits, new Admission(spool.seams.hash, spool.limits, options));
-    this.#trackers = new Trackers(spool);
+    this.#logs = new Logs(spool, survey.tracked, (file, of) => this.#isAbandoned(file, of));
+    const rules = lineRules(options, options.dropKeys);
+    this.#lineFramer = rules && new LineFramer(spool.limits, rules, this.#intake, this.#logs);
+    this.#trackers = new Trackers(spool, (file) => this.#isText(file));
     this.#writers = new Writers(spool.seams);
     this.problems = survey.problems;
     this.waiting = survey.waiting;
@@ -111,6 +122,7 @@ export class SpoolReader {
       const result = await this.#readFile(tracked, purpose === "commit");
       if (result === "full") break;
       this.#queue.pop();
+      if (result === "held") this.#holdLog(tracked);
       // app.log must not overtake an app.log.1 that is being rotated right now.
       while (result === "changed" && this.#queue.at(-1)?.series === tracked.series) {
         this.#queue.pop();
@@ -141,9 +153,30 @@ export class SpoolReader {
   }
 
   async close(): Promise<void> {
+    await this.#closeFile();
+    await this.#logs.close();
+  }
+
+  async #closeFile(): Promise<void> {
     const open = this.#open;
     this.#open = null;
     await open?.content.close();
+  }
+
+  /** What `send` writes is JSON, whatever the other files hold. */
+  #isText({ role }: SpoolFile): boolean {
+    return this.#lineFramer !== null && role !== "send";
+  }
+
+  /** The later files of a log wait with its held record, whose lines they may have. */
+  #holdLog({ file: { family } }: TrackedFile): void {
+    for (let at = this.#queue.length - 1; at >= 0; at--) {
+      if (this.#queue[at]!.file.family === family) this.#noteUnended(this.#queue.splice(at, 1)[0]!);
+    }
+  }
+
+  #noteUnended({ file, entry, end }: TrackedFile): void {
+    this.waiting.push(waitingIn(this.#spool, file, "unended_line", end - entry.offset));
   }
 
   async #readFile(tracked: TrackedFile, durable: boolean): Promise<Stop> {
@@ -151,7 +184,7 @@ export class SpoolReader {
     let result: Stop;
     try {
       if (this.#open?.file !== file) {
-        await this.close();
+        await this.#closeFile();
         const content = openContent(this.#spool, file);
         this.#open = content && { file, content };
       }
@@ -183,6 +216,7 @@ export class SpoolReader {
       const isLargest = intake.isEmpty && length === most;
       const isAllTheRoom = length >= intake.bytesLeft;
       const result = await this.#readChunk(tracked, content, length, isLargest);
+      if (result === "held") this.#noteUnended(tracked);
       if (result !== "read") return result;
 
       const unread = tracked.end - tracked.entry.offset;
@@ -190,7 +224,7 @@ export class SpoolReader {
       if (intake.isFull) return "full";
       if (offset + length >= end) {
         if (end === tracked.end) {
-          this.waiting.push(waitingIn(this.#spool, tracked.file, "unended_line", unread));
+          this.#noteUnended(tracked);
         } else {
           this.problems.push(problem(path, "file_too_large", `It is over ${maxFileBytes} bytes`));
         }
@@ -207,7 +241,7 @@ export class SpoolReader {
     content: Content,
     length: number,
     isLargest: boolean,
-  ): Promise<"read" | "end" | "changed"> {
+  ): Promise<"read" | Exclude<Stop, "full">> {
     const tracker = await this.#trackers.of(tracked, content);
     const { file, entry } = tracked;
     const { hash, clock } = this.#spool.seams;
@@ -234,19 +268,15 @@ export class SpoolReader {
       return "changed";
     }
 
-    const framed = this.#intake.take(file, tracker, entry.offset, start, () =>
-      this.#framer.frame({
-        bytes,
-        start,
-        skipping: entry.skipping ?? false,
-        atFileStart: entry.offset === 0,
-        atFileEnd: entry.offset + length === tracked.end,
-        isLargest,
-        isAbandoned: () =>
-          tracked.end === entry.size &&
-          (content.compression !== null ||
-            this.#isAbandoned(file) && content.file.stat().size === file.stat.size),
-      }, this.#intake));
+    const { streams, ...framed } = await this.#frame(tracked, tracker, {
+      bytes,
+      start,
+      skipping: entry.skipping ?? false,
+      atFileStart: entry.offset === 0,
+      atFileEnd: entry.offset + length === tracked.end,
+      isLargest,
+      isAbandoned: () => this.#isAbandoned(tracked, content),
+    });
     const moved = framed.end > start;
     tracked.entry = {
       ...entry,
@@ -254,20 +284,59 @@ export class SpoolReader {
       print: moved ? printAt(framed.end) : entry.print,
       readAt: moved ? clock.nowMs() / 1000 : entry.readAt,
       skipping: framed.skipping || !moved && entry.skipping || undefined,
+      streams,
       refused: framed.wrongForm ? true : undefined,
       referenced: this.#intake.refersToFile || entry.referenced,
     };
-    if (!framed.wrongForm) return "read";
-    const { reason, cause } = framed.wrongForm;
-    this.problems.push(problem(`${this.#spool.directory}/${file.name}`, reason, cause));
+    if (!framed.wrongForm) return framed.isHeld ? "held" : "read";
+    const { reason, cause, remedy } = framed.wrongForm;
+    this.problems.push(problem(`${this.#spool.directory}/${file.name}`, reason, cause, remedy));
     return "end";
   }
 
+  async #frame(
+    tracked: TrackedFile,
+    tracker: Tracker,
+    chunk: Chunk,
+  ): Promise<Framed & Pick<CursorEntry, "streams">> {
+    const { file, entry } = tracked;
+    const intake = this.#intake;
+    if (!this.#isText(file)) {
+      return intake.take(
+        file,
+        tracker,
+        entry,
+        chunk.start,
+        () => this.#framer.frame(chunk, intake),
+      );
+    }
+    const streams = this.#logs.streamsOf(tracked);
+    const from = { offset: entry.offset, streams: toKeep(streams) };
+    const { atFileEnd, isAbandoned, start } = chunk;
+    const fateAt = (offset: number): Fate => tracker.fateAt(offset);
+    const stretch = { file: tracked, shift: entry.offset - start, atFileEnd, isAbandoned, fateAt };
+    const frame = (): Promise<Framed> => this.#lineFramer!.frame(chunk, stretch, streams);
+    const framed = await intake.take(file, tracker, from, start, frame);
+    return { ...framed, streams: toKeep(streams) };
+  }
+
+  /** Whether its unended last line will never be ended. */
+  #isAbandoned({ file, entry, end, reach }: LogFile, content: Content): boolean {
+    if (reach !== undefined && this.#isText(file)) return true;
+    return end === entry.size &&
+      (content.compression !== null ||
+        this.#hasNoWriter(file) && content.file.stat().size === file.stat.size);
+  }
+
   /** A rotated file may still have its writer, who would finish the line. */
-  #isAbandoned({ role, stat }: SpoolFile): boolean {
+  #hasNoWriter(file: SpoolFile): boolean {
+    const { role, stat } = file;
     const writers = this.#writers;
     if (role === "live" || role === "send") {
-      return writers.isClosedFor(stat, ABANDONED_FILE_SECONDS);
+      // Editors and printf leave text without its last newline, and nothing else says it is whole.
+      const isSoon = this.#isText(file) && writers.isClosedFor(stat, QUIET_FILE_SECONDS) &&
+        writers.areInSight(stat);
+      return isSoon || writers.isClosedFor(stat, ABANDONED_FILE_SECONDS);
     }
     return writers.areInSight(stat)
       ? !writers.isWriting(stat)

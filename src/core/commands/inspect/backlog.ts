@@ -6,6 +6,7 @@ import type { KnownSpool } from "../../identity/lines/memory.ts";
 import { gapProblems } from "../../identity/survey/gaps.ts";
 import { surveySpool, type TrackedFile, type Waiting } from "../../identity/survey/survey.ts";
 import { noMatchProblems } from "../../protocol/take_in.ts";
+import type { InputOptions } from "../../records/inputs/options.ts";
 import { SpoolReader } from "../../records/reader.ts";
 
 interface Backlog {
@@ -20,13 +21,14 @@ export async function measureBacklog(
   spool: KnownSpool,
   progress: { batch: number; cursor: Cursor },
   scope: string | undefined,
+  { input, multiline }: InputOptions = {},
 ): Promise<Backlog> {
   const survey = await surveySpool(spool, progress.cursor);
   const isShown = (name: string): boolean => scope === undefined || scopeOfFile(name) === scope;
   const isShownPath = ({ path }: { path: string }): boolean =>
     isShown(path.slice(spool.directory.length + 1));
   const tracked = survey.tracked.filter(({ file }) => isShown(file.name));
-  const reader = new SpoolReader(spool, { ...survey, tracked }, null, {});
+  const reader = new SpoolReader(spool, { ...survey, tracked }, null, { input, multiline });
   const firstLines = await reader.peek().finally(() => reader.close());
   const unread = tracked.filter(({ entry }) => unreadBytes(entry) > 0);
   const problems = [

@@ -28,7 +28,7 @@ export async function compareLines(
   const old = spool.memory.recall(logs);
   if (!old) return null;
   const print = await printOf(spool.seams.hash, content, size) ?? NO_FILE_HAS_THIS;
-  const fresh = await scanLike(spool, content, size, old.hashes);
+  const fresh = await scanLike(spool, content, size, old.hashes, logs.some((log) => log.isText));
   return { old, fresh, print, ...align(old, fresh.hashes) };
 }
 

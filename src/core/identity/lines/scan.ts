@@ -25,6 +25,7 @@ export async function scanLike(
   content: Content,
   size: number,
   old: LineHashes,
+  isText: boolean,
 ): Promise<FreshLines> {
   const room = Math.min(old.count + MAX_APPENDED_LINES, size);
   const hashes = new LineHashes(room);
@@ -32,7 +33,8 @@ export async function scanLike(
   const ends = new Uint32Array(room);
   const laps: number[] = [];
   const foldIfKnown = foldingLike(old, hashes);
-  const isWhole = await scan(spool, content, size, hashes, (end) => {
+  const cutting = { isText, lastOld: old.count > 0 ? old.key(old.count - 1) : undefined };
+  const isWhole = await scan(spool, content, size, hashes, cutting, (end) => {
     foldIfKnown();
     ends[hashes.count - 1] = end;
     while (end >= (laps.length + 1) * LAP) laps.push(hashes.count - 1);
@@ -49,13 +51,20 @@ export async function scanAll(
   content: Content,
   size: number,
   bound: MemoryBound,
+  isText: boolean,
 ): Promise<LineHashes> {
   const hashes = new LineHashes(Math.min(bound.maxLines + 1, size));
-  await scan(spool, content, size, hashes, () => {
+  await scan(spool, content, size, hashes, { isText }, () => {
     if (hashes.count > bound.maxLines) fold(hashes, bound);
     return true;
   });
   return hashes;
+}
+
+interface Cutting {
+  isText: boolean;
+  /** The key of the last line that was read. Text that was never ended is taken in after a while. */
+  lastOld?: string | undefined;
 }
 
 /**
@@ -68,6 +77,7 @@ async function scan(
   content: Content,
   size: number,
   hashes: LineHashes,
+  { isText, lastOld }: Cutting,
   added: (end: number) => boolean,
 ): Promise<boolean> {
   let buffer = new Uint8Array(Math.min(size, 256 * KiB) + 1);
@@ -91,8 +101,11 @@ async function scan(
       let last = trimEnd(bytes, at, end);
       const isLarge = last - at > limits.maxLineBytes;
       if (end === length && !isLarge) {
-        if (!isLast || documents.scan(bytes, at) !== last) break;
-      } else if (isOpener(bytes[at]) && !isCloser(bytes[last - 1]) && at >= documentsFrom) {
+        if (!isLast) break;
+        if (isText ? keyOf(bytes, at, last) !== lastOld : documents.scan(bytes, at) !== last) break;
+      } else if (
+        !isText && isOpener(bytes[at]) && !isCloser(bytes[last - 1]) && at >= documentsFrom
+      ) {
         // The reader parks a value that is spread over several lines as one.
         const documentEnd = documents.scan(bytes, at);
         if (documentEnd >= 0) end = last = documentEnd;
@@ -119,8 +132,14 @@ export async function scanOpening(
   count: number,
 ): Promise<LineHashes> {
   const hashes = new LineHashes(count);
-  await scan(spool, content, size, hashes, () => hashes.count < count);
+  await scan(spool, content, size, hashes, { isText: false }, () => hashes.count < count);
   return hashes;
+}
+
+function keyOf(bytes: Uint8Array, start: number, end: number): string {
+  const hash = new LineHashes(1);
+  hash.add(bytes, start, end);
+  return hash.key(0);
 }
 
 function isCloser(byte: number | undefined): boolean {

@@ -40,7 +40,22 @@ export class Tracker {
     } else {
       this.#added.add(bytes, start, end);
     }
-    return fate === Fate.NEW && offset < this.#doubtBefore ? Fate.IN_DOUBT : fate;
+    return this.#doubted(fate, offset);
+  }
+
+  /** What `see` will say of the line at `offset`. */
+  fateAt(offset: number): Fate {
+    let fate: Fate = Fate.NEW;
+    if (offset < this.#plainAt) {
+      let [line, last] = [this.#line, this.#plainLine - 1];
+      while (line < last) {
+        const middle = line + last >>> 1;
+        if (this.#comparison!.fresh.endOf(middle) <= offset) line = middle + 1;
+        else last = middle;
+      }
+      fate = this.#fateOf(line);
+    }
+    return this.#doubted(fate, offset);
   }
 
   /** Notes a line that is parked for what it holds, which a user may then mend. */
@@ -79,6 +94,10 @@ export class Tracker {
     this.forget();
     const doubtBefore = entry.offset < this.#doubtBefore ? entry.doubtBefore : undefined;
     return { ...entry, lines, borrowed, compare, doubtBefore };
+  }
+
+  #doubted(fate: Fate, offset: number): Fate {
+    return fate === Fate.NEW && offset < this.#doubtBefore ? Fate.IN_DOUBT : fate;
   }
 
   #fateOf(line: number): Fate {

@@ -25,10 +25,13 @@ export class Trackers {
   readonly #all = new Map<Tracked, { tracker: Tracker; compared: Fingerprint | null }>();
   /** Those that have seen lines since the last `remember`. */
   readonly #busy = new Set<Tracked>();
+  readonly #isText: (file: SpoolFile) => boolean;
   #hasLearnt = false;
 
-  constructor(spool: KnownSpool) {
+  /** @param isText Whether a file is cut as text, and not as JSON Lines. */
+  constructor(spool: KnownSpool, isText: (file: SpoolFile) => boolean) {
     this.#spool = spool;
+    this.#isText = isText;
   }
 
   async of(tracked: Tracked, content: Content): Promise<Tracker> {
@@ -66,6 +69,7 @@ export class Trackers {
     for (const tracked of this.#busy) {
       const { tracker } = this.#all.get(tracked)!;
       tracked.entry = tracker.remember(this.#spool.memory, tracked.entry);
+      this.#noteCutting(tracked);
       if (tracked.entry.offset === tracked.entry.size) this.#all.delete(tracked);
     }
     this.#busy.clear();
@@ -74,6 +78,14 @@ export class Trackers {
       if (!entry.lines && !entry.copyOf && !file.hold) await this.#learn(tracked);
     }
     this.#hasLearnt = true;
+  }
+
+  /** A survey knows no options, and has to cut the file as its lines were cut. */
+  #noteCutting(tracked: Tracked): void {
+    const { file, entry } = tracked;
+    const isText = this.#isText(file) || undefined;
+    if (!entry.lines || entry.lines.isText === isText) return;
+    tracked.entry = { ...entry, lines: { ...entry.lines, isText } };
   }
 
   /** For an entry of format 1, or of `--from end`: its lines are those before its offset. */
@@ -87,7 +99,7 @@ export class Trackers {
       if (!content) return;
       // Format 1 went past NULs at the end, where records may yet be written.
       const offset = content.compression ? entry.offset : endBeforeNuls(content.file, entry.offset);
-      const hashes = await scanAll(this.#spool, content, offset, memory.bound);
+      const hashes = await scanAll(this.#spool, content, offset, memory.bound, this.#isText(file));
       const print = offset < entry.offset && await printOf(hash, content, offset);
       if ((await printOf(hash, content, entry.print.bytes))?.hash !== entry.print.hash) return;
       const isAtEnd = print && entry.offset >= entry.size;
@@ -104,6 +116,7 @@ export class Trackers {
     if (!learnt) return;
     const { hashes } = learnt;
     tracked.entry = { ...learnt.entry, lines: memory.store(hashes.count, [hashes.bytes()]) };
+    this.#noteCutting(tracked);
     hashes.free();
   }
 }

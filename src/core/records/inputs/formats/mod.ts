@@ -1,0 +1,10 @@
+import type { InputOptions } from "../options.ts";
+import { cri } from "./cri.ts";
+import { docker } from "./docker.ts";
+import type { LineFormat } from "./format.ts";
+import { text } from "./text.ts";
+
+export type LineInput = Exclude<InputOptions["input"], "jsonl" | undefined>;
+
+/** Every line is text, so that comes last. */
+export const FORMATS: Record<LineInput, () => LineFormat> = { docker, cri, text };

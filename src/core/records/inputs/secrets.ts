@@ -1,0 +1,33 @@
+/** A key can be dropped only from a whole JSON object. Text that may hold one must go nowhere. */
+import { decode } from "../../base/text.ts";
+
+const QUOTE = 0x22;
+const OPEN_OBJECT = 0x7b;
+
+export class Secrets {
+  /** Then its copy in base64 must go too. */
+  readonly dropsMessage: boolean;
+  readonly #member: RegExp;
+
+  constructor(dropKeys: readonly string[]) {
+    const names = dropKeys.map((key) =>
+      key.slice(key.lastIndexOf(".") + 1).replace(/[$()*+?[\\\]^{|}]/g, "\\$&")
+    );
+    this.#member = new RegExp(String.raw`[".](?:${names.join("|")})"\s*:`, "i");
+    this.dropsMessage = dropKeys.some((key) => key.toLowerCase() === "message");
+  }
+
+  /**
+   * Why the text must be parked, or null.
+   *
+   * @param isCut Its end never came, so it may stop inside a key, whose value would follow.
+   * @param isRest It follows one that was cut.
+   */
+  riskIn(text: Uint8Array, isCut: boolean, isRest: boolean): string | null {
+    if (isRest) return "It may be the rest of a line of JSON that was never finished";
+    if (isCut && text.includes(OPEN_OBJECT)) return "The line was never finished";
+    return text.includes(QUOTE) && this.#member.test(decode(text))
+      ? "It holds a key that --drop-key names, but is not one JSON object"
+      : null;
+  }
+}
