@@ -32,12 +32,16 @@ export type { ClaimReport, InspectReport } from "./src/core/commands/inspect/ins
 export type {
   KeyReport,
   LookUpOptions,
+  ParkedOptions,
   ParkedPage,
   ParkedRecord,
+  StreamOptions,
 } from "./src/core/commands/inspect/look_up.ts";
+export type { ParkedCause } from "./src/core/store/causes.ts";
 export type { ReleaseOptions, ReleaseReport } from "./src/core/commands/release.ts";
 export type { RecoverOptions, RecoverReport } from "./src/core/commands/recover/recover.ts";
-export type { ResolveOptions, ResolveReport } from "./src/core/commands/resolve/resolve.ts";
+export type { Replaced } from "./src/core/commands/resolve/replace.ts";
+export type { ResolveReport } from "./src/core/commands/resolve/resolve.ts";
 export type { Deleting } from "./src/core/protocol/housekeeping.ts";
 export type { ListOptions, RemoveOptions, RouteSummary } from "./src/core/commands/route.ts";
 export type { ScopeSummary } from "./src/core/commands/scope.ts";

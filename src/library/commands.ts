@@ -20,11 +20,17 @@ import { Sender, sendLines, type SendOptions } from "../core/commands/send.ts";
 import type { PassReport } from "../core/protocol/tally.ts";
 import { host } from "../host/deno/mod.ts";
 import { type DrainOptions, drainWith } from "./drain.ts";
-import { checkCall } from "./options.ts";
-import { isBytes, recordText, type Sendable } from "./record_text.ts";
+import { checkCall, PARKED_RULES } from "./options.ts";
+import { isBytes, jsonText, recordText, type Sendable } from "./record_text.ts";
 
 /** Options of {@linkcode claim}. */
 export type ClaimOptions = Omit<ClaimSettings, "check">;
+
+/** Options of {@linkcode resolve}. Give one of `keys`, `reason` and `all`. */
+export interface ResolveOptions extends Omit<resolving.ResolveOptions, "replace"> {
+  /** A mended record, to be sent on this route in place of the one that `keys` names. */
+  replace?: Sendable | undefined;
+}
 
 /** A page of rows. */
 export interface RowsPage extends PagePlace {
@@ -72,9 +78,37 @@ export async function inspect(spool: string, options: InspectOptions = {}): Prom
 /** A page of the parked records. */
 export async function inspectParked(
   spool: string,
-  options: lookUp.LookUpOptions = {},
+  options: lookUp.ParkedOptions = {},
 ): Promise<lookUp.ParkedPage> {
-  return await lookUp.listParked(host, spool, checkLookUp({ spool }, options));
+  return await lookUp.listParked(host, spool, checkLookUp({ spool }, options, PARKED_RULES));
+}
+
+/**
+ * Every parked record, oldest first and never cut, in bounded memory. No lock is held between
+ * records, so the loop may call `resolve`.
+ *
+ * @example
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ * import { drain, send, streamParked } from "@spoolbox/spoolbox";
+ *
+ * const spool = Deno.makeTempDirSync();
+ * await send(spool, { n: 1 });
+ * await drain(spool, { to: () => "rejected" });
+ *
+ * const records = await Array.fromAsync(streamParked(spool, { reason: "rejected" }));
+ * assertEquals(records.map(({ body }) => body), ['{"n":1}']);
+ * ```
+ */
+export function streamParked(
+  spool: string,
+  options: lookUp.StreamOptions = {},
+): AsyncGenerator<lookUp.ParkedRecord> {
+  const { next, maxBytes } = checkLookUp({ spool }, options, PARKED_RULES);
+  if (next !== undefined || maxBytes !== undefined) {
+    throw usageError("A stream of parked records has no pages. Leave out --next and --max-bytes.");
+  }
+  return lookUp.streamParked(host, spool, options);
 }
 
 /** What has become of one key. */
@@ -105,9 +139,11 @@ export async function inspectKey(
  */
 export async function resolve(
   spool: string,
-  options: resolving.ResolveOptions,
+  options: ResolveOptions,
 ): Promise<resolving.ResolveReport> {
-  return await resolving.resolve(host, spool, checkCall("resolve", { spool }, options));
+  const given = checkCall("resolve", { spool }, options);
+  const replace = given.replace === undefined ? undefined : jsonText(given.replace);
+  return await resolving.resolve(host, spool, { ...given, replace });
 }
 
 /** Clears a claim that never ages out, and logs who did. While its pid is alive, that takes `force`. */
@@ -246,8 +282,12 @@ export async function removeRoute(
   await routes.removeRoute(host, spool, name, checkCall("route", { spool, name }, options));
 }
 
-function checkLookUp(operands: object, options: lookUp.LookUpOptions): lookUp.LookUpOptions {
-  const { check, maxLagSeconds } = checkCall("inspect", operands, options);
+function checkLookUp(
+  operands: object,
+  options: lookUp.ParkedOptions,
+  more = {},
+): lookUp.ParkedOptions {
+  const { check, maxLagSeconds } = checkCall("inspect", operands, options, more);
   if (!check && maxLagSeconds === undefined) return options;
   throw usageError("check and maxLagSeconds are about a whole route. Call inspect for them.");
 }

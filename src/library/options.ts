@@ -44,6 +44,12 @@ const TARGET: Kind = {
     hasMethod(to, "send") || Array.isArray(to) && to.every((word) => typeof word === "string"),
 };
 
+/** What is wrong with a record is said when it is turned into text. */
+const RECORD: Kind = {
+  what: "JSON as text or bytes, an object or an array",
+  fits: (record) => typeof record === "string" || typeof record === "object",
+};
+
 const { state, scope, next } = READ_RULES;
 const maxBytes = { ...READ_RULES.maxBytes, max: 2 ** 26 };
 
@@ -129,7 +135,8 @@ export const SCHEMAS: { [N in CommandName]: Rules<OptionsOf[N]> } = {
     keys: { type: "text", repeats: true, name: "key", value: "KEY", help: "This record, or this request's records" },
     reason: { type: PARK_REASONS, value: "REASON", help: "The records parked for this reason" },
     all: { type: "flag", help: "Every parked record" },
-    as: { type: ["retry", "delivered", "discarded"], required: true, help: "retry says that a repeat is safe" },
+    as: { type: ["retry", "delivered", "discarded"], help: "retry says that a repeat is safe" },
+    replace: { type: RECORD, value: "JSON", help: "Send this in place of the record; - reads it from stdin" },
     newKey: { type: "flag", help: "Retry under new keys" },
     ...ROUTE,
   },
@@ -168,12 +175,16 @@ export const SCHEMAS: { [N in CommandName]: Rules<OptionsOf[N]> } = {
   route: REMOVING,
 };
 
+/** What a listing of parked records takes besides the options of `inspect`. */
+export const PARKED_RULES = { reason: { type: PARK_REASONS, value: "REASON" } };
+
 /** Options that the library lacks. `instead` says what to do there; one with no `of` is every command's. */
 // deno-fmt-ignore
 const COMMAND_LINE_ONLY: Record<string, Rule & { of?: string[]; instead: string }> = {
   parked: { of: ["inspect"], type: "flag", help: "List the parked records, a page at a time", instead: "Call inspectParked." },
+  reason: { of: ["inspect"], ...PARKED_RULES.reason, help: "With --parked: only those parked for this reason", instead: "Call inspectParked." },
   key: { of: ["inspect"], type: "text", value: "KEY", help: "Say what became of a record or a request", instead: "Call inspectKey." },
-  format: { of: ["inspect"], type: ["text", "json", "prometheus"], help: "How to print (text)", instead: "It gives an object." },
+  format: { of: ["inspect"], type: ["text", "json", "jsonl", "prometheus"], value: "FORMAT", help: "text, json, prometheus; or jsonl, for all of --parked", instead: "It gives an object." },
   rows: { of: ["read"], type: "flag", help: "Preview JSON or JSON Lines as rows", instead: "Call readRows." },
   remove: { of: ["route", "scope"], type: "flag", help: "Remove the one that is named", instead: "Call removeRoute or removeScope." },
   config: { type: "path", help: "Read options, and routes, from this JSON file", instead: "Pass the options themselves." },
@@ -229,12 +240,14 @@ export function checkCall<N extends CommandName>(
   command: N,
   operands: object,
   options: unknown,
+  more: Record<string, Rule> = {},
 ): OptionsOf[N] {
   for (const [name, value] of Object.entries(operands)) {
     const type = name === "spool" || name === "file" ? "path" : "text";
     checkArgument(command, name, { type }, value);
   }
-  checkRules<OptionsOf[N]>(command, SCHEMAS[command], options, (key) => hintFor(command, key));
+  const rules = { ...SCHEMAS[command], ...more };
+  checkRules<OptionsOf[N]>(command, rules, options, (key) => hintFor(command, key));
   return options;
 }
 
@@ -253,5 +266,6 @@ function hintFor(command: CommandName, key: string): string {
     bare(option.name) === bare(key) || bare(option.key) === bare(key);
   const meant = optionsOf(command).find(isMeant);
   if (!meant) return belongsTo(isMeant);
-  return ` ${COMMAND_LINE_ONLY[meant.key]?.instead ?? `Did you mean ${meant.key}?`}`;
+  const instead = meant.key in SCHEMAS[command] ? null : COMMAND_LINE_ONLY[meant.key]?.instead;
+  return ` ${instead ?? `Did you mean ${meant.key}?`}`;
 }

@@ -13,8 +13,14 @@ export function isBytes(value: unknown): value is ArrayBuffer | ArrayBufferView 
 }
 
 export function recordText(record: unknown): string {
-  if (typeof record === "string") return oneLine(record);
-  if (isBytes(record)) return oneLine(textIn(record));
+  const text = jsonText(record);
+  return typeof record === "string" || isBytes(record) ? oneLine(text) : text;
+}
+
+/** Text and bytes keep their line breaks. */
+export function jsonText(record: unknown): string {
+  if (typeof record === "string") return record;
+  if (isBytes(record)) return textIn(record);
   // JSON.stringify makes {} of a Map, an Error, a Blob, and a Promise that nobody awaited.
   const kind = Object.prototype.toString.call(record).slice("[object ".length, -1);
   if (kind !== "Object" && kind !== "Array" && !hasMethod(record, "toJSON")) {

@@ -55,6 +55,7 @@ scenario("every function refuses an unknown option, a wrong type and a wrong pat
     recover: library.recover,
     inspect: library.inspect,
     inspectParked: library.inspectParked,
+    streamParked: library.streamParked,
     inspectKey: (path, options) => library.inspectKey(path, "key", options),
     resolve: library.resolve,
     release: library.release,
@@ -81,7 +82,7 @@ scenario("every function refuses an unknown option, a wrong type and a wrong pat
     await refuses(() => call(file, null), name === "drain" ? "needs --to" : "a plain object");
     await refuses(() => call(undefined, {}), "must be text");
   }
-  await refuses(() => library.resolve(box.spool, { all: true }), "needs the option as");
+  await refuses(() => library.resolve(box.spool, { all: true }), "needs --as");
   await refuses(() => library.resolve(box.spool, { key: "a" }), "Did you mean keys?");
   await refuses(() => library.inspect(box.spool, { parked: true }), "Call inspectParked.");
   await refuses(() => library.inspectParked(box.spool, { check: true }), "Call inspect");

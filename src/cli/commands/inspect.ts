@@ -2,9 +2,11 @@ import { resolve } from "@std/path";
 import { usageError } from "../../core/base/errors.ts";
 import { escapeControls, plural } from "../../core/base/text.ts";
 import { awaitingTtl, type InspectReport } from "../../core/commands/inspect/inspect_report.ts";
-import type { ParkedRecord } from "../../core/commands/inspect/look_up.ts";
-import { inspect, inspectKey, inspectParked } from "../../library/commands.ts";
+import type { ParkedOptions, ParkedRecord } from "../../core/commands/inspect/look_up.ts";
+import { PARK_REASONS } from "../../core/records/record.ts";
+import { inspect, inspectKey, inspectParked, streamParked } from "../../library/commands.ts";
 import type { Call, Command, Result } from "../input/command.ts";
+import { printJsonLines } from "../output/json_lines.ts";
 import { duration, problemLines, size, table } from "../output/lines.ts";
 import { prometheusLines } from "../output/prometheus.ts";
 import { runEach } from "../output/routes.ts";
@@ -13,31 +15,43 @@ export const inspectCommand: Command<"inspect"> = {
   name: "inspect",
   summary: "Show how a route stands; write nothing",
   operands: ["SPOOL"],
-  usage: "[--check] [--max-lag AGE] [--parked] [--key KEY] [--format FORMAT]",
+  usage: "[--check] [--max-lag AGE] [--parked [--reason REASON]] [--key KEY] [--format FORMAT]",
   notes: `It exits 0 whatever it finds, unless --check or --max-lag is given. Those print one line,
 OK or WARNING, and then the problems, for cron and Nagios-style monitors.`,
   examples: [
     "spoolbox inspect ./spool",
     "spoolbox inspect ./spool --parked",
+    "spoolbox inspect ./spool --parked --reason rejected --format jsonl",
     "spoolbox inspect ./spool --check --max-lag 15m",
     "spoolbox inspect ./spool --format prometheus",
   ],
   async run(call) {
     const { parked, key, check, maxLagSeconds, format } = call.values;
+    checkListing(call);
     if (!parked && key === undefined) {
       return await (format === "prometheus" ? metricsOf([call]) : summaryOf(call));
     }
     if (check || maxLagSeconds !== undefined || format === "prometheus") {
       throw usageError("--parked and --key go with neither --check nor metrics. Ask twice.");
     }
-    return typeof key === "string" ? await showKey(call, key) : await showParked(call);
+    if (typeof key === "string") return await showKey(call, key);
+    return await (format === "jsonl" ? printParked(call) : showParked(call));
   },
   runRoutes(calls) {
     const { parked, key, format } = calls[0]!.values;
+    checkListing(calls[0]!);
     if (parked || key) throw usageError("That needs --route NAME.");
     return format === "prometheus" ? metricsOf(calls) : runEach(calls, summaryOf);
   },
 };
+
+function checkListing({ values: { parked, key, reason, format }, json }: Call<"inspect">): void {
+  const option = format === "jsonl" ? "--format jsonl" : reason === undefined ? null : "--reason";
+  if (option && (!parked || key !== undefined)) {
+    throw usageError(`${option} is for listing parked records. Give --parked, and no --key.`);
+  }
+  if (format === "jsonl" && json) throw usageError("Give --json or --format jsonl, not both.");
+}
 
 /** A metric's samples must stand together, so the routes' metrics are written at once. */
 async function metricsOf(calls: Call<"inspect">[]): Promise<Result> {
@@ -60,7 +74,7 @@ async function summaryOf(call: Call<"inspect">): Promise<Result & { report: Insp
   }
   const verdict = problemCount === 0 ? "OK" : "WARNING";
   const facts = rowsOf(report).filter(([name]) =>
-    !/^(route|destination|delivered|first in line|waiting|claim)$/.test(name)
+    !/^(route|destination|delivered|first in line|cause|waiting|claim)$/.test(name)
   );
   const line = escapeControls(
     `${verdict}: ${route}: ${facts.map((row) => row.join(" ")).join(", ")}`,
@@ -91,6 +105,7 @@ function rowsOf(report: InspectReport): [string, string][] {
     ["oldest", age > 0 && duration(age)],
     ["in flight", String(report.inFlight)],
     ["parked", report.parked + (reasons.length > 0 ? ` (${reasons.join(", ")})` : "")],
+    ...causeRows(report),
     ["delivered", String(report.delivered)],
     ["gaps", gaps.count > 0 && `${gaps.count}, ${size(gaps.bytes)} in all`],
     [
@@ -109,6 +124,15 @@ function rowsOf(report: InspectReport): [string, string][] {
   return rows.filter((row): row is [string, string] => row[1] !== false);
 }
 
+function causeRows({ parked, parkedByCause }: InspectReport): [string, string][] {
+  const rows = parkedByCause.map(({ count, reason, cause, key }) =>
+    `${count} ${reason}, such as ${key}: ${cause.replace(/\s+/g, " ")}`
+  );
+  const rest = parkedByCause.reduce((left, { count }) => left - count, parked);
+  if (rows.length > 0 && rest > 0) rows.push(`${rest} with other causes`);
+  return rows.map((row) => ["cause", row]);
+}
+
 function describeClaim(claim: InspectReport["claims"][number]): string {
   const { instance, kind, owner, pid, ageSeconds, reclaimable, reason, token, keys } = claim;
   return `${instance}: ${kind}, ${owner ?? "owner"} pid ${pid ?? "unknown"}, ` +
@@ -118,11 +142,22 @@ function describeClaim(claim: InspectReport["claims"][number]): string {
     (awaitingTtl.has(claim) ? "; `recover --ttl 0` takes it now" : "");
 }
 
+function parkedOptions({ options, values }: Call<"inspect">): ParkedOptions {
+  return { ...options, reason: PARK_REASONS.find((reason) => reason === values.reason) };
+}
+
+async function printParked(call: Call<"inspect">): Promise<Result> {
+  await printJsonLines(streamParked(call.operands[0]!, parkedOptions(call)));
+  return { report: {} };
+}
+
 async function showParked(call: Call<"inspect">): Promise<Result> {
-  const report = await inspectParked(call.operands[0]!, call.options);
+  const options = parkedOptions(call);
+  const report = await inspectParked(call.operands[0]!, options);
+  const none = `Nothing is parked${options.reason ? ` as ${options.reason}` : ""}.`;
   const stdout = report.records.flatMap(recordLines);
   if (report.next) stdout.push(`More: --next ${report.next}`);
-  return { report, stdout: stdout.length > 0 ? stdout : ["Nothing is parked."] };
+  return { report, stdout: stdout.length > 0 ? stdout : [none] };
 }
 
 async function showKey(call: Call<"inspect">, key: string): Promise<Result> {

@@ -67,16 +67,19 @@ export class PageList<T> {
    * @param whole Undefined if it is known to be too large.
    */
   add(whole: T | undefined, cut: (room: number) => T): boolean {
-    const bytes = whole === undefined ? Infinity : jsonBytes(whole);
-    if (whole !== undefined && bytes <= this.#room) {
-      this.items.push(whole);
-      this.#room -= bytes + 1;
-    } else if (this.items.length === 0) {
-      this.items.push(cut(this.#room));
-      this.#room = 0;
-    } else {
-      return false;
-    }
+    if (whole !== undefined && this.addWhole(whole)) return true;
+    if (this.items.length > 0) return false;
+    this.items.push(cut(this.#room));
+    this.#room = 0;
+    return true;
+  }
+
+  /** False if the item does not fit. */
+  addWhole(item: T): boolean {
+    const bytes = jsonBytes(item);
+    if (bytes > this.#room) return false;
+    this.items.push(item);
+    this.#room -= bytes + 1;
     return true;
   }
 }

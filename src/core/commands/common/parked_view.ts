@@ -1,8 +1,10 @@
 /** The parked records as they will stand once every export that is owed has been made. */
+import { unless } from "../../base/errors.ts";
 import type { ParkReason, Problem } from "../../base/problems.ts";
 import { toBeParked } from "../../protocol/settle.ts";
 import type { Batch } from "../../store/batches/batch.ts";
 import type { Ledger } from "../../store/batches/ledger.ts";
+import { Causes } from "../../store/causes.ts";
 import {
   compareParkedNames,
   type Parked,
@@ -41,30 +43,47 @@ export class ParkedView {
     }
   }
 
-  countByReason(damage: Problem[]): Partial<Record<ParkReason, number>> {
-    const counts: Partial<Record<ParkReason, number>> = {};
+  count(damage: Problem[]): { byReason: Partial<Record<ParkReason, number>>; causes: Causes } {
+    const byReason: Partial<Record<ParkReason, number>> = {};
+    const causes = new Causes();
     const add = (reason: ParkReason, count: number): void => {
-      counts[reason] = (counts[reason] ?? 0) + count;
+      byReason[reason] = (byReason[reason] ?? 0) + count;
     };
     for (const name of this.#names()) {
       noting(damage, () => {
-        if (this.#scope !== undefined || this.#unexported.has(name) || this.#replaced.has(name)) {
-          for (const { reason } of this.#recordsOf(name, 0)) add(reason, 1);
-        } else {
-          const { reasons } = readParked(this.#route, name);
-          for (const [reason, count] of Object.entries(reasons)) add(reason as ParkReason, count);
+        const isAsStored = this.#scope === undefined && !this.#unexported.has(name) &&
+          !this.#replaced.has(name);
+        const header = isAsStored ? readParked(this.#route, name) : null;
+        if (header?.causes) {
+          for (const [reason, n] of Object.entries(header.reasons)) add(reason as ParkReason, n);
+          for (const { reason, cause, key, count } of header.causes) {
+            causes.add(reason, cause, key, count);
+          }
+          return;
+        }
+        for (const { reason, detail, key } of this.#recordsOf(name, 0)) {
+          add(reason, 1);
+          causes.add(reason, detail, key);
         }
       });
     }
-    return counts;
+    return { byReason, causes };
   }
 
-  /** Oldest first, from the given entry of the given file on. */
-  *records(from?: { parkedFile: string; entry: number }): Generator<Located> {
+  /** Oldest first, from the given entry of the given file on. The route need not stay locked. */
+  *records(from?: { parkedFile: string; entry: number }, reason?: ParkReason): Generator<Located> {
     for (const name of this.#names()) {
       const order = from ? compareParkedNames(name, from.parkedFile) : 1;
-      if (order >= 0) yield* this.#recordsOf(name, order === 0 ? from!.entry : 0);
+      if (order < 0 || order > 0 && reason && !this.#mayHave(name, reason)) continue;
+      for (const record of this.#recordsOf(name, order === 0 ? from!.entry : 0)) {
+        if (!reason || record.reason === reason) yield record;
+      }
     }
+  }
+
+  #mayHave(name: string, reason: ParkReason): boolean {
+    return this.#unexported.has(name) ||
+      Boolean(unless("ENOENT", () => readParked(this.#route, name))?.reasons[reason]);
   }
 
   #names(): string[] {

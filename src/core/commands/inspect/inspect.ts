@@ -35,6 +35,8 @@ export interface InspectOptions extends LookUpOptions, FileOptions {
   maxLagSeconds?: number | undefined;
 }
 
+const CAUSES_SHOWN = 10;
+
 export async function inspect(
   seams: Seams,
   spool: string,
@@ -127,7 +129,9 @@ function inspectState(
     ? receipts?.index.delivered
     : Number(receipts?.lookUp("delivered", [scope])[0] ?? 0);
   report.delivered = [...deliveredByBatch.values()].reduce((a, b) => a + b, settled ?? 0);
-  report.parkedByReason = parked.countByReason(found.damage);
+  const { byReason, causes } = parked.count(found.damage);
+  report.parkedByReason = byReason;
+  report.parkedByCause = causes.shown(CAUSES_SHOWN);
   report.parked = Object.values(report.parkedByReason).reduce((a, b) => a + b, 0);
   report.destination = settings?.bound?.label ?? null;
   report.draining = found.isDraining;

@@ -1,6 +1,7 @@
 /** What `inspect` says. */
 import type { ParkReason, Problem } from "../../base/problems.ts";
 import type { Waiting } from "../../identity/survey/survey.ts";
+import type { ParkedCause } from "../../store/causes.ts";
 import type { Route } from "../../store/route/route.ts";
 import { badToken, budgetTooSmall, PageList, type PageOptions, roomIn } from "../common/budget.ts";
 import type { Examined } from "../common/examine.ts";
@@ -57,6 +58,8 @@ export interface InspectReport {
   parked: number;
   /** The same, by reason. */
   parkedByReason: Partial<Record<ParkReason, number>>;
+  /** The ten largest groups of them, largest first, or as many as the rest of the page has room for. */
+  parkedByCause: ParkedCause[];
   /** Records, since the route was made. */
   delivered: number;
   /** Losses before reading, since the route was made. */
@@ -116,6 +119,7 @@ export function emptyReport(route: Route): InspectReport {
     inFlight: 0,
     parked: 0,
     parkedByReason: {},
+    parkedByCause: [],
     delivered: 0,
     gaps: { count: 0, bytes: 0 },
     backoff: null,
@@ -128,7 +132,7 @@ export function emptyReport(route: Route): InspectReport {
   };
 }
 
-/** Cuts the lists to one page: problems first, then claims, then what waits. */
+/** Cuts the lists to one page: problems first, then claims, then what waits. Causes get the rest. */
 export function pageOf(report: InspectReport, options: PageOptions): InspectReport {
   const { problems, claims, waiting } = report;
   const all = [...problems, ...claims, ...waiting];
@@ -137,16 +141,18 @@ export function pageOf(report: InspectReport, options: PageOptions): InspectRepo
   const stuckClaims = claims.filter(({ stuck }) => stuck).length;
   const counted = { ...report, problemCount: problems.length, stuckClaims };
   const next = String(all.length).padEnd(2);
-  const emptyPage = { ...counted, problems: [], claims: [], waiting: [], next };
+  const emptyPage = { ...counted, problems: [], claims: [], waiting: [], parkedByCause: [], next };
   const page = new PageList<object>(roomIn(options, emptyPage));
   const cut = (): never => {
     throw budgetTooSmall();
   };
   let to = from;
   while (to < all.length && page.add(all[to], cut)) to++;
+  for (const cause of report.parkedByCause) if (!page.addWhole(cause)) break;
   const shown = new Set(page.items);
   return {
     ...counted,
+    parkedByCause: report.parkedByCause.filter((item) => shown.has(item)),
     problems: problems.filter((item) => shown.has(item)),
     claims: claims.filter((item) => shown.has(item)),
     waiting: waiting.filter((item) => shown.has(item)),

@@ -8,7 +8,7 @@ import { doubtsOf, keptBytes } from "../../records/record.ts";
 import { membersOf, unescapedKey } from "../../store/batches/requests.ts";
 import { findRoute, type RouteOptions } from "../../store/open.ts";
 import { parkedPath } from "../../store/parked.ts";
-import type { Route } from "../../store/route/route.ts";
+import type { LockedRoute, Route } from "../../store/route/route.ts";
 import { badToken, PageList, type PageOptions, roomIn, withTextCut } from "../common/budget.ts";
 import { examineSound } from "../common/examine.ts";
 import { type Located, ParkedView } from "../common/parked_view.ts";
@@ -20,6 +20,15 @@ export interface LookUpOptions extends RouteOptions, PageOptions {
   /** Look at one scope's records only. */
   scope?: string | undefined;
 }
+
+/** Options of a page of parked records. */
+export interface ParkedOptions extends LookUpOptions {
+  /** Only those parked for this reason. */
+  reason?: ParkReason | undefined;
+}
+
+/** Options of a stream of parked records, which has no pages. */
+export type StreamOptions = Omit<ParkedOptions, keyof PageOptions>;
 
 /** A parked record, as it is listed. */
 export interface ParkedRecord {
@@ -37,6 +46,8 @@ export interface ParkedRecord {
   body: string | null;
   /** Its exact bytes, if they are not UTF-8. */
   base64?: string | undefined;
+  /** Only a part of its bytes, or none, was kept. Its file has the rest. */
+  partial?: true | undefined;
   /** For a bad line: its file, below the spool. */
   file?: string | undefined;
   /** For a bad line: where in that file. */
@@ -82,15 +93,14 @@ const LONGEST_TOKEN = "0".repeat(32);
 export async function listParked(
   seams: Seams,
   spool: string,
-  options: LookUpOptions,
+  options: ParkedOptions,
 ): Promise<ParkedPage> {
   const [, file, entry] = /^(\d+\.\d+)\.(\d+)$/.exec(options.next ?? "0.0.0") ?? [];
   if (!file) throw badToken();
   const page = new PageList<ParkedRecord>(roomIn(options, { records: [], next: LONGEST_TOKEN }));
   const next = await routeFor(seams, spool, options).open((route) => {
-    const parked = new ParkedView(route, options.scope);
-    examineSound(route, (...open) => parked.addOpenBatch(...open));
-    for (const record of parked.records({ parkedFile: `${file}.parked`, entry: Number(entry) })) {
+    const from = { parkedFile: `${file}.parked`, entry: Number(entry) };
+    for (const record of viewOf(route, options).records(from, options.reason)) {
       if (!addTo(page, route, record)) {
         return record.parkedFile.replace("parked", `${record.entry}`);
       }
@@ -98,6 +108,22 @@ export async function listParked(
     return null;
   });
   return { records: page.items, next };
+}
+
+/** Every one, whole. The route is locked only at the start, so a slow reader holds up no drain. */
+export async function* streamParked(
+  seams: Seams,
+  spool: string,
+  options: StreamOptions,
+): AsyncGenerator<ParkedRecord> {
+  const view = await routeFor(seams, spool, options).open((route) => viewOf(route, options));
+  for (const record of view?.records(undefined, options.reason) ?? []) yield asListed(record);
+}
+
+function viewOf(route: LockedRoute, { scope }: LookUpOptions): ParkedView {
+  const view = new ParkedView(route, scope);
+  examineSound(route, (...open) => view.addOpenBatch(...open));
+  return view;
 }
 
 /** A key that is not found as it stands may be as a header had it. */
@@ -158,13 +184,28 @@ export function routeFor(seams: Seams, spool: string, options: LookUpOptions): R
   return route;
 }
 
+function asListed(record: Located): ParkedRecord {
+  const { key, reason, detail, base64, partial, file, offset, scope, request } = record;
+  return {
+    key,
+    reason,
+    request,
+    mayHaveArrived: doubtsOf(record) > 0 || undefined,
+    detail,
+    body: record.body ?? (base64 === undefined ? null : decode(keptBytes(record))),
+    base64,
+    partial,
+    file,
+    offset,
+    scope,
+    parkedAt: new Date(record.parkedAt * 1000).toISOString(),
+  };
+}
+
 function addTo(page: PageList<ParkedRecord>, route: Route, record: Located): boolean {
-  const { key, reason, detail, base64, file, offset, scope, request, lineOffset } = record;
-  const mayHaveArrived = doubtsOf(record) > 0 || undefined;
-  const body = record.body ?? (base64 === undefined ? null : decode(keptBytes(record)));
-  const parkedAt = new Date(record.parkedAt * 1000).toISOString();
-  const why = { key, reason, request, mayHaveArrived, detail };
-  const listed = { ...why, body, base64, file, offset, scope, parkedAt };
+  const listed = asListed(record);
+  const { body, detail } = listed;
+  const { lineOffset } = record;
   return page.add(listed, (room) =>
     withTextCut(body ?? "", room, (cut): ParkedRecord => ({
       ...listed,

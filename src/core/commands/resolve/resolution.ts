@@ -2,7 +2,7 @@
 import { LinesBuffer } from "../../base/lines_buffer.ts";
 import type { Hash } from "../../base/seams.ts";
 import { commitBatch } from "../../protocol/commit.ts";
-import { CONFLICT, seenBefore } from "../../protocol/duplicates.ts";
+import { CONFLICT, type Seen, seenBefore } from "../../protocol/duplicates.ts";
 import { settleWith } from "../../protocol/settle.ts";
 import type { Tally } from "../../protocol/tally.ts";
 import { doubtsOf, keptBytes, type SetAside } from "../../records/record.ts";
@@ -19,7 +19,7 @@ import { contentOf, readOpenBatches } from "../../store/batches/open_batches.ts"
 import { type Parked, requestsAmong } from "../../store/parked.ts";
 import { Receipts } from "../../store/receipts/receipts.ts";
 import type { LockedRoute, Route } from "../../store/route/route.ts";
-import type { ResolveOptions } from "./resolve.ts";
+import type { Decision } from "./resolve.ts";
 
 /** Some records of one parked file. */
 export interface Chosen {
@@ -31,7 +31,7 @@ export function commitResolution(
   route: LockedRoute,
   tally: Tally,
   chosen: Chosen[],
-  options: ResolveOptions,
+  options: Decision,
 ): void {
   const { as, newKey = false, reason } = options;
   const records = chosen.flatMap((file) => file.records);
@@ -63,6 +63,15 @@ function asQueued(records: readonly Parked[], newKey: boolean): Pick<Batch, "not
   return { notes, lines: lines.lines() };
 }
 
+/** The records whose ids the route has had before, by index. */
+export function seenOnRoute(
+  route: Route,
+  records: Pick<Batch, "notes" | "lines">,
+): Map<number, Seen> {
+  const batches = readOpenBatches(route).map((batch) => contentOf(route, batch));
+  return seenBefore(route.seams.hash, records, new Receipts(route), batches);
+}
+
 /** A record parked as `schema` has not taken its id, so its mended form may have gone since. */
 function withoutTakenIds(
   route: Route,
@@ -70,8 +79,7 @@ function withoutTakenIds(
 ): { retried: Parked[]; conflicts: SetAside[] } {
   const open = records.filter(({ isIdOpen }) => isIdOpen);
   if (open.length === 0) return { retried: records, conflicts: [] };
-  const batches = readOpenBatches(route).map((batch) => contentOf(route, batch));
-  const seen = seenBefore(route.seams.hash, asQueued(open, false), new Receipts(route), batches);
+  const seen = seenOnRoute(route, asQueued(open, false));
   const taken = new Set<Parked>();
   const conflicts: SetAside[] = [];
   for (const [index, as] of seen) {
@@ -86,7 +94,7 @@ function withoutTakenIds(
 }
 
 /** The keys that end here. Under `retry` their records live on with new ones, and keep their ids. */
-function endsOf(hash: Hash, records: readonly Parked[], as: ResolveOptions["as"]): Resolved[] {
+export function endsOf(hash: Hash, records: readonly Parked[], as: Decision["as"]): Resolved[] {
   const ends: Resolved[] = [];
   for (const { from, to } of requestsAmong(records)) {
     const members = records.slice(from, to);

@@ -13,7 +13,8 @@ import { NamedKeys, unescapedKey } from "../../store/batches/requests.ts";
 import { findRoute, type RouteOptions } from "../../store/open.ts";
 import { type Parked, parkedFileNames, parkedRecords, readParked } from "../../store/parked.ts";
 import { checkNotRestored } from "../../store/route/restored.ts";
-import type { Route } from "../../store/route/route.ts";
+import type { LockedRoute, Route } from "../../store/route/route.ts";
+import { type Replaced, replaceRecord } from "./replace.ts";
 import { type Chosen, commitResolution } from "./resolution.ts";
 import { planTakeOut, type TakeOut } from "./take_out.ts";
 
@@ -21,36 +22,41 @@ import { planTakeOut, type TakeOut } from "./take_out.ts";
 export interface ResolveOptions extends RouteOptions {
   /** These records, or those of these requests. `discarded` also takes records that wait. */
   keys?: readonly string[] | undefined;
-  /** Those parked for this reason. */
+  /** Those parked for this reason. With `replace`, it chooses among records that share a key. */
   reason?: ParkReason | undefined;
   /** Every one. */
   all?: boolean | undefined;
-  /** `retry` queues them again, and says that a repeat is safe. */
-  as: "retry" | "delivered" | "discarded";
+  /** `retry` queues them again, and says that a repeat is safe. Only `replace` needs none. */
+  as?: "retry" | "delivered" | "discarded" | undefined;
+  /** A mended record as JSON text, to be sent in place of the one that `keys` names. */
+  replace?: string | undefined;
   /** Retry under new keys, so that a destination that deduplicates takes them as new. */
   newKey?: boolean | undefined;
 }
+
+export type Decision = ResolveOptions & { as: NonNullable<ResolveOptions["as"]> };
 
 /** What `resolve` did. */
 export interface ResolveReport {
   /** Records that were taken out of parking, or out of the queue. */
   resolved: number;
-  /** Bad lines that were chosen and stay, since they can only be discarded. */
+  /** Bad lines that were chosen and stay, since they can only be replaced or discarded. */
   skipped: number;
+  /** With `replace`: what became of the replacement. */
+  replaced?: Replaced;
 }
+
+/** More in one batch would take more memory, and fewer would rewrite their file more often. */
+const RECORDS_PER_BATCH = 8192;
 
 export async function resolve(
   seams: Seams,
   spool: string,
-  options: ResolveOptions,
+  given: ResolveOptions,
 ): Promise<ResolveReport> {
-  const { keys, reason, all, as, newKey } = options;
-  if (keys?.length === 0) throw usageError("The list of keys is empty. Name at least one record.");
-  if ([keys, reason, all].filter(Boolean).length !== 1) {
-    throw usageError("Choose the records with one of --key, --reason and --all.");
-  }
-  if (newKey && as !== "retry") throw usageError("--new-key goes with --as retry.");
-  const report = { resolved: 0, skipped: 0 };
+  let options = decisionOf(given);
+  const { keys, replace, newKey = false } = options;
+  const report: ResolveReport = { resolved: 0, skipped: 0 };
   const exists = await findRoute(seams, spool, options).open(async (route) => {
     checkNotRestored(route);
     const tally = new Tally(route);
@@ -68,21 +74,11 @@ export async function resolve(
     }
     for (const { open, marks } of found?.waiting ?? []) settleWith(route, tally, open, marks);
 
-    let chosen: Chosen[] = [];
-    let bytes = 0;
-    const commit = (): void => {
-      if (chosen.length > 0) commitResolution(route, tally, chosen, options);
-      [chosen, bytes] = [[], 0];
-    };
-    for (const { file, records } of select(route, options)) {
-      const allowed = records.filter((record) => mayResolve(route, record, as));
-      report.resolved += allowed.length;
-      report.skipped += records.length - allowed.length;
-      if (allowed.length > 0) chosen.push({ file, records: allowed });
-      for (const { key, body } of allowed) bytes += key.length + (body?.length ?? 0);
-      if (bytes >= DEFAULT_READ_LIMITS.maxReadBytes / 2) commit();
+    if (replace === undefined) resolveChosen(route, tally, options, report);
+    else {
+      report.replaced = replaceRecord(route, tally, soleChosen(route, options), replace, newKey);
+      report.resolved = 1;
     }
-    commit();
     return true;
   });
   if (!exists && keys) throw notParked(keys[0]!);
@@ -90,19 +86,87 @@ export async function resolve(
   return report;
 }
 
+function decisionOf(options: ResolveOptions): Decision {
+  const { keys, reason, all, newKey, replace } = options;
+  const { as = replace === undefined ? undefined : "retry" } = options;
+  if (as === undefined) throw usageError("resolve needs --as retry|delivered|discarded.");
+  if (keys?.length === 0) throw usageError("The list of keys is empty. Name at least one record.");
+  if (replace !== undefined && (keys?.length !== 1 || all)) {
+    throw usageError("--replace mends one record. Name it with one --key.");
+  }
+  if (replace === undefined && [keys, reason, all].filter(Boolean).length !== 1) {
+    throw usageError("Choose the records with one of --key, --reason and --all.");
+  }
+  if (replace !== undefined && as !== "retry") {
+    throw usageError(`--replace sends a record, and --as ${as} does not. Leave one of them out.`);
+  }
+  if (newKey && as !== "retry") throw usageError("--new-key goes with --as retry.");
+  return { ...options, as };
+}
+
+function resolveChosen(
+  route: LockedRoute,
+  tally: Tally,
+  options: Decision,
+  report: ResolveReport,
+): void {
+  let chosen: Chosen[] = [];
+  let [count, bytes] = [0, 0];
+  const commit = (): void => {
+    if (chosen.length > 0) commitResolution(route, tally, chosen, options);
+    [chosen, count, bytes] = [[], 0, 0];
+  };
+  for (const { file, records } of select(route, options)) {
+    const allowed = records.filter((record) => mayResolve(route, record, options));
+    report.resolved += allowed.length;
+    report.skipped += records.length - allowed.length;
+    if (allowed.length > 0) chosen.push({ file, records: allowed });
+    count += allowed.length;
+    for (const { key, body } of allowed) bytes += key.length + (body?.length ?? 0);
+    if (count >= RECORDS_PER_BATCH / 2 || bytes >= DEFAULT_READ_LIMITS.maxReadBytes / 2) commit();
+  }
+  commit();
+}
+
+/** A large file comes in parts, which never cut a request. */
 function* select(route: Route, { keys, reason }: ResolveOptions): Generator<Chosen> {
   const named = keys ? new NamedKeys(keys) : null;
   const isChosen = (record: Parked): boolean =>
-    named ? named.namesFor(record).length > 0 : !reason || record.reason === reason;
+    (!reason || record.reason === reason) && (!named || named.namesFor(record).length > 0);
   for (const file of parkedFileNames(route)) {
     if (reason && !readParked(route, file).reasons[reason]) continue;
-    yield { file, records: [...parkedRecords(route, file)].filter(isChosen) };
+    const records: Parked[] = [];
+    for (const record of parkedRecords(route, file)) {
+      if (!isChosen(record)) continue;
+      const goesOn = record.request !== undefined && record.request === records.at(-1)?.request;
+      if (records.length >= RECORDS_PER_BATCH && !goesOn) {
+        yield { file, records: records.splice(0) };
+      }
+      records.push(record);
+    }
+    yield { file, records };
   }
 }
 
-function mayResolve(route: Route, record: Parked, as: ResolveOptions["as"]): boolean {
+function soleChosen(route: Route, options: Decision): { file: string; record: Parked } {
+  const key = options.keys![0]!;
+  const found = [...select(route, options)]
+    .flatMap(({ file, records }) => records.map((record) => ({ file, record })));
+  const own = found.filter(({ record }) => record.key === key);
+  if (own.length === 1 && found.length === 1) return own[0]!;
+  throw usageError(
+    own.length === 0
+      ? `${key} is a request's key, and --replace mends one record. Name that by its own key, ` +
+        `such as ${found[0]!.record.key}.`
+      : `${found.length} records are parked under ${key}, and --replace mends one. Add its ` +
+        "--reason if theirs differ, or discard them all and `send` the mended record.",
+  );
+}
+
+function mayResolve(route: Route, record: Parked, { as, replace }: Decision): boolean {
   if (as === "discarded") return true;
   if (record.reason === "schema") return as !== "retry" || !mayHaveLostNote(route, record);
+  if (replace !== undefined) return true;
   return !ONLY_DISCARDED.includes(record.reason) && (record.reason !== "lost" || as !== "retry");
 }
 
@@ -117,7 +181,7 @@ function mayHaveLostNote(route: Route, { doubts, file = "" }: Parked): boolean {
 function findKeys(
   route: Route,
   open: readonly Recovered[],
-  options: ResolveOptions,
+  options: Decision,
 ): { waiting: TakeOut[]; missing: Set<string> } {
   const named = new NamedKeys(options.keys!);
   const missing = new Set(options.keys);
@@ -125,7 +189,7 @@ function findKeys(
   for (const { file, records } of select(route, options)) {
     checkWhole(route, file, records);
     for (const record of records) {
-      if (!mayResolve(route, record, options.as)) throw onlyDiscarded(record.key);
+      if (!mayResolve(route, record, options)) throw onlyDiscarded(record.key);
       parked.add(record.key);
       for (const name of named.namesFor(record)) missing.delete(name);
     }
@@ -164,5 +228,8 @@ function notParked(key: string): SpoolboxError {
 }
 
 function onlyDiscarded(what: string): SpoolboxError {
-  return usageError(`${what} is a bad line, not a record. It can only be --as discarded.`);
+  return usageError(
+    `${what} is a bad line, not a record. It can only be --as discarded, or mended with ` +
+      "--key KEY --replace JSON.",
+  );
 }

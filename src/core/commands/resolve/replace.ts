@@ -1,0 +1,103 @@
+/** `resolve --replace`: one batch takes a parked record out and queues a mended one. */
+import { usageError } from "../../base/errors.ts";
+import { LinesBuffer } from "../../base/lines_buffer.ts";
+import { commitBatch } from "../../protocol/commit.ts";
+import type { Seen } from "../../protocol/duplicates.ts";
+import { settleWith } from "../../protocol/settle.ts";
+import type { Tally } from "../../protocol/tally.ts";
+import { doubtsOf, type Note } from "../../records/record.ts";
+import { logDecision } from "../../store/audit.ts";
+import { keyOf, newBatchId, NO_FACTS } from "../../store/batches/batch.ts";
+import type { Parked } from "../../store/parked.ts";
+import type { LockedRoute } from "../../store/route/route.ts";
+import { spoolOf } from "../../store/route_spool.ts";
+import { placeOfLine, withMendedLine } from "./mended_line.ts";
+import { type Replacement, replacementFor } from "./replacement.ts";
+import { endsOf, seenOnRoute } from "./resolution.ts";
+
+/** What became of a replacement. */
+export interface Replaced {
+  /** The key that it goes under. */
+  key: string;
+  /** The route has had these very bytes under that id, so nothing was queued. */
+  isDuplicate: boolean;
+}
+
+/** The key that a replacement goes under. With none, it gets a random one. */
+interface Keyed extends Pick<Note, "key" | "isId"> {
+  isDuplicate?: boolean;
+}
+
+/** Changes nothing if it refuses. */
+export function replaceRecord(
+  route: LockedRoute,
+  tally: Tally,
+  { file, record }: { file: string; record: Parked },
+  text: string,
+  newKey: boolean,
+): Replaced {
+  const { hash, clock } = route.seams;
+  const { reading } = route.readSettings();
+  const spool = spoolOf(route, reading);
+  const mended = replacementFor(spool, reading, record, text);
+  const { key, isId, isDuplicate = false } = chooseKey(route, record, mended, newKey);
+  const progress = route.readProgress();
+  const place = placeOfLine(spool, progress.cursor, record, mended.written);
+  if (place?.isMended && !newKey && !isDuplicate) {
+    throw usageError(
+      `${place.entry.name} has that very line in the place of ${record.key}, and this route has ` +
+        "taken it in. Use --as discarded, or --new-key to send it once more.",
+    );
+  }
+
+  const keepsKey = key === record.key && !isDuplicate;
+  const { scope, bundle, attach } = mended;
+  const note = { key, isId, scope, bundle, attach, mixedIn: keepsKey ? record.mixedIn : undefined };
+  const batch = {
+    ...NO_FACTS,
+    ...isDuplicate ? { lines: new LinesBuffer().lines() } : { notes: [note], lines: mended.lines },
+    id: newBatchId(route),
+    replaces: [{ file, entries: [record.entry] }],
+    resolved: keepsKey ? [] : endsOf(hash, [record], "retry"),
+  };
+  const replaced = { key: key ?? keyOf(batch, 0), isDuplicate };
+  // No bytes are logged: a --drop-key that is added later could not reach them there.
+  logDecision(route, "resolve", { as: "retry", newKey, keys: [record.key], replaced });
+  const cursor = place ? withMendedLine(spool, progress.cursor, place) : progress.cursor;
+  const origin = { sources: [], writtenAt: clock.nowMs() / 1000 };
+  settleWith(route, tally, commitBatch(route, { ...progress, cursor }, batch, origin), []);
+  spool.memory.sweep(progress.cursor, cursor);
+  return replaced;
+}
+
+function chooseKey(
+  route: LockedRoute,
+  record: Parked,
+  mended: Replacement,
+  newKey: boolean,
+): Keyed {
+  const { key, isId, isIdOpen, reason } = record;
+  const { id } = mended;
+  const refuse = (why: string): never => {
+    throw usageError(`${why} Add --new-key to send the replacement under another key.`);
+  };
+  const seen = (id: string): Seen | undefined => {
+    const notes = [{ key: id, isId: true as const, scope: record.scope }];
+    return seenOnRoute(route, { notes, lines: mended.lines }).get(0);
+  };
+  if (newKey) return id !== null && id !== key && !seen(id) ? { key: id, isId: true } : {};
+
+  if (doubtsOf(record) > 0 || reason === "lost") {
+    refuse(`${key} may have arrived as it was, and one key must not have two payloads.`);
+  }
+  if (reason === "conflict" || record.wasConflict) refuse(`${key} is another record's key too.`);
+  if (isId && id !== null && id !== key) refuse(`The replacement has the id ${id}, not ${key}.`);
+  if (isId ? !isIdOpen : id === null) return { key, isId };
+
+  // The parked record never took this id, so another may have: its mended line, for one.
+  const wanted = id ?? key;
+  const as = seen(wanted);
+  if (as === "conflict") refuse(`The id ${wanted} came before with other bytes.`);
+  if (as === "return") refuse(`A discarded record with the id ${wanted} may have arrived.`);
+  return { key: wanted, isId: true, isDuplicate: as === "repeat" };
+}

@@ -1,0 +1,198 @@
+import { assert, assertEquals, assertRejects } from "@std/assert";
+import * as z from "zod/mini";
+import {
+  drain,
+  host,
+  inspect,
+  inspectKey,
+  resolve,
+  scope,
+  send,
+  streamParked,
+} from "../../../mod.ts";
+import { resolve as resolveOn } from "../../../src/core/commands/resolve/resolve.ts";
+import { collect, expectPass } from "../../support/collect.ts";
+import { lines, records, scenario } from "../../support/sandbox.ts";
+
+const parked = (box) => Array.fromAsync(streamParked(box.spool));
+const replace = async (box, record, options = {}) =>
+  (await resolve(box.spool, { keys: [(await parked(box))[0].key], replace: record, ...options }))
+    .replaced;
+const refuses = (promise, words) => assertRejects(() => promise, Error, words);
+const stateOf = async (box, key) => (await inspectKey(box.spool, key)).state;
+const stateText = (box) => box.files().map((path) => Deno.readTextFileSync(path)).join("");
+
+async function deliveries(box, options = {}) {
+  const got = [];
+  await drain(box.spool, {
+    to: (delivery) => void got.push(delivery),
+    ignoreBackoff: true,
+    ...options,
+  });
+  return got;
+}
+
+scenario("a bad line is replaced on one route, from stdin, with its numbers exact", async (box) => {
+  box.write("a.jsonl", lines(0, 1) + '{"n":1,}\n');
+  await collect(box.spool);
+  await collect(box.spool, { route: "other", from: "start" });
+  const [{ key }] = await parked(box);
+  const stdin = '\ufeff{\r\n  "n": 9007199254740993\r\n}\r\n';
+  const run = await box.json("resolve", "--route", "default", "--key", key, "--replace", "-", {
+    stdin,
+  });
+  assertEquals(run, { resolved: 1, skipped: 0, replaced: { key, isDuplicate: false }, code: 0 });
+  assertEquals((await deliveries(box)).map((d) => [d.key, d.body]), [[
+    key,
+    '{"n": 9007199254740993}',
+  ]]);
+  assertEquals((await inspectKey(box.spool, key, { route: "default" })).state, "delivered");
+  await expectPass(box.spool, [], [], { route: "other" });
+  assertEquals((await inspect(box.spool, { route: "other" })).parked, 1);
+});
+
+scenario(
+  "a replacement that is no record, or names no one record, changes nothing",
+  async (box) => {
+    box.write("a.jsonl", lines(0, 2) + `["${"x".repeat(70_000)}"]\n`);
+    await drain(box.spool, { strict: true, batch: 2, to: () => "unknown" });
+    const [{ reason }, { request }] = await parked(box);
+    assertEquals(reason, "line_too_large");
+    const before = box.snapshot();
+    for (const text of ["", "7", "{", "{}{}", "{}\n{}", "{}\0{}", `["${"x".repeat(70_000)}"]`]) {
+      await refuses(replace(box, text), "The replacement is not a record");
+    }
+    await refuses(replace(box, {}, { as: "discarded" }), "Leave one of them out");
+    await refuses(replace(box, {}, { keys: ["a", "b"] }), "one --key");
+    await refuses(replace(box, {}, { keys: [request] }), "a request's key");
+    await refuses(replace(box, {}, { keys: ["other"] }), "No record is parked");
+    assertEquals(box.snapshot(), before);
+    await replace(box, ["x"], { as: "retry" });
+    await expectPass(box.spool, ['["x"]'], [], { strict: true, ignoreBackoff: true });
+  },
+);
+
+scenario("a key that may have arrived, or is a conflict, never gets other bytes", async (box) => {
+  await send(box.spool, { n: 1 }, { id: "a" });
+  await drain(box.spool, { to: () => "unknown" });
+  await send(box.spool, { n: 2 }, { id: "a" });
+  await collect(box.spool, { ignoreBackoff: true });
+  await refuses(replace(box, { n: 3 }), "2 records are parked under a");
+  await refuses(replace(box, { n: 3 }, { reason: "unknown" }), "may have arrived");
+  await refuses(replace(box, { n: 3 }, { reason: "conflict" }), "another record's key");
+  const first = await replace(box, { n: 3 }, { reason: "conflict", newKey: true });
+  const second = await replace(box, { n: 4 }, { newKey: true });
+  assertEquals((await deliveries(box)).map(({ key }) => key), [first.key, second.key]);
+  assert(first.key !== "a" && second.key !== "a");
+  await send(box.spool, { n: 1 }, { id: "a" });
+  await expectPass(box.spool, []);
+});
+
+scenario(
+  "a replacement keeps its id, scope and files, and the original stays unsent",
+  async (box) => {
+    await scope(box.spool, "task", { grants: [box.path] });
+    const attach = [box.write("../report.txt", "text")];
+    const key = await send(box.spool, { n: 1 }, { id: "a", scope: "task", attach });
+    await drain(box.spool, { to: () => "rejected" });
+    await replace(box, { n: 2 });
+    const [sent] = await deliveries(box);
+    assertEquals([sent.key, sent.body, sent.files.length], [key, '{"n":2}', 1]);
+    assertEquals((await inspect(box.spool, { scope: "task" })).delivered, 1);
+    await send(box.spool, { n: 2 }, { id: "a", scope: "task" });
+    await expectPass(box.spool, []);
+    await send(box.spool, { n: 1 }, { id: "a", scope: "task" });
+    await expectPass(box.spool, [], ["conflict"]);
+  },
+);
+
+scenario("under --id-field, a replacement takes its id only if that is free", async (box) => {
+  const options = { idField: "id", schema: z.object({ n: z.number() }) };
+  box.write("a.jsonl", '{"id":"a","n":1}\n{"id":"b",}\n{"id":"a",}\n{"id":"c","n":"x"}\n');
+  await collect(box.spool, options);
+  await refuses(replace(box, { id: "a", n: 2 }), "came before with other bytes");
+  assertEquals(await replace(box, { id: "b", n: 2 }), { key: "b", isDuplicate: false });
+  assertEquals(await replace(box, { id: "a", n: 1 }), { key: "a", isDuplicate: true });
+  await refuses(replace(box, { id: "d", n: 3 }), "has the id d, not c");
+  assertEquals((await replace(box, { id: "d", n: 3 }, { newKey: true })).key, "d");
+  box.append("a.jsonl", '{"id":"b","n":2}\n');
+  await expectPass(box.spool, ['{"id":"b","n":2}', '{"id":"d","n":3}'], [], options);
+  assertEquals([await stateOf(box, "b"), await stateOf(box, "c")], ["delivered", "discarded"]);
+});
+
+scenario(
+  "the route's --drop-key applies to a replacement, and no state keeps the value",
+  async (box) => {
+    const options = { dropKeys: ["password"] };
+    box.write("a.jsonl", lines(0, 1) + '{"n":1,}\n');
+    await collect(box.spool, options);
+    await replace(box, '{"n":"kept","user":{"Password":"hunter2"}}');
+    assert(stateText(box).includes("kept") && !stateText(box).includes("hunter2"));
+    await expectPass(box.spool, ['{"n":"kept","user":{}}'], [], options);
+  },
+);
+
+for (
+  const [name, bad, options] of [
+    ["a bad line", '{"n":"x",}', {}],
+    ["a line parked without its bytes", '{"n":"x",}', { dropKeys: ["password"] }],
+    ["a rejected record", '{"n":"bad"}', {}],
+  ]
+) {
+  scenario(`${name} that is replaced, and mended in its file too, goes once`, async (box) => {
+    for (const [before, after] of [[20, 20], [20, 0], [1, 1], [0, 3]]) {
+      const name = `${before}-${after}-log.jsonl`;
+      const own = (text) => text.replaceAll('"n"', `"${name}"`);
+      const write = (line) =>
+        box.write(name, own(`${lines(0, before)}${line}\n${lines(50, 50 + after)}`));
+      write(bad);
+      const to = ({ body }) => body === own(bad) ? "rejected" : "delivered";
+      await drain(box.spool, { ...options, to });
+      await replace(box, own('{"n":"x"}'));
+      await expectPass(box.spool, [own('{"n":"x"}')], [], options);
+      write('{"n":"x"}');
+      box.append(name, own(lines(99, 100)));
+      const { got, parked } = await collect(box.spool, options);
+      assertEquals([got, parked], [records(99, 100).map(own), 0], `${before}, ${after}`);
+    }
+  });
+}
+
+scenario("a line that was mended in its file first is not replaced as well", async (box) => {
+  const write = (line) => box.write("a.jsonl", `${lines(0, 10)}${line}\n${lines(10, 20)}`);
+  write('{"n":"x",}');
+  await collect(box.spool);
+  write('{"n":"x"}');
+  assertEquals((await collect(box.spool)).got, ['{"n":"x"}']);
+  await refuses(replace(box, '{"n":"x"}'), "has that very line");
+  await replace(box, '{"n":"x"}', { newKey: true });
+  await expectPass(box.spool, ['{"n":"x"}']);
+});
+
+scenario("a replacement that dies at any step leaves the original or itself", async (box) => {
+  const outcomes = new Set();
+  for (let steps = 0, isDone = false; !isDone; steps++) {
+    const spool = `${box.path}/${steps}`;
+    box.write(`${spool}/a.jsonl`, lines(0, 20) + "{,}\n");
+    await collect(spool);
+    const [{ key }] = await Array.fromAsync(streamParked(spool));
+    let left = steps;
+    const dying = (name) => (...args) => {
+      if ((left -= Number(args[1] !== "read")) < 0) throw new Error("killed");
+      return host.files[name](...args);
+    };
+    const files = {
+      ...host.files,
+      open: dying("open"),
+      rename: dying("rename"),
+      remove: dying("remove"),
+    };
+    isDone = await resolveOn({ ...host, files }, spool, { keys: [key], replace: "[1]" })
+      .then(() => true, (error) => assertEquals(error.message, "killed"));
+    const { got } = await collect(spool);
+    const { parked, problems } = await inspect(spool);
+    assertEquals([got, problems], [parked === 1 ? [] : ["[1]"], []]);
+    outcomes.add(parked);
+  }
+  assertEquals([...outcomes], [1, 0]);
+});
