@@ -105,7 +105,6 @@ function rowsOf(report: InspectReport): [string, string][] {
     ["oldest", age > 0 && duration(age)],
     ["in flight", String(report.inFlight)],
     ["parked", report.parked + (reasons.length > 0 ? ` (${reasons.join(", ")})` : "")],
-    ...causeRows(report),
     ["delivered", String(report.delivered)],
     ["gaps", gaps.count > 0 && `${gaps.count}, ${size(gaps.bytes)} in all`],
     [
@@ -115,6 +114,7 @@ function rowsOf(report: InspectReport): [string, string][] {
         backoff.detail.slice(0, 200)
       }`,
     ],
+    ...causeRows(report),
     ...report.waiting.slice(0, 10).map(({ path, reason, bytes, ageSeconds }): [string, string] => [
       "waiting",
       `${path}: ${reason.replace("_", " ")}, ${size(bytes)}, ${duration(ageSeconds)} old`,
