@@ -26,6 +26,11 @@ export class BatchMaker {
     this.#adder = add.length > 0 ? new Adder(add, dropKeys, spool.limits.maxLineBytes) : null;
   }
 
+  /** `--add` makes one more copy of a read, so it takes smaller ones. */
+  get maxReadBytes(): number {
+    return this.#spool.limits.maxReadBytes / (this.#adder ? 2 : 1);
+  }
+
   /** The batch of the last read, good until the next, and what its header is to say. */
   make(
     { read, files }: Pick<Sifted, "read" | "files">,

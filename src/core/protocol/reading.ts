@@ -54,7 +54,7 @@ export function includeFlags(include: readonly string[]): string {
 
 function changesFor(route: Route, last: Settings, given: Given): Change[] {
   const { batch, skipped } = route.readProgress();
-  return changesOf(last, given, batch > 0 || skipped !== undefined);
+  return changesOf(last, given, !last.isRemade && (batch > 0 || skipped !== undefined));
 }
 
 /** An option that is only left out does no harm until something is read. */
@@ -92,6 +92,7 @@ export function keepReading(route: LockedRoute, given: Given, done: Done): Probl
   const next = withReading(last, reading, given.include);
   if (next.idFieldIs && done.without > 0) next.idFieldIs = "missing";
   if (done.with > 0) next.idFieldIs = undefined;
+  if (done.hasRead) next.isRemade = undefined;
   next.whereNeeds = withNeeds(next, done.needs);
   route.updateSettings(given.retarget ? { ...next, otherIncludes: undefined } : next);
   if (!given.retarget) return [];

@@ -135,7 +135,7 @@ export class Feed {
   async #read(maxRecords: number, open: readonly OpenBatch[], purpose: Purpose): Promise<Sifted> {
     const route = this.#route;
     this.#maker.options.sightings.skipped.length = 0;
-    const read = await this.#view!.reader.read(maxRecords, purpose);
+    const read = await this.#view!.reader.read(maxRecords, purpose, this.#maker.maxReadBytes);
     this.#skipped += read.skipped;
     this.#idFields.with += read.withIdField;
     this.#idFields.without += read.withoutIdField;

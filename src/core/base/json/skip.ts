@@ -14,15 +14,16 @@ export function skipSpace(json: Uint8Array, start: number): number {
   return at;
 }
 
+/** 1 for each byte that neither ends a string nor starts an escape. */
+const IN_STRING = new Uint8Array(256).fill(1);
+IN_STRING[QUOTE] = IN_STRING[BACKSLASH] = 0;
+
 /** The end of the string whose opening quote is at `start`. */
 export function skipString(json: Uint8Array, start: number): number {
-  let at = start + 1;
-  while (at < json.length) {
-    const byte = json[at++];
-    if (byte === QUOTE) break;
-    if (byte === BACKSLASH) at++;
+  for (let at = start + 1;; at += 2) {
+    while (IN_STRING[json[at]!] === 1) at++;
+    if (json[at] !== BACKSLASH) return at + 1;
   }
-  return at;
 }
 
 /** From the end of a member's name to the start of its value. */

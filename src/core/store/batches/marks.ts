@@ -6,6 +6,7 @@ import type { ParkReason } from "../../base/problems.ts";
 import { Count, Names, parseLine } from "../../base/sealed.ts";
 import { clip, decode, encode, NEWLINE, putAscii, putDigits } from "../../base/text.ts";
 import { MomentSchema } from "../../records/adder.ts";
+import { SourceSchema } from "../../records/intake.ts";
 import { ParkReasonSchema } from "../../records/record.ts";
 
 const maybeText = z.nullable(z.string());
@@ -22,14 +23,7 @@ const FACTS = {
     /** Of the batch file's payload, to know it again if it has to be read anew. */
     crc: Count,
     writtenAt: z.number(),
-    sources: z.array(z.object({
-      file: z.string(),
-      id: z.string(),
-      from: Count,
-      to: Count,
-      first: Count,
-      writtenAt: z.number(),
-    })),
+    sources: z.array(SourceSchema),
     /** How it was read, in what may change without the batch being rewritten. */
     stages: z.optional(z.object({
       where: z.optional(Names),

@@ -90,6 +90,8 @@ const Settings = z.object({
   idFieldIs: z.optional(z.enum(["untried", "missing"])),
   /** For what each `--where` needs: whether a record has had it. None until one is looked at. */
   whereNeeds: z.optional(z.array(z.object({ need: z.string(), isMet: z.boolean() }))),
+  /** These settings were lost and made anew, so `reading` may not be how the route has read. */
+  isRemade: z.optional(z.literal(true)),
   bound: z.nullable(z.object({ label: z.string(), hash: z.string() })),
   backoff: z.nullable(Backoff),
   noReuseUntil: z.number(),
