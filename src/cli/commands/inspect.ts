@@ -74,7 +74,7 @@ async function summaryOf(call: Call<"inspect">): Promise<Result & { report: Insp
   }
   const verdict = problemCount === 0 ? "OK" : "WARNING";
   const facts = rowsOf(report).filter(([name]) =>
-    !/^(route|destination|delivered|first in line|cause|waiting|claim)$/.test(name)
+    !/^(route|destination|delivered|skipped|first in line|cause|waiting|claim)$/.test(name)
   );
   const line = escapeControls(
     `${verdict}: ${route}: ${facts.map((row) => row.join(" ")).join(", ")}`,
@@ -106,6 +106,7 @@ function rowsOf(report: InspectReport): [string, string][] {
     ["in flight", String(report.inFlight)],
     ["parked", report.parked + (reasons.length > 0 ? ` (${reasons.join(", ")})` : "")],
     ["delivered", String(report.delivered)],
+    ["skipped", report.skipped > 0 && String(report.skipped)],
     ["gaps", gaps.count > 0 && `${gaps.count}, ${size(gaps.bytes)} in all`],
     [
       "back-off",

@@ -1,6 +1,16 @@
 import { assert, assertEquals, assertNotEquals, assertStringIncludes } from "@std/assert";
 import { decodeBase64 } from "@std/encoding/base64";
-import { drain, inspect, inspectParked, resolve, scope, send, streamParked } from "../../../mod.ts";
+import {
+  drain,
+  inspect,
+  inspectKey,
+  inspectParked,
+  resolve,
+  scope,
+  send,
+  sendAll,
+  streamParked,
+} from "../../../mod.ts";
 import { patternOf } from "../../../src/core/store/causes.ts";
 import { collect } from "../../support/collect.ts";
 import { lines, records, scenario, SPOOLBOX } from "../../support/sandbox.ts";
@@ -97,4 +107,25 @@ scenario("a stream holds no lock, and ends quietly when its reader does", async 
   assertNotEquals((await stream.next()).value, undefined);
   await stream.return();
   assertEquals((await collect(box.spool)).got, records(0, 9000));
+});
+
+scenario("inspect counts skipped records, and never calls one delivered", async (box) => {
+  const options = { where: ["n>0"] };
+  const states = (keys) =>
+    Promise.all(keys.map(async (key) => (await inspectKey(box.spool, key)).state));
+  const keys = [
+    ...await sendAll(box.spool, [{ n: 0 }, { n: 1 }]),
+    await send(box.spool, { n: 0 }, { id: "a" }),
+  ];
+  await drain(box.spool, { ...options, to: () => "unavailable" });
+  assertEquals(await states(keys), ["skipped", "waiting", "skipped"]);
+  await collect(box.spool, { ...options, ignoreBackoff: true });
+  keys.push(await send(box.spool, { n: 0 }));
+  assertEquals(await states(keys), ["skipped", "delivered", "skipped", "waiting"]);
+  await send(box.spool, { n: 2 }, { id: "a" });
+  assertEquals(await states(["a"]), ["waiting"]);
+  await collect(box.spool, options);
+  assertEquals(await states(keys), ["skipped", "delivered", "delivered", "skipped"]);
+  const { stdout } = await box.run("inspect", "--format", "prometheus");
+  assert(/^spoolbox_skipped_records_total\{.*\} 3$/m.test(stdout));
 });

@@ -99,9 +99,9 @@ scenario(
     const [sent] = await deliveries(box);
     assertEquals([sent.key, sent.body, sent.files.length], [key, '{"n":2}', 1]);
     assertEquals((await inspect(box.spool, { scope: "task" })).delivered, 1);
-    await send(box.spool, { n: 2 }, { id: "a", scope: "task" });
-    await expectPass(box.spool, []);
     await send(box.spool, { n: 1 }, { id: "a", scope: "task" });
+    await expectPass(box.spool, []);
+    await send(box.spool, { n: 3 }, { id: "a", scope: "task" });
     await expectPass(box.spool, [], ["conflict"]);
   },
 );
@@ -196,3 +196,29 @@ scenario("a replacement that dies at any step leaves the original or itself", as
   }
   assertEquals([...outcomes], [1, 0]);
 });
+
+scenario("--keep-key and --add apply to a replacement, and --where does not", async (box) => {
+  const options = { keepKeys: ["n"], add: ["from={file}", "id={key}"], where: ["n<5"] };
+  box.write("a.jsonl", '{"n":1}\n{"n":2,}\n');
+  await drain(box.spool, { ...options, to: () => "rejected" });
+  const bad = await replace(box, { n: 8, secret: 1 });
+  const rejected = await replace(box, { n: 9, secret: 1 }, { newKey: true });
+  assertEquals((await deliveries(box, options)).map(({ body }) => JSON.parse(body)), [
+    { n: 8, from: "a.jsonl", id: bad.key },
+    { n: 9, from: "a.jsonl", id: rejected.key },
+  ]);
+});
+
+scenario(
+  "a retry keeps the fields of --add, and its id is still known by the bytes before",
+  async (box) => {
+    const options = { idField: "id", keepKeys: ["id"], add: ["from={file}"] };
+    box.write("a.jsonl", '{"id":"a"}\n');
+    await drain(box.spool, { ...options, to: () => "rejected" });
+    await resolve(box.spool, { all: true, as: "retry" });
+    const sent = (await deliveries(box, options)).map(({ body }) => JSON.parse(body));
+    assertEquals(sent, [{ id: "a", from: "a.jsonl" }]);
+    box.append("a.jsonl", '{"id":"a"}\n');
+    await expectPass(box.spool, [], [], options);
+  },
+);

@@ -135,6 +135,7 @@ function inspectState(
   report.parked = Object.values(report.parkedByReason).reduce((a, b) => a + b, 0);
   report.destination = settings?.bound?.label ?? null;
   report.draining = found.isDraining;
+  report.skipped = progress?.skipped ?? 0;
   report.gaps = progress?.gaps ?? report.gaps;
   report.claims = found.claims.map((claim) =>
     reportClaim(claim, keysInFlight.get(claim.batch) ?? [])

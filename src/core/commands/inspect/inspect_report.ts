@@ -62,6 +62,8 @@ export interface InspectReport {
   parkedByCause: ParkedCause[];
   /** Records, since the route was made. */
   delivered: number;
+  /** Records that `where` has left out, since the route was made, in all its scopes. */
+  skipped: number;
   /** Losses before reading, since the route was made. */
   gaps: { count: number; bytes: number };
   /** The destination's last failure, if nothing has succeeded since. */
@@ -121,6 +123,7 @@ export function emptyReport(route: Route): InspectReport {
     parkedByReason: {},
     parkedByCause: [],
     delivered: 0,
+    skipped: 0,
     gaps: { count: 0, bytes: 0 },
     backoff: null,
     waiting: [],

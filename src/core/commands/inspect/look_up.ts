@@ -12,7 +12,7 @@ import type { LockedRoute, Route } from "../../store/route/route.ts";
 import { badToken, PageList, type PageOptions, roomIn, withTextCut } from "../common/budget.ts";
 import { examineSound } from "../common/examine.ts";
 import { type Located, ParkedView } from "../common/parked_view.ts";
-import { type KeyStates, statesOf } from "./key_states.ts";
+import { type KeyState, type KeyStates, statesOf } from "./key_states.ts";
 import { unreadKeys } from "./unread_keys.ts";
 
 /** Options of a look-up. */
@@ -80,14 +80,22 @@ export interface KeyReport {
    * `not_found` also stands for an expired receipt. Of a request, it is the first in this list that
    * any of its records has.
    */
-  state: "parked" | "in_flight" | "waiting" | "not_found" | "discarded" | "delivered";
+  state: "parked" | "in_flight" | "waiting" | "not_found" | "skipped" | "discarded" | "delivered";
   /** If it is parked; of a request, the first record that is. */
   record: ParkedRecord | null;
   /** Of a request whose records are known: how many are in each state. */
   counts?: Partial<Record<KeyReport["state"], number>>;
 }
 
-const STATES = ["parked", "in_flight", "waiting", "not_found", "discarded", "delivered"] as const;
+const STATES = [
+  "parked",
+  "in_flight",
+  "waiting",
+  "not_found",
+  "skipped",
+  "discarded",
+  "delivered",
+] as const;
 const LONGEST_TOKEN = "0".repeat(32);
 
 export async function listParked(
@@ -158,7 +166,7 @@ async function lookUpExactly(
     { cursor: route.readProgress().cursor, reading: route.readSettings().reading }
   )) ?? { cursor: START, reading: {} };
   let found = await look();
-  const open = [...found.byKey].filter(([, known]) => (known ?? "freed") === "freed");
+  const open = [...found.byKey].filter(([, known]) => mayBeUnread(known));
   const wanted = new Set(open.map(([key]) => key));
   const unread = wanted.size > 0 ? await unreadKeys(route, before, wanted) : wanted;
   // A drain may have sent it meanwhile, and deleted its file.
@@ -166,7 +174,7 @@ async function lookUpExactly(
 
   const counts: NonNullable<KeyReport["counts"]> = {};
   for (const [key, known] of found.byKey) {
-    const isQueued = unread.has(key) && (known ?? "freed") === "freed";
+    const isQueued = unread.has(key) && mayBeUnread(known);
     const state = isQueued ? "waiting" : known === "freed" ? "discarded" : known ?? "not_found";
     counts[state] = (counts[state] ?? 0) + 1;
   }
@@ -176,6 +184,10 @@ async function lookUpExactly(
   const page = new PageList<ParkedRecord>(roomIn(options, report));
   addTo(page, route, found.parked);
   return { ...report, record: page.items[0]! };
+}
+
+function mayBeUnread(known: KeyState | null): boolean {
+  return known === null || known === "freed" || known === "skipped";
 }
 
 export function routeFor(seams: Seams, spool: string, options: LookUpOptions): Route {

@@ -17,7 +17,11 @@ export async function unreadKeys(
     reading.idField !== undefined || spool.patterns.placePath(name)?.role === "send";
   const survey = await surveySpool(spool, cursor);
   const tracked = survey.tracked.filter(({ file }) => mayHoldKeys(file.name));
-  const reader = new SpoolReader(spool, { ...survey, tracked }, null, reading);
+  // A record that --where is going to skip waits until a pass has done so.
+  const reader = new SpoolReader(spool, { ...survey, tracked }, null, {
+    ...reading,
+    where: undefined,
+  });
   const found = new Set<string>();
   try {
     while (reader.hasMore && found.size < wanted.size) {

@@ -62,7 +62,8 @@ export function withMendedLine(spool: KnownSpool, cursor: Cursor, place: Place):
   const parts = [lines.bytes(0, index + 1), mended.bytes(), lines.bytes(index + 1)];
   // The file has one of the two lines, and a comparison steps over those that count as bad.
   const bad = [badLinesOf(entry.lines!), lines.bytes(index, index + 1), mended.bytes()];
-  const next = { ...entry, lines: withBadLines(spool.memory.store(lines.count + 1, parts), bad) };
+  const stored = { ...spool.memory.store(lines.count + 1, parts), isText: entry.lines!.isText };
+  const next = { ...entry, lines: withBadLines(stored, bad) };
   return { ...cursor, files: cursor.files.map((each) => each === entry ? next : each) };
 }
 

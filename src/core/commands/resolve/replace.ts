@@ -1,18 +1,19 @@
 /** `resolve --replace`: one batch takes a parked record out and queues a mended one. */
 import { usageError } from "../../base/errors.ts";
-import { LinesBuffer } from "../../base/lines_buffer.ts";
+import { lineAt, LinesBuffer } from "../../base/lines_buffer.ts";
 import { commitBatch } from "../../protocol/commit.ts";
 import type { Seen } from "../../protocol/duplicates.ts";
 import { settleWith } from "../../protocol/settle.ts";
 import type { Tally } from "../../protocol/tally.ts";
-import { doubtsOf, type Note } from "../../records/record.ts";
+import { doubtsOf, keptBytes, type Note } from "../../records/record.ts";
 import { logDecision } from "../../store/audit.ts";
 import { keyOf, newBatchId, NO_FACTS } from "../../store/batches/batch.ts";
 import type { Parked } from "../../store/parked.ts";
+import { bodyHash } from "../../store/receipts/batch_receipts.ts";
 import type { LockedRoute } from "../../store/route/route.ts";
 import { spoolOf } from "../../store/route_spool.ts";
 import { placeOfLine, withMendedLine } from "./mended_line.ts";
-import { type Replacement, replacementFor } from "./replacement.ts";
+import { type Replacement, replacementFor, withAdditions } from "./replacement.ts";
 import { endsOf, seenOnRoute } from "./resolution.ts";
 
 /** What became of a replacement. */
@@ -52,11 +53,21 @@ export function replaceRecord(
 
   const keepsKey = key === record.key && !isDuplicate;
   const { scope, bundle, attach } = mended;
-  const note = { key, isId, scope, bundle, attach, mixedIn: keepsKey ? record.mixedIn : undefined };
+  const mixedIn = keepsKey ? record.mixedIn : undefined;
+  // The id still stands for what its producer wrote, so a repeat of that is dropped quietly.
+  const sum = !isId
+    ? undefined
+    : keepsKey && record.isId && !record.isIdOpen
+    ? record.sum ?? bodyHash(hash, keptBytes(record))
+    : bodyHash(hash, lineAt(mended.lines, 0));
+  const note = { key, isId, sum, scope, bundle, attach, mixedIn };
+  const id = newBatchId(route);
   const batch = {
     ...NO_FACTS,
-    ...isDuplicate ? { lines: new LinesBuffer().lines() } : { notes: [note], lines: mended.lines },
-    id: newBatchId(route),
+    ...isDuplicate
+      ? { lines: new LinesBuffer().lines() }
+      : withAdditions(spool, reading, record, { id, note, lines: mended.lines }),
+    id,
     replaces: [{ file, entries: [record.entry] }],
     resolved: keepsKey ? [] : endsOf(hash, [record], "retry"),
   };

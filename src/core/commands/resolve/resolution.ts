@@ -56,9 +56,10 @@ function asQueued(records: readonly Parked[], newKey: boolean): Pick<Batch, "not
   const lines = new LinesBuffer();
   for (const record of records) lines.add(keptBytes(record));
   const notes = records.map((record) => {
-    const { key, isId, origin, mixedIn, scope, bundle, attach } = record;
+    const { key, isId, origin, mixedIn, scope, bundle, attach, added, sum } = record;
     const wasConflict = record.reason === "conflict" || record.wasConflict;
-    return { scope, bundle, attach, ...newKey ? {} : { key, isId, origin, mixedIn, wasConflict } };
+    const ofKey = newKey ? {} : { key, isId, sum, origin, mixedIn, wasConflict };
+    return { scope, bundle, attach, added, ...ofKey };
   });
   return { notes, lines: lines.lines() };
 }
@@ -84,10 +85,10 @@ function withoutTakenIds(
   const conflicts: SetAside[] = [];
   for (const [index, as] of seen) {
     if (as === "return") continue;
-    const { key, scope, bundle, attach, body, base64 } = open[index]!;
+    const { key, scope, bundle, attach, added, body, base64 } = open[index]!;
     taken.add(open[index]!);
     if (as === "conflict") {
-      conflicts.push({ key, scope, bundle, attach, body, base64, ...CONFLICT });
+      conflicts.push({ key, scope, bundle, attach, added, body, base64, ...CONFLICT });
     }
   }
   return { retried: records.filter((record) => !taken.has(record)), conflicts };

@@ -112,6 +112,7 @@ export function receiptsFor(
         ...hashedRequests(hash, batch, ledger),
       ]),
     ]),
+    of("where", batch.resolved.filter((r) => r.isSkipped).map(({ key }) => [key, "skipped"])),
     of("token", [...ledger.completions]),
   ];
 }
@@ -130,7 +131,8 @@ function idReceipts(
     valueAt(id: number): string {
       const newer = since && isParked(indexes[id]!) ? since.get(id) : undefined;
       const stands = newer !== undefined && (parseDiscard(newer)?.batch ?? Infinity) > batch.number;
-      return stands ? newer : bodyHash(hash, lineAt(batch.lines, indexes[id]!));
+      if (stands) return newer;
+      return batch.notes[indexes[id]!]!.sum ?? bodyHash(hash, lineAt(batch.lines, indexes[id]!));
     },
   };
 }
@@ -138,7 +140,8 @@ function idReceipts(
 /** `unsent` is a discard whose id stays free: if a mended line is delivered, that counts. */
 function resolvedKeys({ resolved }: Batch): Map<string, string> {
   const values = new Map<string, string>();
-  for (const { key, as, id, isIdOpen, request, mixedIn = [] } of resolved) {
+  for (const { key, as, id, isIdOpen, isSkipped, request, mixedIn = [] } of resolved) {
+    if (isSkipped) continue;
     if (id === undefined) values.set(key, isIdOpen && as === "discarded" ? "unsent" : as);
     if (request !== undefined) values.set(request, as);
     if (as === "discarded") { for (const mixed of mixedIn) values.set(mixed, as); }

@@ -15,8 +15,9 @@ export const LINE_BYTES = NAME_LENGTH + VALUE_LENGTH + TIME_LENGTH + 3;
  * `id`: the hash of the bytes that came with it, or its discard. `series`: how many keys with that
  * random part are settled. `key`: how a person resolved it, or what became of a request.
  * `token`: what an agent said of its claim. `delivered`: how many records of a scope were.
+ * `where`: a record from `send` that the route skipped.
  */
-export type ReceiptKind = "id" | "series" | "key" | "token" | "delivered";
+export type ReceiptKind = "id" | "series" | "key" | "token" | "delivered" | "where";
 
 export interface NewReceipts {
   /** From {@linkcode receiptNames}. */
