@@ -1,16 +1,18 @@
 /** `deno task bench [SUITE [PATTERN]]` prints the tables of docs/performance.md. */
 import { ensureDirSync } from "@std/fs";
-import { compare, idle, queue } from "./compare.ts";
-import { kills } from "./kills.ts";
-import { history, limits } from "./limits.ts";
 import { WORK } from "./measure.ts";
 import { bundleLibrary } from "./ours.ts";
 import { installPeers } from "./peers.ts";
-import { stores } from "./stores.ts";
-import { wide } from "./wide.ts";
+import { compare, idle, queue } from "./suites/compare.ts";
+import { kills } from "./suites/kills.ts";
+import { history, limits } from "./suites/limits.ts";
+import { logs } from "./suites/logs.ts";
+import { stores } from "./suites/stores.ts";
+import { wide } from "./suites/wide.ts";
 
 const SUITES: Record<string, (pattern?: string) => Promise<void>> = {
   compare,
+  logs,
   queue,
   idle,
   kills,
@@ -27,5 +29,7 @@ const chosen = name === undefined ? ["compare", "queue", "idle", "kills"] : [nam
 
 ensureDirSync(WORK);
 await bundleLibrary();
-if (chosen.some((suite) => ["compare", "queue", "kills"].includes(suite))) await installPeers();
+if (chosen.some((suite) => ["compare", "logs", "queue", "kills"].includes(suite))) {
+  await installPeers();
+}
 for (const suite of chosen) await SUITES[suite]!(pattern);

@@ -34,8 +34,12 @@ export function syslogHttp(url: string, batch: number, workers: number): string 
   return `http(url("${url}") method("POST") body("$MESSAGE") workers(${workers}) ${batching})`;
 }
 
-/** A command line. It keeps its place in the file from one run of that command to the next. */
-export function syslogNg(file: string, destination: string): string[] {
+/**
+ * A command line. It keeps its place in the file from one run of that command to the next.
+ *
+ * @param steps Parsers and filters.
+ */
+export function syslogNg(file: string, destination: string, steps = ""): string[] {
   const directory = fresh("syslog-ng");
   Deno.writeTextFileSync(
     `${directory}/config`,
@@ -43,7 +47,7 @@ export function syslogNg(file: string, destination: string): string[] {
     options { stats-freq(0); use-dns(no); dns-cache(no); };
     source in { file("${file}" flags(no-parse) log-fetch-limit(1000) log-iw-size(10000)); };
     destination out { ${destination}; };
-    log { source(in); destination(out); flags(flow-control); };`,
+    log { source(in); ${steps} destination(out); flags(flow-control); };`,
   );
   const files = ["-f", "config", "-R", "persist", "-p", "pid", "-c", "control"];
   return [

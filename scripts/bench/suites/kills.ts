@@ -1,10 +1,10 @@
 /** What ten SIGKILLs cost each contender, one POST a record. */
-import { inspect } from "../../mod.ts";
-import { run, SPOOLBOX } from "../run.ts";
-import { makeSpool } from "./data.ts";
-import { fresh, measure, sleep, table } from "./measure.ts";
-import { nodePeer, syslogHttp, syslogNg, withRedis } from "./peers.ts";
-import { Receiver } from "./receiver.ts";
+import { inspect } from "../../../mod.ts";
+import { run, SPOOLBOX } from "../../run.ts";
+import { makeSpool } from "../data.ts";
+import { fresh, measure, sleep, table } from "../measure.ts";
+import { nodePeer, syslogHttp, syslogNg, withRedis } from "../peers.ts";
+import { Receiver } from "../receiver.ts";
 
 const COUNT = 30_000;
 const KILLS = 10;

@@ -1,6 +1,6 @@
 /** Each store against the plainest way to load it, side by side in one run. */
-import { ROOT, SPOOLBOX } from "../run.ts";
-import { LOG_LINE, makeSpool, writeLines } from "./data.ts";
+import { ROOT, SPOOLBOX } from "../../run.ts";
+import { LOG_LINE, makeSpool, writeLines } from "../data.ts";
 import {
   check,
   fresh,
@@ -11,8 +11,8 @@ import {
   remove,
   table,
   WORK,
-} from "./measure.ts";
-import { counted, drainAfresh } from "./ours.ts";
+} from "../measure.ts";
+import { counted, drainAfresh } from "../ours.ts";
 
 /** What is used here of the servers in tests/support, which have no types. */
 interface Store {

@@ -1,9 +1,9 @@
 /** Time and memory at the edges: long histories, huge files and hostile ones. */
-import { run, SPOOLBOX } from "../run.ts";
-import { makeSpool, writeLines } from "./data.ts";
-import { check, fresh, measure, type Measurement, medians, table } from "./measure.ts";
-import { counted, drainAfresh } from "./ours.ts";
-import { Receiver } from "./receiver.ts";
+import { run, SPOOLBOX } from "../../run.ts";
+import { makeSpool, writeLines } from "../data.ts";
+import { check, fresh, measure, type Measurement, medians, table } from "../measure.ts";
+import { counted, drainAfresh } from "../ours.ts";
+import { Receiver } from "../receiver.ts";
 
 const toFile = (): string[] => ["--to", `file:${fresh("limits-out")}/out`];
 

@@ -1,9 +1,18 @@
 /** Every command and option, on an input and on one ten times as large. */
 import { jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
-import { run, SPOOLBOX } from "../run.ts";
-import { LOG_LINE, makeSpool, type Shape, writeLines } from "./data.ts";
+import { run, SPOOLBOX } from "../../run.ts";
 import {
+  CRI_LINE,
+  DOCKER_LINE,
+  LOG_LINE,
+  makeSpool,
+  type Shape,
+  STACK_TRACE,
+  writeLines,
+} from "../data.ts";
+import {
+  check,
   fresh,
   measure,
   type Measurement,
@@ -13,10 +22,10 @@ import {
   shell,
   table,
   WORK,
-} from "./measure.ts";
-import { counted, drainAfresh, library } from "./ours.ts";
-import { withServer } from "./peers.ts";
-import { Receiver } from "./receiver.ts";
+} from "../measure.ts";
+import { counted, drainAfresh, library } from "../ours.ts";
+import { withServer } from "../peers.ts";
+import { Receiver } from "../receiver.ts";
 
 type Job = (count: number) => Promise<Measurement>;
 
@@ -112,6 +121,19 @@ export async function wide(only = ""): Promise<void> {
     ["`--id-field`", 1e6, fileToFile(LOG_LINE, "--id-field", "n")],
     ["`--schema`", 1e6, fileToFile(LOG_LINE, "--schema", schema)],
     ["`--drop-key`", 1e6, fileToFile(LOG_LINE, "--drop-key", "roles")],
+    ["`--keep-key`", 1e6, fileToFile(LOG_LINE, "--keep-key", "msg", "--keep-key", "user.id")],
+    [
+      "`--multiline`, 4 lines a record",
+      5e5,
+      async (count) => {
+        const spool = makeSpool("wide", count, STACK_TRACE);
+        // The last record of a file that is still being written would wait for more.
+        await run(["touch", "-d", "yesterday", `${spool}/a.jsonl`]);
+        return drainAfresh(spool, count, ...toFile(), "--input", "text", "--multiline", "^\\s");
+      },
+    ],
+    ["`--input docker`", 1e6, fileToFile(DOCKER_LINE, "--input", "docker")],
+    ["`--input cri`", 1e6, fileToFile(CRI_LINE, "--input", "cri")],
     ["`--gzip`, 1,000 a request", 1e6, overHttp(plain, "--gzip", "--batch", "1000")],
     ["TLS, 1,000 a request", 1e6, overHttp(secure, "--ca-file", pem("cert"), "--batch", "1000")],
     ["TLS, one a request", 5e4, overHttp(secure, "--ca-file", pem("cert"))],
@@ -146,6 +168,16 @@ export async function wide(only = ""): Promise<void> {
       "Listing them all, in 16 KiB pages",
       1e5,
       onParked((spool, count) => counted(library("list", spool), count)),
+    ],
+    [
+      "`inspect --parked --format jsonl`",
+      1e5,
+      onParked(async (spool, count) => {
+        const list = cli("inspect", spool, "--parked", "--format", "jsonl");
+        const result = await measure(shell(`"$@" | wc -l`, list));
+        check(Number(result.output) === count, `inspect listed ${result.output}`);
+        return result;
+      }),
     ],
     [
       "`resolve --as retry`",

@@ -1,67 +1,29 @@
 /** spoolbox and its peers, side by side in one run. */
-import { existsSync } from "@std/fs";
-import { ROOT, run, SPOOLBOX } from "../run.ts";
-import { drawChart } from "./chart.ts";
-import { makeSpool, writeLines } from "./data.ts";
+import { ROOT, run, SPOOLBOX } from "../../run.ts";
+import { drawChart } from "../chart.ts";
+import { makeSpool, writeLines } from "../data.ts";
 import {
   check,
   fresh,
   measure,
   type Measurement,
   medians,
-  perSecond,
   remove,
   shell,
   sleep,
   table,
   WORK,
-} from "./measure.ts";
-import { counted, drainAfresh, library } from "./ours.ts";
-import { nodePeer, syslogHttp, syslogNg, withRedis } from "./peers.ts";
-import { Receiver } from "./receiver.ts";
+} from "../measure.ts";
+import { counted, drainAfresh, library } from "../ours.ts";
+import { nodePeer, syslogHttp, syslogNg, withRedis } from "../peers.ts";
+import { cells, type Contender, races, spoolboxToFile, syslogToFile } from "../race.ts";
+import { Receiver } from "../receiver.ts";
 
 const MILLION = 1_000_000;
 
-interface Contender {
-  name: string;
-  count: number;
-  run(): Promise<Measurement>;
-}
-
-function cells(count: number, result: Measurement): string[] {
-  return [perSecond(count, result), result.cpuSeconds.toFixed(2), result.peakMiB.toFixed(0)];
-}
-
 /** @param only Runs just the workloads whose names match, and draws no chart. */
 export async function compare(only = ""): Promise<void> {
-  const row = table("Workload", "Contender", "Rate", "CPU, s", "Peak, MiB", "spoolbox is");
-  const bars: { label: string; ratio: number }[] = [];
-  const race = async (
-    label: string,
-    ours: Omit<Contender, "name">,
-    ...peers: Contender[]
-  ): Promise<void> => {
-    if (!new RegExp(only, "i").test(label)) return;
-    const all = [{ name: "spoolbox", ...ours }, ...peers];
-    const results = await medians(all.map((contender) => contender.run));
-    const rates = results.map(({ seconds }, i) => all[i]!.count / seconds);
-    results.forEach((result, i) => {
-      const { name, count } = all[i]!;
-      const ratio = i === 0 ? "" : `${(rates[0]! / rates[i]!).toFixed(2)}×`;
-      row(
-        i === 0 ? label : "",
-        name,
-        ...cells(count, result),
-        ratio,
-      );
-    });
-    const fastest = rates.indexOf(Math.max(...rates.slice(1)), 1);
-    bars.push({
-      label: `${label}, against ${all[fastest]!.name}`,
-      ratio: rates[0]! / rates[fastest]!,
-    });
-  };
-
+  const { race, bars } = races(only);
   const receiver = new Receiver();
   const big = makeSpool("big", MILLION);
   const small = makeSpool("small", 100_000);
@@ -99,25 +61,11 @@ export async function compare(only = ""): Promise<void> {
   await run(["taskset", "-acp", cores, String(Deno.pid)]);
   receiver.close();
 
-  const [source, out] = [`${big}/a.jsonl`, `${WORK}/out`];
-  const copied = (start: () => Promise<Measurement>) => async (): Promise<Measurement> => {
-    remove(out);
-    const result = await start();
-    await run(["cmp", source, out]);
-    return result;
-  };
-  const isWhole = (): boolean =>
-    existsSync(out) && Deno.statSync(out).size >= Deno.statSync(source).size;
+  const copy = { spool: big, count: MILLION, expected: `${big}/a.jsonl`, kept: MILLION };
   await race(
     "File to file",
-    { count: MILLION, run: copied(() => drainAfresh(big, MILLION, "--to", `file:${out}`)) },
-    {
-      name: "syslog-ng",
-      count: MILLION,
-      run: copied(() =>
-        measure(syslogNg(source, `file("${out}" template("$MESSAGE\\n"))`), isWhole)
-      ),
-    },
+    spoolboxToFile(copy),
+    syslogToFile(copy, "syslog-ng", 'template("$MESSAGE\\n")'),
   );
 
   const database = (): string => `${fresh("plainjob")}/db`;
