@@ -1,4 +1,6 @@
 import { assertEquals } from "@std/assert";
+import { ensureDirSync } from "@std/fs";
+import { dirname } from "@std/path";
 import { collect } from "../support/collect.ts";
 import { exists, range, reasons, scenario, until } from "../support/sandbox.ts";
 import { dockerContainer, podContainer } from "./containers.ts";
@@ -13,6 +15,7 @@ function following(box, heading) {
     /drain (\S+) --include '(\S+)' --state (\S+)\s+\\\s+--input (\w+)/.exec(recipe);
   box.spool = box.path + spool;
   box.state = box.path + state;
+  ensureDirSync(dirname(box.state));
   const options = { include: [include], state: box.state, input };
   const messages = [];
   const pass = async () => {

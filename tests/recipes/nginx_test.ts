@@ -121,7 +121,7 @@ async function storm(box, { path, kills, destination }) {
   }
   const last = await box.json("drain", ...flags);
   const { parked, gaps } = await box.json("inspect", "--state", state);
-  assertEquals([last.code, reasons(last), parked, gaps], [0, [], 0, 0]);
+  assertEquals([last.code, reasons(last), parked, gaps.count], [0, [], 0, 0]);
 
   const surplus = new Map();
   const count = (line, by) => surplus.set(line, (surplus.get(line) ?? 0) + by);
