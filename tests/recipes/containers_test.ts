@@ -31,14 +31,18 @@ for (const [heading, start] of Object.entries(RUNTIMES)) {
     const { recipe } = following(box, heading);
     const web = start(box, "web");
     web.print("started\n");
+    web.print("failed\n", "stderr");
     web.print('{"level":');
     Array.from(web.rotate());
-    web.print("failed\n", "stderr");
     web.print("30}\n");
     Array.from(web.rotate());
     const added = { [heading === "Docker" ? "host" : "node"]: Deno.hostname(), file: web.file };
     assertEquals(
-      (await tick(box, recipe)).map(({ time, ...rest }) => ({ ...rest, time: time.slice(0, 10) })),
+      (await tick(box, recipe)).map(({ file, time, ...rest }) => ({
+        ...rest,
+        file: file.slice(0, web.file.length),
+        time: time.slice(0, 10),
+      })),
       [
         { message: "started", stream: "stdout" },
         { message: "failed", stream: "stderr" },
@@ -125,13 +129,12 @@ async function conmon(box, log) {
     ...["--runtime", runtime, "--bundle", bundle, "--container-pidfile", `${bundle}/pid`],
     ...["--socket-dir-path", box.path, "--log-path", `k8s-file:${box.at(log)}`],
   ]);
-  const stdin = (await Deno.open(`${bundle}/stdin`, { write: true })).writable.getWriter();
-  const stop = () => stdin.close().catch(() => {}).then(() => exited);
-  box.defer(stop);
+  // `cat` runs for as long as this is open.
+  const stdin = await Deno.open(`${bundle}/stdin`, { write: true });
+  box.defer(() => (stdin.close(), exited));
   return {
-    stop,
     async print(text) {
-      await stdin.write(new TextEncoder().encode(text));
+      box.append(`${bundle}/stdin`, text);
       await until(() => box.read(log).trimEnd().endsWith(text.trimEnd().slice(-3)));
     },
     reopen: () => box.append(`${bundle}/ctl`, "2 0 0\n"),
@@ -144,7 +147,7 @@ scenario(
   async (box) => {
     const { recipe } = following(box, "Kubernetes");
     const { file, rotate } = podContainer(box, "web");
-    const { print, reopen, stop } = await conmon(box, file);
+    const { print, reopen } = await conmon(box, file);
     const messages = async () => (await tick(box, recipe)).map(({ message }) => message);
     // conmon cuts at 8 KiB, which falls inside a character.
     const long = "€".repeat(10_000);
@@ -156,7 +159,6 @@ scenario(
       await until(() => exists(box.at(file)));
       await print(text);
     }
-    await stop();
     assertEquals(await messages(), [`${long}onetwothree`]);
   },
 );

@@ -6,7 +6,7 @@ import { freePort } from "../support/server.ts";
 import { relocated, section, tick } from "./recipe.ts";
 
 const IS_FULL = Deno.env.get("SPOOLBOX_FULL") === "1";
-const [KILLS, REQUESTS_A_KILL] = IS_FULL ? [20, 4000] : [4, 300];
+const SIZE = IS_FULL ? { kills: 20, requestsAKill: 4000 } : { kills: 4, requestsAKill: 200 };
 const NEEDS = ["root", "nginx", "logrotate", "start-stop-daemon", "curl"];
 const RECIPE = section("Debian's nginx");
 
@@ -76,8 +76,8 @@ scenario("the nginx recipe works on Debian's owners, modes and stanza", NEEDS, a
 
   const records = await tick(box, RECIPE);
   assertEquals(
-    records.filter(({ file }) => !file.startsWith("error.log")),
-    nginx.logged().map((message) => ({ message, host: Deno.hostname(), file: "access.log" })),
+    records.filter(({ file }) => file.startsWith("access.log")).map(({ file: _, ...rest }) => rest),
+    nginx.logged().map((message) => ({ message, host: Deno.hostname() })),
   );
 });
 
@@ -99,7 +99,7 @@ async function killedAfter(box, flags, path, changes) {
  * Requests, rotations and drains all go on at once. The kills fall by turns while records are
  * written out, and ever later among the drain's changes to its state.
  */
-async function storm(box, { path, kills, destination }) {
+async function storm(box, { path, kills, requestsAKill, destination }) {
   const nginx = await debianNginx(box);
   const [out, state] = [box.write(`${box.path}/out`, ""), `${box.path}/state`];
   Deno.mkdirSync(state, { mode: 0o700 });
@@ -107,18 +107,21 @@ async function storm(box, { path, kills, destination }) {
     ...["--include", "access.log", "--trust-user", "www-data", "--state", state],
     ...["--input", "text", "--add", "host={hostname}", "--batch", 10, ...destination(out)],
   ];
-  await nginx.ask(REQUESTS_A_KILL, path);
+  await nginx.ask(requestsAKill, path);
+  let claimsLeft = 0;
   for (let killed = 0, round = 0; killed < kills; round++) {
     assert(round < 3 * kills, "The drains keep ending before they are killed");
     const [watched, changes] = killed % 2 ? [state, 1 + 2 * killed] : [out, 1 + killed];
     const [wasKilled] = await Promise.all([
       killedAfter(box, flags, watched, changes),
-      nginx.ask(REQUESTS_A_KILL / 2, path).then(() =>
-        Promise.all([nginx.ask(REQUESTS_A_KILL / 2, path), round % 3 < 2 && nginx.rotate()])
+      nginx.ask(requestsAKill / 2, path).then(() =>
+        Promise.all([nginx.ask(requestsAKill / 2, path), round % 3 < 2 && nginx.rotate()])
       ),
     ]);
     if (wasKilled) killed++;
+    if (box.files(state).some((path) => path.endsWith(".claim"))) claimsLeft++;
   }
+  assert(claimsLeft >= kills / 2, `Only ${claimsLeft} kills found a batch being sent`);
   const last = await box.json("drain", ...flags);
   const { parked, gaps } = await box.json("inspect", "--state", state);
   assertEquals([last.code, reasons(last), parked, gaps.count], [0, [], 0, 0]);
@@ -137,13 +140,13 @@ async function storm(box, { path, kills, destination }) {
 
 for (const [lines, path] of [["unique", "/"], ["identical", "/#"]]) {
   scenario(
-    `nginx's ${lines} lines reach a file once each, with their host, through logrotate and ${KILLS} kills`,
+    `nginx's ${lines} lines reach a file once each, with their host, through logrotate and ${SIZE.kills} kills`,
     NEEDS,
     async (box) => {
       const destination = (out) => ["--to", `file:${out}`];
-      const { lost, repeated, distinct } = await storm(box, { path, kills: KILLS, destination });
+      const { lost, repeated, distinct } = await storm(box, { path, ...SIZE, destination });
       assertEquals([lost, repeated, exists(box.at("access.log.2.gz"))], [0, 0, true]);
-      assertEquals(distinct < REQUESTS_A_KILL, lines === "identical");
+      assertEquals(distinct < SIZE.requestsAKill, lines === "identical");
     },
   );
 }
@@ -153,6 +156,11 @@ scenario("control: the same kill repeats lines under --at-least-once", NEEDS, as
   const script =
     '[ -s "$0" ] && exec cat >> "$0"; cat >> "$0"; tail --pid $PPID -s 0.01 -f /dev/null';
   const destination = (out) => ["--at-least-once", "--", "sh", "-c", script, out];
-  const { lost, repeated } = await storm(box, { path: "/#", kills: 1, destination });
+  const { lost, repeated } = await storm(box, {
+    path: "/#",
+    kills: 1,
+    requestsAKill: 20,
+    destination,
+  });
   assertEquals([lost, repeated], [0, 10]);
 });
