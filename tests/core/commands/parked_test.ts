@@ -94,7 +94,7 @@ scenario("--parked takes --reason, and jsonl gives every record whole", async (b
 });
 
 scenario("a stream holds no lock, and ends quietly when its reader does", async (box) => {
-  box.write("a.jsonl", lines(0, 9000));
+  box.write("a.jsonl", lines(0, 17_000));
   await drain(box.spool, { batch: 1000, to: () => "rejected" });
   const script = '{ "$@" inspect spool --parked --format jsonl; echo "exit $?" >&2; } | head -n 1';
   const head = await box.exec(["sh", "-c", script, "sh", ...SPOOLBOX]).done;
@@ -103,10 +103,10 @@ scenario("a stream holds no lock, and ends quietly when its reader does", async 
   const stream = streamParked(box.spool);
   await stream.next();
   // That takes the lock, and more than one batch.
-  assertEquals((await resolve(box.spool, { all: true, as: "retry" })).resolved, 9000);
+  assertEquals((await resolve(box.spool, { all: true, as: "retry" })).resolved, 17_000);
   assertNotEquals((await stream.next()).value, undefined);
   await stream.return();
-  assertEquals((await collect(box.spool)).got, records(0, 9000));
+  assertEquals((await collect(box.spool)).got, records(0, 17_000));
 });
 
 scenario("inspect counts skipped records, and never calls one delivered", async (box) => {

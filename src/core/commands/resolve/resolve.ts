@@ -47,7 +47,7 @@ export interface ResolveReport {
 }
 
 /** More in one batch would take more memory, and fewer would rewrite their file more often. */
-const RECORDS_PER_BATCH = 8192;
+const RECORDS_PER_BATCH = 16_384;
 
 export async function resolve(
   seams: Seams,
