@@ -3,7 +3,7 @@
  * does each record have its place in the batch, and so its key.
  */
 import * as z from "zod/mini";
-import { usageError } from "../base/errors.ts";
+import { assert, usageError } from "../base/errors.ts";
 import { ByteWriter } from "../base/json/byte_writer.ts";
 import { lineAt, type Lines } from "../base/lines_buffer.ts";
 import { Count } from "../base/sealed.ts";
@@ -103,6 +103,7 @@ export class Adder {
     });
 
     const count = place.index;
+    assert(count + tooLarge.length === read.count, "each record of a read has a source");
     const lines: Lines = { body: out.written(), starts: this.#starts.subarray(0, count + 1) };
     const badLines = [...this.#addToSetAside(read.badLines, count, origin), ...tooLarge];
     return { ...read, lines, count, notes, badLines, sources, added };
