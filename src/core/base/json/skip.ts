@@ -10,7 +10,7 @@ const TO_BRACE = 0x20;
 
 export function skipSpace(json: Uint8Array, start: number): number {
   let at = start;
-  while (at < json.length && json[at]! <= 0x20) at++;
+  while (json[at]! <= 0x20) at++;
   return at;
 }
 
@@ -31,17 +31,22 @@ export function skipColon(json: Uint8Array, nameEnd: number): number {
   return skipSpace(json, skipSpace(json, nameEnd) + 1);
 }
 
+/** 1 for each byte of a number, `true`, `false` or `null`. */
+const IN_WORD = new Uint8Array(256).fill(1, 0x21);
+IN_WORD[COMMA] = IN_WORD[CLOSE_OBJECT] = IN_WORD[CLOSE_OBJECT - TO_BRACE] = 0;
+
 /** The end of the value that begins at `start`. */
 export function skipValue(json: Uint8Array, start: number): number {
-  if (json[start] === QUOTE) return skipString(json, start);
+  const first = json[start]!;
+  if (first === QUOTE) return skipString(json, start);
+  if ((first | TO_BRACE) === OPEN_OBJECT) return skipContainer(json, start);
   let at = start + 1;
-  if ((json[start]! | TO_BRACE) !== OPEN_OBJECT) {
-    for (; at < json.length; at++) {
-      const byte = json[at]!;
-      if (byte === COMMA || byte <= 0x20 || (byte | TO_BRACE) === CLOSE_OBJECT) break;
-    }
-    return at;
-  }
+  while (IN_WORD[json[at]!] === 1) at++;
+  return at;
+}
+
+function skipContainer(json: Uint8Array, start: number): number {
+  let at = start + 1;
   for (let depth = 1; depth > 0 && at < json.length;) {
     const byte = json[at]!;
     at = byte === QUOTE ? skipString(json, at) : at + 1;
