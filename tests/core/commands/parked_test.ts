@@ -95,7 +95,7 @@ scenario("--parked takes --reason, and jsonl gives every record whole", async (b
 
 scenario("a stream holds no lock, and ends quietly when its reader does", async (box) => {
   box.write("a.jsonl", lines(0, 17_000));
-  await drain(box.spool, { batch: 1000, to: () => "rejected" });
+  await drain(box.spool, { batch: 2000, to: () => "rejected" });
   const script = '{ "$@" inspect spool --parked --format jsonl; echo "exit $?" >&2; } | head -n 1';
   const head = await box.exec(["sh", "-c", script, "sh", ...SPOOLBOX]).done;
   assertEquals([JSON.parse(head.stdout).body, head.stderr], ['{"n":0}', "exit 0\n"]);
