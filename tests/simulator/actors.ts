@@ -59,6 +59,9 @@ function network(world, process, route, options) {
         checkDropped(line, options);
         if (options.dropKeys) oracle.sentDropped.add(numberOf(line));
       }
+      for (const [i, line] of lines.entries()) {
+        world.stages?.checkSent(route, request.keyOf(i), line);
+      }
       const arrives = (kind, some) =>
         kind === "delivered" || kind === "unknown" && !hasPoison(world, some) && random.chance(0.6);
       const seen = { attempt, origin: request.origin(), ...world.mutant.request?.(request) };
@@ -152,6 +155,7 @@ export async function runAgent(world, agent, route) {
   for (const { key, body, files } of lease.records) {
     checkFiles(body, files.map((path) => decode(machine.disk.find(path).data)));
     checkDropped(body, options);
+    world.stages?.checkSent(route, key, body);
     if (as === "delivered" || as === "unknown" && random.chance(0.5)) {
       world.oracles[route].arrive(body, key, idempotent);
     }

@@ -38,6 +38,10 @@ export const POLICY_MUTANTS = {
   "a malformed claim swept as torn": withClaimsReadAs(() => ""),
   "--at-least-once when nobody asked": { options: { atLeastOnce: true } },
   "--at-least-once ignored": { options: { atLeastOnce: false } },
+  "a --where that nobody asked for": { stageOptions: { where: ["n>=0", "n!=1"] } },
+  "a {time} that is filled in at each attempt": {
+    sent: (line, { machine }) => line.replace(/(?<="addedTime":")[^"]*/, machine.monotonicMs),
+  },
   "a doubt that is forgotten": { request: () => ({ attempt: 1 }) },
   "a doubt that is made up": { request: ({ attempt }) => ({ attempt: attempt + 1 }) },
   "an origin that changes with each attempt": {

@@ -24,6 +24,7 @@ import { KILLED, Machine } from "./machine.ts";
 import { checkMemory } from "./memory_oracle.ts";
 import { demand, numberOf, Oracle } from "./oracle.ts";
 import { Producers, SPOOL } from "./producers.ts";
+import { asWritten, Stages } from "./stages.ts";
 import { Store } from "./stores.ts";
 
 /** Refusals that overlap and faults can rightly cause. */
@@ -34,7 +35,7 @@ const EXPECTED =
 const PLAIN_UNKNOWN = /^(unknown$|Its sender died|The machine stopped)/;
 
 /** Some schedules lean towards what chance alone seldom brings about. */
-const LEANINGS = [null, null, null, "long logs", "a late --drop-key", null, null, "long logs"];
+const LEANINGS = [null, null, null, "long logs", "a late --drop-key", "stages", null, "long logs"];
 
 /** What the destination drops repeats of. One with `lists` answers by record, and drops none. */
 const KNOWS = [null, "records", null, "requests", null, "lists", null, "records", null];
@@ -62,6 +63,8 @@ class World {
     exhausted: 0,
     ambiguous: 0,
     memoryChecks: 0,
+    skipped: 0,
+    sameBytes: 0,
   };
   /** Set once someone has added `--drop-key`. */
   #dropKeys;
@@ -86,6 +89,9 @@ class World {
     if (leaning === "a late --drop-key" && !this.toFile && !this.idField) {
       Object.assign(this, { addsDropKey: true, idempotentChance: 1, unknownChance: 0.5 });
     }
+    // Their changes need --retarget, under which a slow pass would rightly stop dropping a key.
+    this.stages = leaning === "stages" ? new Stages(this) : null;
+    if (this.stages) this.addsDropKey = false;
     if (isStore) this.idempotentChance = 0;
     this.poison = random.chance(0.1) ? 2 : null;
     this.routes = random.chance(0.12) ? ["default", "second"] : ["default"];
@@ -169,6 +175,7 @@ class World {
       idField: this.idField,
       dropKeys: this.#dropKeys,
       from: this.routes.length > 1 ? "start" : undefined,
+      ...this.stages?.options(),
     };
   }
 
@@ -312,7 +319,10 @@ class World {
     await this.command(async ({ seams }) => {
       const ambiguous = (await allParked(seams, route)).filter((r) => r.reason === "ambiguous");
       for (const { body } of ambiguous) {
-        demand(producers.doubtful.has(body), `Parked as ambiguous with no cause: ${body}`);
+        demand(
+          producers.doubtful.has(asWritten(body)),
+          `Parked as ambiguous with no cause: ${body}`,
+        );
         this.counts.ambiguous++;
       }
       const parked = await parkedRecords(seams, route);
@@ -320,7 +330,7 @@ class World {
       // a second sight of its line.
       const isRepeat = ({ detail, body }) =>
         detail.startsWith("Its id was discarded") &&
-        (producers.repeated.has(numberOf(body)) || producers.doubtful.has(body));
+        (producers.repeated.has(numberOf(body)) || producers.doubtful.has(asWritten(body)));
       const back = parked.find((record) => oracle.resolved.has(record.key) && !isRepeat(record));
       demand(!back, `Repeated: ${back?.key} was resolved, and is parked again: ${back?.detail}`);
       this.counts.exhausted += parked.filter(({ reason }) => reason === "exhausted").length;
@@ -343,7 +353,9 @@ class World {
           key === JSON.parse(body).id && !known.has(numberOf(body))
         ),
       );
-      oracle.balance(producers.records, parked, discarded, report, this.stores[route]);
+      const placed = new Set([...known, ...parked.map((r) => numberOf(r.body))]);
+      const owed = this.stages?.owed(route, producers.records, placed) ?? producers.records;
+      oracle.balance(owed, parked, discarded, report, this.stores[route]);
     });
     const logs = [...machine.disk.find(`${this.pathOf(route)}/audit`)?.entries ?? []]
       .filter(([name]) => name.endsWith(".log")).map(([, node]) => decode(node.data));

@@ -18,6 +18,7 @@ Deno.test(
     }
     assert(totals.kills > 2000 && totals.powerCuts > 2000 && totals.memoryChecks > 2000);
     assert(totals.retriesInAPass > 200 && totals.exhausted > 0 && totals.mixed > 400);
+    assert(totals.skipped > 200 && totals.sameBytes > 200);
   },
 );
 
