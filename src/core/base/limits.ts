@@ -59,6 +59,10 @@ export const MULTILINE_WAIT_SECONDS = 5;
 export const PART_WAIT_SECONDS = 60;
 /** So much of each end of a file says whether it is of another format than was named. */
 export const SAMPLE_BYTES = 256 * KiB;
+/** A file that is named `*.jsonl` is taken for text only once it has this many lines of it. */
+export const MIN_TEXT_LINES = 20;
+/** A file with more lines of text than this for each record is text. */
+export const STRAY_LINES_PER_RECORD = 100;
 /** A compressor may round the mtime that it copies down to a second, and FAT to two. */
 export const MTIME_SLACK_MS = 2000;
 /** Files that were last written within this of each other keep the order of their names. */

@@ -10,7 +10,7 @@ import {
   syntaxFault,
   wrongEncoding,
   type WrongForm,
-} from "./forms.ts";
+} from "./inputs/forms.ts";
 
 export interface BadLine {
   reason: "invalid" | "too_complex" | "line_too_large";

@@ -20,10 +20,11 @@ import { waitingIn } from "../identity/survey/conclude.ts";
 import type { Survey, TrackedFile, Waiting } from "../identity/survey/survey.ts";
 import { Admission, type RecordOptions } from "./admission.ts";
 import { type Chunk, type Framed, Framer } from "./framing.ts";
-import { LineFramer } from "./inputs/line_framer.ts";
+import { LineFramer } from "./line_framer.ts";
 import { type LogFile, Logs, toKeep } from "./inputs/log.ts";
-import { lineRules } from "./inputs/rules.ts";
+import { lineRules } from "./line_rules.ts";
 import { Intake, type Read } from "./intake.ts";
+import { wrongInput } from "./inputs/wrong_input.ts";
 
 /**
  * A read may only `look`; or be one to `keep`, whose lines are remembered; or one to `commit`, which
@@ -45,6 +46,7 @@ export class SpoolReader {
   readonly #spool: KnownSpool;
   readonly #survey: Survey;
   readonly #framer: Framer;
+  readonly #input: NonNullable<RecordOptions["input"]>;
   /** Null for JSON Lines. */
   readonly #lineFramer: LineFramer | null;
   readonly #logs: Logs;
@@ -64,6 +66,7 @@ export class SpoolReader {
     this.#framer = new Framer(spool.limits);
     this.#intake = new Intake(spool.limits, new Admission(spool.seams.hash, spool.limits, options));
     this.#logs = new Logs(spool, survey.tracked, (file, of) => this.#isAbandoned(file, of));
+    this.#input = options.input ?? "jsonl";
     const rules = lineRules(options, options.dropKeys);
     this.#lineFramer = rules && new LineFramer(spool.limits, rules, this.#intake, this.#logs);
     this.#trackers = new Trackers(spool, (file) => this.#isText(file));
@@ -208,7 +211,9 @@ export class SpoolReader {
     const end = Math.min(tracked.end, maxFileBytes);
     // A small request should not cost a whole read, so the chunk grows only when it has to.
     // Most of a file that is being compared is skipped, and its hashes take room enough.
-    const kibibytes = 64 + (tracked.entry.compare ? 192 : intake.linesLeft);
+    // Text is copied as it is made into records, so a large chunk would only be held twice.
+    const lines = Math.min(intake.linesLeft, this.#isText(tracked.file) ? 960 : Infinity);
+    const kibibytes = 64 + (tracked.entry.compare ? 192 : lines);
     for (let wanted = Math.min(intake.bytesLeft, kibibytes * KiB);;) {
       const { offset } = tracked.entry;
       const most = Math.max(intake.bytesLeft, intake.isEmpty ? maxLineBytes + LINE_SLACK : 0);
@@ -268,7 +273,7 @@ export class SpoolReader {
       return "changed";
     }
 
-    const { streams, ...framed } = await this.#frame(tracked, tracker, {
+    const { streams, ...framed } = await this.#frame(tracked, tracker, content, {
       bytes,
       start,
       skipping: entry.skipping ?? false,
@@ -297,10 +302,14 @@ export class SpoolReader {
   async #frame(
     tracked: TrackedFile,
     tracker: Tracker,
+    content: Content,
     chunk: Chunk,
   ): Promise<Framed & Pick<CursorEntry, "streams">> {
     const { file, entry } = tracked;
     const intake = this.#intake;
+    const isUnknown = chunk.atFileStart && !entry.compare && !entry.streams && file.role !== "send";
+    const wrongForm = isUnknown && await wrongInput(this.#input, entry, content, chunk.bytes);
+    if (wrongForm) return { end: chunk.start, skipping: false, wrongForm };
     if (!this.#isText(file)) {
       return intake.take(
         file,

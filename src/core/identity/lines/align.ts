@@ -20,7 +20,11 @@ export interface Alignment extends Pick<Likeness, "proof" | "reachesEnd"> {
   boundary: number;
 }
 
-export function align(old: OldLines, fresh: LineHashes): Alignment {
+export function align(
+  old: OldLines,
+  fresh: LineHashes,
+  mayProve: (line: number) => boolean,
+): Alignment {
   const twins = new Twins(old.hashes);
   const counterparts = new Int32Array(fresh.count).fill(NONE);
   const fates = new Uint8Array(fresh.count);
@@ -31,9 +35,9 @@ export function align(old: OldLines, fresh: LineHashes): Alignment {
     const twin = counterparts[line] = twins.takeUnique(fresh, line);
     if (twin > latest) [latest, anchored] = [twin, line + 1];
   }
-  const hasUniqueProof = hasRunInOrder(counterparts);
-  const isHeadProven = hasRunInOrder(counterparts.subarray(0, anchored));
-  const isTailProven = hasRunInOrder(counterparts.subarray(anchored));
+  const hasUniqueProof = hasRunInOrder(counterparts, mayProve, 0, fresh.count);
+  const isHeadProven = hasRunInOrder(counterparts, mayProve, 0, anchored);
+  const isTailProven = hasRunInOrder(counterparts, mayProve, anchored, fresh.count);
 
   // Repeated lines after the anchor are old only as far as they follow it as they did.
   const { boundary, reachesEnd } = walk(old, fresh, twins, latest + 1, anchored, (twin, line) => {
@@ -76,11 +80,17 @@ export function align(old: OldLines, fresh: LineHashes): Alignment {
 }
 
 /** Whether enough of the counterparts rise, next to each other or not. */
-function hasRunInOrder(counterparts: Int32Array): boolean {
+function hasRunInOrder(
+  counterparts: Int32Array,
+  mayProve: (line: number) => boolean,
+  from: number,
+  to: number,
+): boolean {
   // For each length, the lowest number that a rising run of that length ends in.
   const ends: number[] = [];
-  for (const twin of counterparts) {
-    if (twin === NONE) continue;
+  for (let line = from; line < to; line++) {
+    const twin = counterparts[line]!;
+    if (twin === NONE || !mayProve(line)) continue;
     const length = ends.findIndex((end) => end > twin);
     ends[length < 0 ? ends.length : length] = twin;
     if (ends.length === PROOF_LINES) return true;

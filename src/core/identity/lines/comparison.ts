@@ -29,7 +29,7 @@ export async function compareLines(
   if (!old) return null;
   const print = await printOf(spool.seams.hash, content, size) ?? NO_FILE_HAS_THIS;
   const fresh = await scanLike(spool, content, size, old.hashes, logs.some((log) => log.isText));
-  return { old, fresh, print, ...align(old, fresh.hashes) };
+  return { old, fresh, print, ...align(old, fresh.hashes, fresh.mayProve) };
 }
 
 /** Where line `line` of the file starts, or the white space before it. */

@@ -5,7 +5,8 @@ import { FINGERPRINT_BYTES, KiB, MAX_APPENDED_LINES, type MemoryBound } from "..
 import { NEWLINE } from "../../base/text.ts";
 import type { Content } from "../../files/content.ts";
 import type { Spool } from "../../files/spool.ts";
-import { fold, foldingLike } from "./blocks.ts";
+import { fold, foldingLike, isBlock } from "./blocks.ts";
+import { Evidence, evidenceOf } from "./evidence.ts";
 import { LineHashes } from "./line_hashes.ts";
 
 const LAP = 2 ** 32;
@@ -15,6 +16,8 @@ export interface FreshLines {
   hashes: LineHashes;
   /** Where a line ends in the file, with its newline; 0 for the line before the first. */
   endOf(line: number): number;
+  /** Whether a line can be a part of the proof that the file is a known log. */
+  mayProve(line: number): boolean;
   /** False if the file goes on, far past the number of old lines. */
   isWhole: boolean;
 }
@@ -32,17 +35,22 @@ export async function scanLike(
   // Four bytes a line, and the few lines at which the offset passes a multiple of 4 GiB.
   const ends = new Uint32Array(room);
   const laps: number[] = [];
+  const kinds = new Uint8Array(room);
+  let strongest: number = Evidence.PLAIN;
   const foldIfKnown = foldingLike(old, hashes);
   const cutting = { isText, lastOld: old.count > 0 ? old.key(old.count - 1) : undefined };
-  const isWhole = await scan(spool, content, size, hashes, cutting, (end) => {
+  const isWhole = await scan(spool, content, size, hashes, cutting, (end, evidence) => {
     foldIfKnown();
+    kinds[hashes.count - 1] = evidence;
+    if (evidence > strongest) strongest = evidence;
     ends[hashes.count - 1] = end;
     while (end >= (laps.length + 1) * LAP) laps.push(hashes.count - 1);
     return hashes.count < room;
   });
   const endOf = (line: number): number =>
     (ends[line] ?? 0) + (laps.length && LAP * (laps.findLastIndex((first) => first <= line) + 1));
-  return { hashes, endOf, isWhole };
+  const mayProve = (line: number): boolean => kinds[line] === strongest || isBlock(hashes, line);
+  return { hashes, endOf, mayProve, isWhole };
 }
 
 /** The lines of the first `size` bytes, within the bound. */
@@ -70,7 +78,7 @@ interface Cutting {
 /**
  * Adds a hash for each line. A last line that is neither ended nor a whole record is left out.
  *
- * @param added Told where each line ends. It says whether to go on.
+ * @param added Told where each line ends, and what it is worth as proof. It says whether to go on.
  */
 async function scan(
   { limits }: Spool,
@@ -78,7 +86,7 @@ async function scan(
   size: number,
   hashes: LineHashes,
   { isText, lastOld }: Cutting,
-  added: (end: number) => boolean,
+  added: (end: number, evidence: number) => boolean,
 ): Promise<boolean> {
   let buffer = new Uint8Array(Math.min(size, 256 * KiB) + 1);
   let isInLargeLine = false;
@@ -113,9 +121,10 @@ async function scan(
         else documentsFrom = documents.faultAt;
       }
       hashes.add(bytes, at, isLarge ? at + FINGERPRINT_BYTES : last);
+      const evidence = isText ? evidenceOf(bytes, at, last) : Evidence.PLAIN;
       isInLargeLine = isLarge && end === length;
       at = end === newline ? end + 1 : end;
-      if (!added(position + at)) return position + at === size;
+      if (!added(position + at, evidence)) return position + at === size;
     }
     if (isLast) break;
     if (at === 0) buffer = new Uint8Array(Math.min(4 * buffer.length, size - position + 1));

@@ -44,6 +44,7 @@ export class Trackers {
       if (compare && !(comparison?.fresh.isWhole || comparison?.reachesEnd)) {
         tracked.entry = { ...tracked.entry, doubtBefore: size };
       }
+      if (compare && tracked.entry.offset === 0) tracked.entry = withoutCounts(tracked.entry);
       const tracker = new Tracker(tracked.entry, comparison);
       this.#all.set(tracked, { tracker, compared: comparison?.print ?? null });
     }
@@ -119,4 +120,16 @@ export class Trackers {
     this.#noteCutting(tracked);
     hashes.free();
   }
+}
+
+/**
+ * A joined record may have taken lines past the offset, which are counted and not yet remembered.
+ * After a rewrite the count could fall on an edited line, so all that looks new is in doubt.
+ */
+function withoutCounts(entry: CursorEntry): CursorEntry {
+  if (!entry.streams) return entry;
+  const streams = entry.streams.map(({ rest }) => (
+    { taken: 0, rest: rest === "hidden" ? rest : undefined }
+  ));
+  return { ...entry, streams, doubtBefore: entry.size };
 }

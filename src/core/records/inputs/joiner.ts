@@ -7,7 +7,7 @@ import { MULTILINE_WAIT_SECONDS, PART_WAIT_SECONDS } from "../../base/limits.ts"
 import { decode, NEWLINE } from "../../base/text.ts";
 import { Fate } from "../../identity/lines/align.ts";
 import type { LineCutter } from "../../identity/lines/line_cutter.ts";
-import type { LineFormat, Part } from "./formats/format.ts";
+import type { LineFormat, Part } from "./format.ts";
 import type { Stretch, Taken } from "./log.ts";
 
 interface Rules {

@@ -1,11 +1,11 @@
 /** Makes records of what programs wrote: a JSON object stays one, and the rest become messages. */
+import { encodeBase64 } from "@std/encoding/base64";
 import { skipBlanks, trimEnd } from "../../base/blanks.ts";
 import { Field } from "../../base/json/field.ts";
 import { JsonScanner } from "../../base/json/scanner.ts";
 import { KiB, type ReadLimits } from "../../base/limits.ts";
 import { decode, encode, NEWLINE, putAscii } from "../../base/text.ts";
-import { keepBytes } from "../record.ts";
-import { type Part, STREAMS } from "./formats/format.ts";
+import { type Part, STREAMS } from "./format.ts";
 
 const QUOTE = 0x22;
 const CLOSE_OBJECT = 0x7d;
@@ -18,6 +18,7 @@ const ESCAPES = Array.from({ length: 0x80 }, (_, byte) => {
   const escape = JSON.stringify(String.fromCharCode(byte)).slice(1, -1);
   return escape.length > 1 ? escape : undefined;
 });
+const encoder = new TextEncoder();
 const [TIME, STREAM, ATTRS] = ["time", "stream", "attrs"].map((name) => new Field(name));
 
 export class RecordWriter {
@@ -57,8 +58,6 @@ export class RecordWriter {
   object(part: Part): boolean {
     const first = skipBlanks(part.bytes, part.start, part.end);
     const last = trimEnd(part.bytes, first, part.end);
-    if (part.time === null) return this.#made(part.bytes, first, last);
-
     const object = part.bytes.subarray(first, last);
     const members = wrapping(part, (field) => field.find(this.#scanner, object) === null);
     const isEmpty = this.#scanner.skipSpace(object, 1) === object.length - 1;
@@ -76,8 +75,7 @@ export class RecordWriter {
     const { bytes, start: from } = part;
     const to = !part.isPartial && bytes[part.end - 1] === 0x0d ? part.end - 1 : part.end;
     const length = to - from;
-    const members = part.time === null ? "" : wrapping(part, () => true) +
-      (part.isPartial ? ',"partial":true' : "");
+    const members = wrapping(part, always) + (part.isPartial ? ',"partial":true' : "");
     const start = this.#reserve(Math.min(6 * length, this.#maxBytes + length) + roomFor(part));
     const end = this.#quote(bytes, from, to, putAscii(this.#buffer, start, '{"message":'));
     if (end === "too_large") return false;
@@ -85,7 +83,7 @@ export class RecordWriter {
 
     const text = bytes.subarray(from, to);
     if (keepsBytes && 2 * length > this.#maxBytes) return false;
-    const kept = keepsBytes ? `,"message_base64":"${keepBytes(text).base64}"` : "";
+    const kept = keepsBytes ? `,"message_base64":"${encodeBase64(text)}"` : "";
     const record = encode(`{"message":${JSON.stringify(decode(text))}${kept}${members}}`);
     return this.#made(record, 0, record.length);
   }
@@ -158,13 +156,16 @@ export class RecordWriter {
   }
 }
 
-const encoder = new TextEncoder();
-
 /** The members that its wrapping gives a record, each after a comma. */
 function wrapping({ time, stream, attrs }: Part, isFree: (field: Field) => boolean): string {
+  if (time === null) return "";
   return (isFree(TIME!) ? `,"time":"${time}"` : "") +
     (isFree(STREAM!) ? `,"stream":"${STREAMS[stream]}"` : "") +
     (attrs !== null && isFree(ATTRS!) ? `,"attrs":${attrs}` : "");
+}
+
+function always(): boolean {
+  return true;
 }
 
 function roomFor({ attrs }: Part): number {

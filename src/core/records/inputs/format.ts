@@ -1,5 +1,5 @@
 /** The Input seam for everything but JSON Lines: what one line of a file holds. */
-import type { LineCutter } from "../../../identity/lines/line_cutter.ts";
+import type { LineCutter } from "../../identity/lines/line_cutter.ts";
 
 /** A line that a program wrote, or a part of one. */
 export interface Part {

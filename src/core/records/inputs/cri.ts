@@ -1,5 +1,5 @@
 /** What containerd and CRI-O write for kubelet: `TIME STREAM TAGS TEXT`. */
-import { decode } from "../../../base/text.ts";
+import { decode } from "../../base/text.ts";
 import { type LineFormat, STREAMS, TIME } from "./format.ts";
 
 /** The first tag is `P` for a part, or `F` for a line's end. Kubernetes allows more after a colon. */

@@ -1,7 +1,7 @@
 /** Tells a file that is not JSON Lines at all from a file with a bad line in it. */
-import { isOpener, type JsonScanner } from "../base/json/scanner.ts";
-import { NEWLINE } from "../base/text.ts";
-import type { LineCutter } from "../identity/lines/line_cutter.ts";
+import { isOpener, type JsonScanner } from "../../base/json/scanner.ts";
+import { NEWLINE } from "../../base/text.ts";
+import type { LineCutter } from "../../identity/lines/line_cutter.ts";
 
 export interface WrongForm {
   reason: "not_utf8" | "not_json_lines";

@@ -5,20 +5,20 @@
  * one that is not whole yet. Its later lines may lie past the first line of another stream's
  * record, or in the next file. So each stream counts the lines ahead that have been taken.
  */
-import { lineEnd } from "../../base/blanks.ts";
-import { MAX_DETAIL_BYTES, type ReadLimits } from "../../base/limits.ts";
-import { decode } from "../../base/text.ts";
-import type { StreamState } from "../../identity/cursor.ts";
-import { Fate } from "../../identity/lines/align.ts";
-import { LineCutter } from "../../identity/lines/line_cutter.ts";
-import { wrongTextEncoding } from "../forms.ts";
-import { type BadLine, type Chunk, type Framed, tooComplex } from "../framing.ts";
-import type { Intake } from "../intake.ts";
-import type { LineFormat, Part } from "./formats/format.ts";
-import { Joiner } from "./joiner.ts";
-import { type Logs, noteTaken, type Stretch } from "./log.ts";
-import { RecordWriter } from "./record_writer.ts";
-import type { Secrets } from "./secrets.ts";
+import { lineEnd } from "../base/blanks.ts";
+import { MAX_DETAIL_BYTES, type ReadLimits } from "../base/limits.ts";
+import { decode } from "../base/text.ts";
+import type { StreamState } from "../identity/cursor.ts";
+import { Fate } from "../identity/lines/align.ts";
+import { LineCutter } from "../identity/lines/line_cutter.ts";
+import { wrongTextEncoding } from "./inputs/forms.ts";
+import { type BadLine, type Chunk, type Framed, tooComplex } from "./framing.ts";
+import type { Intake } from "./intake.ts";
+import type { LineFormat, Part } from "./inputs/format.ts";
+import { Joiner } from "./inputs/joiner.ts";
+import { type Logs, noteTaken, type Stretch } from "./inputs/log.ts";
+import { RecordWriter } from "./inputs/record_writer.ts";
+import type { Secrets } from "./inputs/secrets.ts";
 
 export interface LineRules {
   format: LineFormat;

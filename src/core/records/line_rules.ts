@@ -1,10 +1,10 @@
-import { messageOf, usageError } from "../../base/errors.ts";
-import { escapeControls } from "../../base/text.ts";
-import { compilePattern } from "../stages/condition.ts";
-import { FORMATS } from "./formats/mod.ts";
+import { messageOf, usageError } from "../base/errors.ts";
+import { escapeControls } from "../base/text.ts";
+import { compilePattern } from "./stages/condition.ts";
+import { FORMATS } from "./inputs/formats.ts";
 import type { LineRules } from "./line_framer.ts";
-import type { InputOptions } from "./options.ts";
-import { Secrets } from "./secrets.ts";
+import type { InputOptions } from "./inputs/options.ts";
+import { Secrets } from "./inputs/secrets.ts";
 
 /** Null for JSON Lines. */
 export function lineRules(
