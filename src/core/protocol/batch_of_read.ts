@@ -26,9 +26,13 @@ export class BatchMaker {
     this.#adder = add.length > 0 ? new Adder(add, dropKeys, spool.limits.maxLineBytes) : null;
   }
 
-  /** `--add` makes one more copy of a read, so it takes smaller ones. */
-  get maxReadBytes(): number {
-    return this.#spool.limits.maxReadBytes / (this.#adder ? 2 : 1);
+  /**
+   * `--add` makes one more copy of a read, and each record from `send` that `--where` skips is
+   * noted, however many there are. So they take smaller reads.
+   */
+  maxReadBytes(hasSendFiles: boolean): number {
+    const share = hasSendFiles && this.options.where?.length ? 8 : this.#adder ? 2 : 1;
+    return this.#spool.limits.maxReadBytes / share;
   }
 
   /** The batch of the last read, good until the next, and what its header is to say. */

@@ -135,7 +135,10 @@ export class Feed {
   async #read(maxRecords: number, open: readonly OpenBatch[], purpose: Purpose): Promise<Sifted> {
     const route = this.#route;
     this.#maker.options.sightings.skipped.length = 0;
-    const read = await this.#view!.reader.read(maxRecords, purpose, this.#maker.maxReadBytes);
+    const maxBytes = this.#maker.maxReadBytes(
+      this.tracked.some(({ file, entry }) => file.role === "send" && unreadBytes(entry) > 0),
+    );
+    const read = await this.#view!.reader.read(maxRecords, purpose, maxBytes);
     this.#skipped += read.skipped;
     this.#idFields.with += read.withIdField;
     this.#idFields.without += read.withoutIdField;
