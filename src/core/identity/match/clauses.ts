@@ -88,7 +88,9 @@ export function notOutweighed(link: Link, board: Board): boolean {
 }
 
 function weighsMore(other: Link, { lines, entry }: Link): boolean {
-  if (other.hasPrint && other.entry.offset > entry.offset && !other.entry.isSuperseded) return true;
+  if (other.hasPrint && other.entry.offset > entry.print.bytes && !other.entry.isSuperseded) {
+    return true;
+  }
   if (!other.lines) return false;
   if (!lines) return uniqueProof(other) && !other.entry.retiredAt && !other.entry.isOvertaken;
   // Heartbeats here and there weigh nothing.
