@@ -12,6 +12,7 @@ import { ownArguments } from "./idle/quiet.ts";
 import { parseArguments } from "./input/arguments.ts";
 import { type Call, type Command, type Result, usageLine, type Values } from "./input/command.ts";
 import { type Config, readConfig } from "./input/config.ts";
+import { mergeLayers } from "./input/layers.ts";
 import { completions } from "./output/completions.ts";
 import { commandHelp, generalHelp } from "./output/help.ts";
 import { noteRefusedDrain } from "./refused_drain.ts";
@@ -90,9 +91,7 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
 
   return await Promise.all(names.map(async (route): Promise<Call> => {
     const layers: Values[] = [config?.shared ?? {}, routes.get(route ?? "") ?? {}, values];
-    const merged: Values = Object.assign({}, ...layers, { route });
-    // If a route's or the command line's --drop-key replaced the others, those keys would be sent.
-    if (merged.dropKeys) merged.dropKeys = [...new Set(layers.flatMap((l) => l.dropKeys ?? []))];
+    const merged: Values = { ...mergeLayers(layers), route };
     if (typeof merged.schema === "string") {
       merged.schema = (await import("./input/json_schema.ts")).loadSchema(merged.schema);
     }

@@ -19,7 +19,7 @@ interface Backlog {
 
 export async function measureBacklog(
   spool: KnownSpool,
-  progress: { batch: number; cursor: Cursor },
+  progress: { batch: number; cursor: Cursor; skipped?: number | undefined },
   scope: string | undefined,
   { input, multiline }: InputOptions = {},
 ): Promise<Backlog> {
@@ -34,7 +34,7 @@ export async function measureBacklog(
   const problems = [
     ...reader.problems,
     ...gapProblems(spool, survey.gaps),
-    ...noMatchProblems(spool, survey, progress.batch),
+    ...noMatchProblems(spool, survey, progress.batch + (progress.skipped ?? 0)),
   ];
   const heldBytes = scope === undefined ? survey.heldBytes : 0;
   return {

@@ -4,6 +4,7 @@ import { ProblemError } from "../../base/problems.ts";
 import type { KnownSpool } from "../../identity/lines/memory.ts";
 import { gapProblems } from "../../identity/survey/gaps.ts";
 import { checkSeen, type Survey, surveySpool } from "../../identity/survey/survey.ts";
+import { BatchMaker } from "../../protocol/batch_of_read.ts";
 import { commitBatch } from "../../protocol/commit.ts";
 import { keysToDrop } from "../../protocol/drop_again.ts";
 import { withoutDuplicates } from "../../protocol/duplicates.ts";
@@ -15,7 +16,7 @@ import type { Tally } from "../../protocol/tally.ts";
 import { SpoolReader } from "../../records/reader.ts";
 import { doubtsOf, ONLY_DISCARDED } from "../../records/record.ts";
 import { logDecision } from "../../store/audit.ts";
-import { newBatchId, NO_FACTS } from "../../store/batches/batch.ts";
+import { newBatchId } from "../../store/batches/batch.ts";
 import { CLOSE, parkMark } from "../../store/batches/marks.ts";
 import { foldMarks } from "../../store/batches/marks_file.ts";
 import { listBatches, readOpenBatches } from "../../store/batches/open_batches.ts";
@@ -138,7 +139,8 @@ async function parkUnread(
     const { entry } = tracked;
     if (entry.offset < entry.size) tracked.entry = { ...entry, doubtBefore: entry.size };
   }
-  const reader = new SpoolReader(spool, survey, null, reading);
+  const maker = new BatchMaker(spool, reading);
+  const reader = new SpoolReader(spool, survey, null, maker.options);
   reader.syncRotations();
   const gaps = withGaps(start.gaps, survey.gaps);
   const next = async (): Promise<Progress> => (
@@ -148,11 +150,10 @@ async function parkUnread(
     while (reader.hasMore) {
       const all = await reader.read(Infinity, "commit");
       const receipts = new Receipts(route);
-      const { read, duplicates } = withoutDuplicates(route.seams.hash, all, receipts, []);
-      tally.duplicates += duplicates;
-      const { lines, notes, badLines: setAside, sources } = read;
-      const batch = { ...NO_FACTS, id: newBatchId(route), lines, notes, setAside };
-      const origin = { sources, writtenAt: route.seams.clock.nowMs() / 1000 };
+      const sifted = withoutDuplicates(route.seams.hash, all, receipts, []);
+      tally.duplicates += sifted.duplicates;
+      const { batch, ...made } = maker.make(sifted, newBatchId(route));
+      const origin = { ...made, writtenAt: route.seams.clock.nowMs() / 1000 };
       settleWith(route, tally, commitBatch(route, await next(), batch, origin), []);
     }
     spool.memory.sweep(start.cursor, route.writeProgress(await next()).cursor);

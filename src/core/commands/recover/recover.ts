@@ -145,7 +145,7 @@ async function repair(route: LockedRoute, path: string, options: RecoverOptions)
   if (path === route.settingsPath) {
     // It may have been asked to read any file.
     const otherIncludes = options.include?.length ? undefined : [["**"]];
-    route.writeSettings({ ...newSettings(route.seams, options), otherIncludes });
+    route.writeSettings({ ...newSettings(route.seams, options), otherIncludes, isRemade: true });
     return "The route is unbound: the next drain binds it";
   }
   if (dirname(path) === route.directory("receipts")) return repairReceipts(route, path);

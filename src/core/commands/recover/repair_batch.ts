@@ -7,7 +7,7 @@ import { DEFAULT_READ_LIMITS } from "../../base/limits.ts";
 import { indexLines, lineAt, LinesBuffer } from "../../base/lines_buffer.ts";
 import { parseLine, splitLine } from "../../base/sealed.ts";
 import { decode, plural } from "../../base/text.ts";
-import { readAgain } from "../../records/read_again.ts";
+import { batchAgain } from "../../protocol/batch_of_read.ts";
 import {
   type Batch,
   BatchFactsSchema,
@@ -53,8 +53,7 @@ export async function repairBatch(
   const { ledger } = stored;
   const { id, crc, sources } = ledger.header;
   const { reading } = route.readSettings();
-  const read = await readAgain(spoolOf(route, reading), sources, reading);
-  const same = sealBatch(route, { ...NO_FACTS, ...read, id, setAside: read.badLines });
+  const same = sealBatch(route, await batchAgain(spoolOf(route, reading), ledger.header, reading));
   if (same.crc === crc) {
     writeDurably(files, path, same.parts);
     return "Its records were read from the spool again, unchanged";

@@ -1,16 +1,17 @@
 /** The stages, as the commands other than `drain` meet them. */
-import { assertEquals } from "@std/assert";
+import { assertEquals, assertStringIncludes } from "@std/assert";
 import {
   drain,
   inspect,
   inspectKey,
   inspectParked,
+  recover,
   resolve,
   send,
   sendAll,
 } from "../../../../mod.ts";
 import { collect, expectPass } from "../../../support/collect.ts";
-import { lines, record, records, scenario } from "../../../support/sandbox.ts";
+import { lines, record, records, scenario, SPOOLBOX } from "../../../support/sandbox.ts";
 
 scenario("an id's repeat is a repeat, whatever --add gives it", async (box) => {
   const pass = (v, more) =>
@@ -35,6 +36,31 @@ scenario("under --keep-key, a retry and a replacement have their added fields", 
   await expectPass(box.spool, bodies, [], options);
 });
 
+scenario("a damaged batch is read again to the same bytes, under other options", async (box) => {
+  box.write("a.jsonl", lines(0, 3));
+  await send(box.spool, record(0));
+  const add = ["t={time}", "f={file}", "k={key}", "h={hostname}"];
+  const to = () => "unavailable";
+  await drain(box.spool, { to, add, where: ["n>0"] });
+  await drain(box.spool, { to, add: ["v=1"], retarget: true, ignoreBackoff: true });
+  box.rename("a.jsonl", "a.jsonl.1");
+  const path = `${box.route}/batches/1.batch`;
+  const before = box.read(path);
+  box.write(path, "damage");
+  const { repairs } = await recover(box.spool, { acceptDamage: true });
+  assertStringIncludes(repairs[0].result, "unchanged");
+  assertEquals(box.read(path), before);
+});
+
+scenario("a route whose settings were lost takes its --where again", async (box) => {
+  box.write("a.jsonl", lines(0, 2));
+  await collect(box.spool, { where: ["n>0"] });
+  box.write(`${box.route}/route.json`, "damage");
+  await recover(box.spool, { acceptDamage: true });
+  box.append("a.jsonl", lines(2, 3));
+  await expectPass(box.spool, records(2, 3), [], { where: ["n>0"] });
+});
+
 scenario("a skipped record from send is neither waiting nor delivered", async (box) => {
   const options = { where: ["n=1"], ignoreBackoff: true };
   await collect(box.spool, options);
@@ -55,4 +81,17 @@ scenario("a skipped record from send is neither waiting nor delivered", async (b
   assertEquals(await states(), "skipped delivered skipped waiting");
   await expectPass(box.spool, records(1, 2), [], options);
   assertEquals(await states(), "skipped delivered skipped delivered");
+});
+
+scenario("a config's routes route by content, within the top's condition", async (box) => {
+  box.write("a.jsonl", lines(0, 4));
+  const routes = {
+    one: { to: "file:one", where: "n=1", add: "to=one" },
+    rest: { to: "file:rest", where: "n!=1" },
+  };
+  const config = { spool: "spool", where: "n>0", add: ["to=any", "v=1"], routes };
+  const path = box.write("../config.json", JSON.stringify(config));
+  await box.must([...SPOOLBOX, "drain", "--config", path, "--where", "n<3"]);
+  assertEquals(box.read("../one"), '{"n":1,"v":"1","to":"one"}\n');
+  assertEquals(box.read("../rest"), '{"n":2,"to":"any","v":"1"}\n');
 });

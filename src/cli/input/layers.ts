@@ -1,0 +1,19 @@
+/** A config's top, its route and the command line, as one set of values. */
+import { addedField } from "../../core/records/stages/addition.ts";
+import type { Values } from "./command.ts";
+
+/** The later layer wins. But if its `drop-key` or `where` replaced the others, more would be sent. */
+export function mergeLayers(layers: readonly Values[]): Values {
+  const merged: Values = Object.assign({}, ...layers);
+  const listsOf = (key: string): string[][] => layers.map((layer) => layer[key] as string[] ?? []);
+  for (const key of ["dropKeys", "where"]) {
+    if (merged[key]) merged[key] = [...new Set(listsOf(key).flat())];
+  }
+  if (merged.add) {
+    merged.add = listsOf("add").reduce((earlier, later) => [
+      ...earlier.filter((text) => !later.map(addedField).includes(addedField(text))),
+      ...later,
+    ]);
+  }
+  return merged;
+}
