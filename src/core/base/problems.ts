@@ -67,7 +67,7 @@ export interface Problem {
 }
 
 const DISCARD =
-  "Mend the line or append a mended record, then `spoolbox resolve --as discarded` this one.";
+  "Mend it with `spoolbox resolve --key KEY --replace JSON`, or use `--as discarded`.";
 const RETRY = "Mend the cause, then `spoolbox resolve --as retry`, or `--as discarded`.";
 const SEND_ANYWAY =
   "Use `spoolbox resolve --as retry` to send it all the same, or `--as discarded`.";

@@ -300,6 +300,14 @@ scenario(
   },
 );
 
+scenario("inspect looks at the backlog as the route reads it", async (box) => {
+  box.write("a.log", "one\n");
+  await collect(box.spool, TEXT);
+  box.write("b.log", "two\n");
+  const { backlogBytes, problems } = await inspect(box.spool);
+  assertEquals([backlogBytes, problems], [4, []]);
+});
+
 scenario("a damaged batch of joined records is read again, unchanged", async (box) => {
   const options = { ...CRI, multiline: "^\\s" };
   const part = (tag, text) => cri(tag, text, "stderr");

@@ -59,7 +59,7 @@ export async function inspect(
       tally.report([...restoredProblems(route), ...noting([], () => noFieldProblems(route)) ?? []]);
     }
     const files = spoolOf(route, readingAs(options, found.reading));
-    const backlog = await measureBacklog(files, found.progress, scope);
+    const backlog = await measureBacklog(files, found.progress, scope, found.reading);
     report.backlogBytes = backlog.bytes;
     report.waiting = backlog.waiting;
     since = Math.min(since, backlog.since);
