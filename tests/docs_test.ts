@@ -3,6 +3,7 @@ import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/as
 import { dirname, resolve } from "@std/path";
 import { reference } from "../scripts/reference.ts";
 import { REMEDIES } from "../src/core/base/problems.ts";
+import { section } from "./recipes/recipe.ts";
 import { daemon } from "./support/daemons.ts";
 import { follow, page } from "./support/docs.ts";
 import { start as startPostgres } from "./support/postgres.ts";
@@ -16,9 +17,6 @@ const PAGES = [
     name.endsWith(".md")
   ),
 ];
-
-const section = (name, heading) =>
-  page(name).split(/^## /m).find((text) => text.startsWith(heading));
 
 scenario("the README's quick start works", async (box) => {
   assertMatch((await follow(box, page("README.md"))).output, /^delivered +1$/m);
@@ -74,12 +72,12 @@ scenario("agents.md works", ["jq", "curl"], async (box) => {
 });
 
 scenario("the logrotate recipe works", ["logrotate"], async (box) => {
-  const { server } = await follow(box, section("docs/recipes.md", "A log that logrotate"));
+  const { server } = await follow(box, section("A log that logrotate"));
   assertEquals(server.records, ['{"msg": "before"}', '{"msg": "after"}']);
 });
 
 scenario("the pino recipe works", async (box) => {
-  const { server } = await follow(box, section("docs/recipes.md", "A pino log"));
+  const { server } = await follow(box, section("A pino log"));
   assertEquals(JSON.parse(server.records[0]).req, { headers: {} });
 });
 
@@ -91,7 +89,7 @@ scenario("postgres.md and the workflow recipe work", ["postgres", "psql"], async
     /rejected[^]*unsupported Unicode escape[^]*^\{"order": 12345678901234567890\}\n$/m,
   );
 
-  const recipe = section("docs/recipes.md", "A workflow's events");
+  const recipe = section("A workflow's events");
   const { output } = await follow(box, recipe, env);
   assertEquals(JSON.parse(output), {
     id: "launch-3/e1",
@@ -132,7 +130,7 @@ scenario("the ClickHouse recipe works, less its token, and a bad record parks al
   );
   box.defer((await daemon(box, ["clickhouse-server", `--config-file=${config}`], port)).kill);
   const env = { CLICKHOUSE: `http://127.0.0.1:${port}` };
-  const recipe = section("docs/recipes.md", "ClickHouse")
+  const recipe = section("ClickHouse")
     .replace(/SETTINGS non_replicated\w+ = \d+|&async_insert=0&\w+=\{key\}/g, "");
   assertMatch((await follow(box, recipe, env)).output, /-1\n1\tstarted\n2\tdone\n$/);
 
@@ -154,7 +152,7 @@ scenario("the Kafka recipe works on librdkafka's mock cluster, and produces no h
   const mock = box.exec(["sh", "-c", `exec ${host} 2> ${log}`]);
   let BROKERS;
   await until(() => BROKERS = /replaced with (127\.0\.0\.1:\d+)\n/.exec(box.read(log))?.[1]);
-  const { output } = await follow(box, section("docs/recipes.md", "Kafka"), { BROKERS });
+  const { output } = await follow(box, section("Kafka"), { BROKERS });
   assertMatch(
     output.match(/.* \{.*/g).sort().join(),
     /^\w+-0 \{"order": 1\},\w+-1 \{"order": 2\}$/,
