@@ -149,16 +149,11 @@ export async function wide(only = ""): Promise<void> {
       1e6,
       (count) => counted(library("drainAsync", makeSpool("wide", count)), count),
     ],
-    [
-      "Parking bad lines",
-      1e5,
-      (count) =>
-        counted(
-          cli("drain", makeSpool("wide", count, (n) => `bad ${n}`), "--json", ...toFile()),
-          count,
-          "parked",
-        ),
-    ],
+    ["Parking bad lines", 1e5, (count) => {
+      // With no record in it, the file would be taken for text and left unread.
+      const spool = makeSpool("wide", count + 1, (n) => n === 0 ? LOG_LINE(n) : `bad ${n}`);
+      return counted(cli("drain", spool, "--json", ...toFile()), count, "parked");
+    }],
     [
       "`inspect`, with records parked",
       1e5,
