@@ -1,5 +1,4 @@
 /** Finds where each row of a file lies, in one pass and in bounded memory. */
-import { concat } from "@std/bytes";
 import { SpoolboxError } from "../core/base/errors.ts";
 import { JsonScanner } from "../core/base/json/scanner.ts";
 import { DEFAULT_READ_LIMITS, KiB } from "../core/base/limits.ts";
@@ -64,6 +63,7 @@ class Tokens {
   readonly #file: PagedFile;
   /** Ends in a NUL, which stops the scanner: one that reads past the end is three times slower. */
   #chunk: Uint8Array = new Uint8Array(1);
+  #buffer = new Uint8Array(0);
   #chunkOffset: number;
   #at = 0;
 
@@ -107,9 +107,14 @@ class Tokens {
   #readMore(): boolean {
     const kept = this.#chunk.length - 1 - this.#at;
     const from = this.#chunkOffset + this.#at;
-    const chunk = this.#file.read(from, from + 2 * kept + CHUNK_BYTES);
-    if (chunk.length <= kept) return false;
-    this.#chunk = concat([chunk, Uint8Array.of(0)]);
+    if (from + kept >= this.#file.size) return false;
+    const wanted = 2 * kept + CHUNK_BYTES;
+    if (this.#buffer.length <= wanted) this.#buffer = new Uint8Array(2 * wanted);
+    const { length } = this.#file.read(from, from + wanted, this.#buffer);
+    // The file has shrunk.
+    if (length <= kept) throw notJson(this.#file, from);
+    this.#chunk = this.#buffer.subarray(0, length + 1);
+    this.#chunk[length] = 0;
     this.#chunkOffset = from;
     this.#at = 0;
     return true;

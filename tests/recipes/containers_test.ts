@@ -40,7 +40,7 @@ for (const [heading, start] of Object.entries(RUNTIMES)) {
     assertEquals(
       (await tick(box, recipe)).map(({ file, time, ...rest }) => ({
         ...rest,
-        file: file.slice(0, web.file.length),
+        file,
         time: time.slice(0, 10),
       })),
       [

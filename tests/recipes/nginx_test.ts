@@ -76,7 +76,7 @@ scenario("the nginx recipe works on Debian's owners, modes and stanza", NEEDS, a
 
   const records = await tick(box, RECIPE);
   assertEquals(
-    records.filter(({ file }) => file.startsWith("access.log")).map(({ file: _, ...rest }) => rest),
+    records.filter(({ file }) => file === "access.log").map(({ file: _, ...rest }) => rest),
     nginx.logged().map((message) => ({ message, host: Deno.hostname() })),
   );
 });

@@ -23,7 +23,7 @@ export class BatchMaker {
     const { add = [], dropKeys = [] } = options;
     this.options = { ...options, sightings: { needs: new Map(), skipped: [] } };
     this.#spool = spool;
-    this.#adder = add.length > 0 ? new Adder(add, dropKeys, spool.limits.maxLineBytes) : null;
+    this.#adder = add.length > 0 ? new Adder(add, dropKeys, spool) : null;
   }
 
   /**

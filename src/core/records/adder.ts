@@ -9,6 +9,7 @@ import { lineAt, type Lines } from "../base/lines_buffer.ts";
 import { Count } from "../base/sealed.ts";
 import type { Seams } from "../base/seams.ts";
 import { encode, NEWLINE } from "../base/text.ts";
+import type { Spool } from "../files/spool.ts";
 import type { Read } from "./intake.ts";
 import { keepBytes, keptBytes, type Note, ONLY_DISCARDED, type SetAside } from "./record.ts";
 import { type Addition, parseAdditions, type Placeholder } from "./stages/addition.ts";
@@ -44,13 +45,15 @@ interface Place {
 export class Adder {
   readonly #additions: Addition[];
   readonly #maxLineBytes: number;
+  readonly #patterns: Spool["patterns"];
   readonly #splicer: Splicer;
   readonly #out = new ByteWriter();
   #starts = new Uint32Array(0);
 
-  constructor(add: readonly string[], dropKeys: readonly string[], maxLineBytes: number) {
+  constructor(add: readonly string[], dropKeys: readonly string[], { limits, patterns }: Spool) {
     this.#additions = parseAdditions(add, dropKeys);
-    this.#maxLineBytes = maxLineBytes;
+    this.#maxLineBytes = limits.maxLineBytes;
+    this.#patterns = patterns;
     this.#splicer = new Splicer(this.#additions.map(({ field }) => field));
   }
 
@@ -62,6 +65,12 @@ export class Adder {
     const hostname = this.uses("hostname") ? seams.hostname?.() : "";
     if (hostname === undefined) throw usageError("{hostname} needs the hostname seam. Supply it.");
     return { hostname, time: new Date(seams.clock.nowMs()).toISOString() };
+  }
+
+  /** `app.log` for `app.log.2.gz` too, so that it does not depend on when a line is read. */
+  #logName(file: string): Uint8Array {
+    const place = this.#patterns.placePath(file);
+    return inString(place?.role === "rotated" ? place.family : file);
   }
 
   /** Its lines are good until the next call. */
@@ -79,7 +88,7 @@ export class Adder {
 
     const sources = read.sources.map((source, i) => {
       const first = place.index;
-      place.file = inString(origin.fileOf(source));
+      place.file = this.#logName(origin.fileOf(source));
       const end = read.sources[i + 1]?.first ?? read.count;
       for (let index = source.first; index < end; index++) {
         const note = place.note = index < read.notes.length ? read.notes[index]! : null;
@@ -118,7 +127,7 @@ export class Adder {
       if (line.partial || ONLY_DISCARDED.includes(line.reason)) return line;
       const bytes = keptBytes(line);
       Object.assign(place, { note: line, index: count + entry });
-      place.file = inString(origin.fileOf(line));
+      place.file = this.#logName(origin.fileOf(line));
       out.length = 0;
       this.#splicer.splice(bytes, 0, bytes.length, out, putValue);
       if (out.length > this.#maxLineBytes) return line;

@@ -56,7 +56,7 @@ export async function readSpool(
   if (!from) throw usageError("That is not a cursor. Pass the one from the last read, or null.");
   const spool = withMemory(defineSpool(seams, locateSpool(seams.files, path), options));
   const { add = [], dropKeys = [] } = options;
-  const adder = add.length > 0 ? new Adder(add, dropKeys, spool.limits.maxLineBytes) : null;
+  const adder = add.length > 0 ? new Adder(add, dropKeys, spool) : null;
   if (adder?.uses("key")) throw usageError("readSpool makes no keys. Take {key} out of add.");
   const survey = await surveySpool(spool, from);
   const reader = new SpoolReader(spool, survey, from.turn, options);

@@ -71,9 +71,9 @@ export class PagedFile {
   }
 
   /** Never past the size that the file had when it was opened. */
-  read(from: number, to: number): Uint8Array {
+  read(from: number, to: number, into?: Uint8Array): Uint8Array {
     const length = Math.max(0, Math.min(to, this.size) - from);
-    return readFully(this.#file, new Uint8Array(length), from);
+    return readFully(this.#file, into?.subarray(0, length) ?? new Uint8Array(length), from);
   }
 
   /** Where to start and, from a token, what else the page before left for this one. */
