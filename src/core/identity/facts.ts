@@ -75,6 +75,8 @@ export interface Likeness {
    * differs only in lines that were parked. Producers repeat lines, so less proves nothing.
    */
   proof: "unique_lines" | "parked_lines" | null;
+  /** The file is text with no time in any line. */
+  isUntimed: boolean;
   /** How many lines were read. */
   read: number;
   /** How many of the file's lines are among them. */

@@ -46,15 +46,21 @@ export function likenessOf(comparison: Comparison): Likeness {
     opening++;
   }
   const shared = counterparts.reduce((sum, twin) => twin === NONE ? sum : sum + 1, 0);
+  const isOnlyStart = shared === count && !reachesEnd;
+  // Each run of a program may open with the same ten lines, and end in the same stack trace.
+  const isRestart = fresh.isUntimed && shared === opening && !reachesEnd && !isOnlyStart;
+  const isOwn = (twin: number, line: number): boolean => twin !== NONE && fresh.mayProve(line);
+  const isChance = 2 * shared < count && !fresh.isUntimed && !proof && !counterparts.some(isOwn);
   // A line in a missing block's place is a change too, unless that block was only forgotten.
   const firstNew = hasForgotten(old.hashes) ? fates.indexOf(Fate.NEW) : counterparts.indexOf(NONE);
   return {
-    proof,
+    proof: isRestart ? null : proof,
+    isUntimed: fresh.isUntimed,
     read: old.hashes.count,
-    shared,
-    sharesMost: comparison.anchored > 0 && 2 * shared >= old.hashes.count,
-    opening,
-    isOnlyStart: shared === count && !reachesEnd,
+    shared: isChance ? 0 : shared,
+    sharesMost: !isChance && comparison.anchored > 0 && 2 * shared >= old.hashes.count,
+    opening: isChance ? 0 : opening,
+    isOnlyStart,
     reachesEnd,
     firstNewLineAt: firstNew < 0 ? Infinity : startOf(comparison, firstNew),
     appendedAt: startOf(comparison, boundary),

@@ -18,6 +18,8 @@ export interface FreshLines {
   endOf(line: number): number;
   /** Whether a line can be a part of the proof that the file is a known log. */
   mayProve(line: number): boolean;
+  /** It is text with no time in any line, so its producer may well write the same again. */
+  isUntimed: boolean;
   /** False if the file goes on, far past the number of old lines. */
   isWhole: boolean;
 }
@@ -50,7 +52,7 @@ export async function scanLike(
   const endOf = (line: number): number =>
     (ends[line] ?? 0) + (laps.length && LAP * (laps.findLastIndex((first) => first <= line) + 1));
   const mayProve = (line: number): boolean => kinds[line] === strongest || isBlock(hashes, line);
-  return { hashes, endOf, mayProve, isWhole };
+  return { hashes, endOf, mayProve, isUntimed: isText && strongest < Evidence.TIMED, isWhole };
 }
 
 /** The lines of the first `size` bytes, within the bound. */
@@ -139,10 +141,15 @@ export async function scanOpening(
   content: Content,
   size: number,
   count: number,
-): Promise<LineHashes> {
+  isText: boolean,
+): Promise<Pick<FreshLines, "hashes" | "isUntimed">> {
   const hashes = new LineHashes(count);
-  await scan(spool, content, size, hashes, { isText: false }, () => hashes.count < count);
-  return hashes;
+  let isUntimed = isText;
+  await scan(spool, content, size, hashes, { isText }, (_, evidence) => {
+    if (evidence === Evidence.TIMED) isUntimed = false;
+    return hashes.count < count;
+  });
+  return { hashes, isUntimed };
 }
 
 function keyOf(bytes: Uint8Array, start: number, end: number): string {

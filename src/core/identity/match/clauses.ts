@@ -120,8 +120,12 @@ export function proof({ lines, seen }: Link): boolean {
   return lines !== null && (lines.proof !== null || seen.file.role === "send" && lines.shared > 0);
 }
 
-/** A new log of heartbeats differs from the last only in that one's bad line. */
+/**
+ * A new log of heartbeats differs from the last only in that one's bad line. And a job may print
+ * the same ten lines of text each day.
+ */
 function proofThatCounts(link: Link): boolean {
+  if (link.lines?.isUntimed) return false;
   return uniqueProof(link) || proof(link) && !link.seen.hasRepeats;
 }
 

@@ -106,9 +106,17 @@ export class Examiner {
     return isIt ? last.found : undefined;
   }
 
-  async variety({ file, size }: Seen): Promise<Pick<Seen, "isDistinct" | "hasRepeats">> {
-    const lines = await this.#look(file, (of) => scanOpening(this.#spool, of, size, OPENING_LINES));
-    const keys = Array.from({ length: lines?.count ?? 0 }, (_, index) => lines!.key(index));
+  async variety({ file, size, links }: Seen): Promise<Pick<Seen, "isDistinct" | "hasRepeats">> {
+    const isText = links.some(({ entry }) => entry.lines?.isText);
+    const opening = await this.#look(
+      file,
+      (of) => scanOpening(this.#spool, of, size, OPENING_LINES, isText),
+    );
+    if (opening?.isUntimed) return { isDistinct: false, hasRepeats: true };
+    const keys = Array.from(
+      { length: opening?.hashes.count ?? 0 },
+      (_, at) => opening!.hashes.key(at),
+    );
     const once = keys.filter((key) => keys.indexOf(key) === keys.lastIndexOf(key)).length;
     return { isDistinct: once >= PROOF_LINES, hasRepeats: once < keys.length };
   }

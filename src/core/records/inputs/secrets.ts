@@ -13,7 +13,7 @@ export class Secrets {
     const names = dropKeys.map((key) =>
       key.slice(key.lastIndexOf(".") + 1).replace(/[$()*+?[\\\]^{|}]/g, "\\$&")
     );
-    this.#member = new RegExp(String.raw`[".](?:${names.join("|")})"\s*:`, "i");
+    this.#member = new RegExp(String.raw`[".](?:${names.join("|")})\\*"\s*:`, "i");
     this.dropsMessage = dropKeys.some((key) => key.toLowerCase() === "message");
   }
 
