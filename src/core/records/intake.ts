@@ -17,7 +17,7 @@ import type { LineCutter } from "../identity/lines/line_cutter.ts";
 import type { Tracker } from "../identity/lines/tracker.ts";
 import type { Admission } from "./admission.ts";
 import type { BadLine, LineSink } from "./framing.ts";
-import { keepBytes, type Note, type SetAside } from "./record.ts";
+import { keepBytes, lineHashOf, type Note, type SetAside } from "./record.ts";
 
 /** A part of a file that went into a read. */
 export interface Source {
@@ -210,8 +210,7 @@ export class Intake implements LineSink {
       ? Math.min(bytes.length, FINGERPRINT_BYTES)
       : trimEnd(bytes, 0, bytes.length);
     if (this.#tracker.see(bytes, 0, end, start + this.#shift) === Fate.OLD) return true;
-    this.#tracker.noteBad(bytes, 0, end);
-    return this.#setBadAside(bad, start, start + bytes.length);
+    return this.#setBadAside(bad, { bytes, first: 0, last: end }, start);
   }
 
   /** Call for each line of the chunk that the cursor passes, unless `record` or `badLine` has it. */
@@ -234,8 +233,7 @@ export class Intake implements LineSink {
 
   /** The same for what an input could not make a record of. */
   park(bad: BadLine, line: Line): boolean {
-    this.#tracker.noteBad(line.bytes, line.first, line.last);
-    return this.#setBadAside(bad, line.first, line.first + bad.bytes.length);
+    return this.#setBadAside(bad, line, line.first);
   }
 
   /** Notes that a joined record has lines up to `end` in that file. */
@@ -257,7 +255,8 @@ export class Intake implements LineSink {
     if ("reason" in admitted) {
       const { line, note, reason, detail } = admitted;
       this.#tracker.noteBad(from.bytes, first, last);
-      return this.#setAside({ ...note, reason, detail, ...keepBytes(line) }, first, last);
+      const lineHash = this.#from.isSendFile ? undefined : lineHashOf(from.bytes, first, last);
+      return this.#setAside({ ...note, reason, detail, lineHash, ...keepBytes(line) }, first, last);
     }
     if (fate === Fate.IN_DOUBT) {
       const { line, note } = admitted;
@@ -278,12 +277,15 @@ export class Intake implements LineSink {
     return this.#counted(last);
   }
 
-  #setBadAside({ reason, detail, bytes, whole }: BadLine, start: number, end: number): boolean {
+  #setBadAside({ reason, detail, bytes, whole }: BadLine, line: Line, start: number): boolean {
+    this.#tracker.noteBad(line.bytes, line.first, line.last);
     const hidden = this.#admission.hidesBadLines;
     const partial = hidden || !whole ? true : undefined;
     if (partial) this.refersToFile = true;
-    const kept = hidden ? {} : keepBytes(bytes);
-    return this.#setAside({ reason, detail, partial, ...kept }, start, end);
+    const kept = hidden
+      ? { lineHash: lineHashOf(line.bytes, line.first, line.last) }
+      : keepBytes(bytes);
+    return this.#setAside({ reason, detail, partial, ...kept }, start, start + bytes.length);
   }
 
   #setAside(line: SetAside, start: number, end: number): boolean {

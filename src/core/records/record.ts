@@ -5,6 +5,7 @@ import type { Origin } from "../base/destination.ts";
 import { PARK_REMEDIES, type ParkReason } from "../base/problems.ts";
 import { Count } from "../base/sealed.ts";
 import { decode, encode } from "../base/text.ts";
+import { LineHashes } from "../identity/lines/line_hashes.ts";
 
 /** Most records have no note: their key comes from their place in the batch. */
 export interface Note {
@@ -48,6 +49,8 @@ export interface SetAside extends Note {
   base64?: string | undefined;
   /** Only a part of its bytes, or none, is kept here; the file has the rest. */
   partial?: true | undefined;
+  /** If the bytes here may not be its line's: the hash that the memory of lines has for that. */
+  lineHash?: string | undefined;
   /** The key of the request that it shared with others. */
   request?: string | undefined;
   /** How many attempts may have arrived. Read it with {@linkcode doubtsOf}. */
@@ -90,6 +93,7 @@ export const setAsideShape = {
   body: text,
   base64: text,
   partial: flag,
+  lineHash: text,
   request: text,
   doubts: z.optional(Count),
   sentTo: text,
@@ -113,6 +117,12 @@ export function keepBytes(bytes: Uint8Array): Pick<SetAside, "body" | "base64"> 
 
 export function keptBytes({ body, base64 }: SetAside): Uint8Array {
   return base64 === undefined ? encode(body ?? "") : decodeBase64(base64);
+}
+
+export function lineHashOf(bytes: Uint8Array, start: number, end: number): string {
+  const hash = new LineHashes(1);
+  hash.add(bytes, start, end);
+  return encodeBase64(hash.bytes());
 }
 
 const LAST_DIGITS = Array.from({ length: 100 }, (_, n) => String(n).padStart(2, "0"));
