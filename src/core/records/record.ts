@@ -102,11 +102,14 @@ export const setAsideShape = {
 };
 export const SetAsideSchema: z.ZodMiniType<SetAside> = z.object(setAsideShape);
 
-/** Format 1 has no count, and names a request only if that may have arrived. */
+/**
+ * Format 1 has no count. It forgot that a record was `unknown` once its retry was `rejected`, so
+ * any that has been in the queue may have arrived.
+ */
 export function doubtsOf({ doubts, request, reason }: SetAside): number {
   // It was never tried from here, but the same line may have been sent.
   if (reason === "ambiguous") return doubts || 1;
-  return doubts ?? Number(request !== undefined || reason === "unknown" || reason === "exhausted");
+  return doubts ?? Number(request !== undefined || !PARKED_AS_READ.includes(reason));
 }
 
 /** Keeps bytes exactly, in a form that JSON can hold. */
@@ -140,3 +143,4 @@ export function scopedKey(scope: string | null | undefined, key: string): string
 }
 
 export const ONLY_DISCARDED: readonly ParkReason[] = ["invalid", "too_complex", "line_too_large"];
+const PARKED_AS_READ: readonly ParkReason[] = [...ONLY_DISCARDED, "schema", "conflict"];

@@ -11,6 +11,8 @@ import {
   streamParked,
 } from "../../../mod.ts";
 import { resolve as resolveOn } from "../../../src/core/commands/resolve/resolve.ts";
+import { findRoute } from "../../../src/core/store/open.ts";
+import { parkedFileNames, parkedRecords, writeParked } from "../../../src/core/store/parked.ts";
 import { collect, expectPass } from "../../support/collect.ts";
 import { lines, records, scenario } from "../../support/sandbox.ts";
 
@@ -164,7 +166,7 @@ scenario("a line that was mended in its file first is not replaced as well", asy
   await collect(box.spool);
   write('{"n":"x"}');
   assertEquals((await collect(box.spool)).got, ['{"n":"x"}']);
-  await refuses(replace(box, '{"n":"x"}'), "has that very line");
+  await refuses(replace(box, '{"n":"x"}'), "has taken in that very line");
   await replace(box, '{"n":"x"}', { newKey: true });
   await expectPass(box.spool, ['{"n":"x"}']);
 });
@@ -222,3 +224,135 @@ scenario(
     await expectPass(box.spool, [], [], options);
   },
 );
+
+scenario("neighbours that were mended in their file are none of them replaced", async (box) => {
+  const write = (comma) =>
+    box.write("a.jsonl", `${lines(0, 2)}[2${comma}]\n[3${comma}]\n[4${comma}]\n${lines(5, 7)}`);
+  write(",");
+  await collect(box.spool);
+  write("");
+  assertEquals((await collect(box.spool)).got, ["[2]", "[3]", "[4]"]);
+  for (const [i, { key }] of (await parked(box)).entries()) {
+    await refuses(replace(box, [i + 2], { keys: [key] }), "--as discarded");
+  }
+});
+
+scenario("a line that is parked without its own bytes goes once, in any order", async (box) => {
+  const schema = z.object({ n: z.number() });
+  for (
+    const [bad, options, steps] of [
+      ['{"n":9,}', { dropKeys: ["pw"] }, "mend pass replace"],
+      ['{"n":9,}', { keepKeys: ["n"] }, "mend replace"],
+      ['{"n":9,}', { dropKeys: ["pw"] }, "rotate pass replace mend"],
+      ['{"n":"9","pw":1}', { dropKeys: ["pw"], schema }, "replace mend"],
+    ]
+  ) {
+    box.spool = `${box.path}/${steps}`;
+    let path = `${box.spool}/a.jsonl`;
+    const write = (line) => box.write(path, `${lines(0, 3)}${line}\n${lines(3, 6)}`);
+    const got = [];
+    const actions = {
+      mend: () => write('{"n":9}'),
+      pass: async () => got.push(...(await collect(box.spool, options)).got),
+      replace: () => replace(box, { n: 9 }).catch((error) => assertEquals(error.code, "usage")),
+      rotate: () => Deno.renameSync(path, path += ".1"),
+    };
+    write(bad);
+    for (const step of `pass ${steps} pass`.split(" ")) await actions[step]();
+    assertEquals(got.filter((body) => body === '{"n":9}').length, 1, steps);
+  }
+});
+
+/** Takes from the parked records what format 1 did not store. */
+function asFormat1(box, change = () => ({})) {
+  const route = findRoute(host, box.spool, {});
+  for (const name of parkedFileNames(route)) {
+    const records = [...parkedRecords(route, name)];
+    const unknown = { doubts: undefined, lineHash: undefined };
+    writeParked(route, name, records.map((each) => ({ ...each, ...unknown, ...change(each) })));
+  }
+}
+
+scenario("what format 1 parked needs --new-key if it may have gone", async (box) => {
+  const options = { dropKeys: ["pw"], to: () => "rejected" };
+  box.write("a.jsonl", '{"n":1}\n{"n":2,}\n');
+  await drain(box.spool, options);
+  asFormat1(box);
+  await refuses(replace(box, { n: 2 }), "may have been mended and sent");
+  await replace(box, { n: 2 }, { newKey: true });
+  await refuses(replace(box, { n: 3 }), "may have arrived");
+  await resolve(box.spool, { all: true, as: "retry" });
+  await drain(box.spool, {
+    ...options,
+    to: ({ body }) => body === '{"n":1}' ? "rejected" : "delivered",
+  });
+  await refuses(replace(box, { n: 3 }), "may have arrived");
+});
+
+scenario(
+  "a schema record of format 1 is replaced under its id, unless send wrote it",
+  async (box) => {
+    const options = { idField: "id", schema: z.object({ n: z.number() }) };
+    box.write("a.jsonl", '{"id":"a"}\n');
+    await collect(box.spool, options);
+    await send(box.spool, {});
+    await collect(box.spool, options);
+    asFormat1(box, ({ key }) => ({ key: `made-${key}`, isId: undefined, isIdOpen: undefined }));
+    assertEquals((await replace(box, { id: "a", n: 1 })).key, "a");
+    await refuses(replace(box, { n: 1 }), "`send` it again");
+  },
+);
+
+scenario("a retried schema record has the doubt that its id was discarded in", async (box) => {
+  const options = { idField: "id", schema: z.object({ n: z.number() }), ignoreBackoff: true };
+  box.write("a.jsonl", '{"id":"a","n":1}\n');
+  await drain(box.spool, { ...options, to: () => "unknown" });
+  await resolve(box.spool, { all: true, as: "discarded" });
+  box.append("a.jsonl", '{"id":"a"}\n');
+  await collect(box.spool, options);
+  await resolve(box.spool, { all: true, as: "retry" });
+  await drain(box.spool, { ...options, to: () => "rejected" });
+  await refuses(replace(box, { id: "a", n: 2 }), "may have arrived");
+});
+
+scenario("a replacement's {file} is its record's, or it is refused", async (box) => {
+  const options = { idField: "id", add: ["at={hostname}-{file}-{key}-{time}"] };
+  box.write("a-a.jsonl", '{"id":"a"}\n{"id":"b","at":"own"}\n');
+  await drain(box.spool, { ...options, to: () => "rejected" });
+  await replace(box, { id: "a", n: 1 });
+  await refuses(replace(box, { id: "b" }), "not known which file");
+  await replace(box, { id: "b", at: "mine" });
+  const [a, b] = (await deliveries(box, options)).map(({ body }) => JSON.parse(body).at);
+  assert(a.startsWith(`${Deno.hostname()}-a-a.jsonl-a-20`), a);
+  assertEquals(b, "mine");
+});
+
+scenario("a replacement that has arrived under its own id is said to have", async (box) => {
+  box.write("a.jsonl", '{"id":"a"}\n{"id":"b"}\n');
+  await drain(box.spool, {
+    idField: "id",
+    to: ({ key }) => key === "a" ? "rejected" : "delivered",
+  });
+  await refuses(replace(box, { id: "b" }), "has arrived as b");
+  await refuses(replace(box, { id: "b", n: 1 }), "--new-key");
+});
+
+scenario("invalid lines are retried as text once their route reads text", async (box) => {
+  const retry = () => resolve(box.spool, { reason: "invalid", as: "retry" });
+  box.write("a.jsonl", lines(0, 9));
+  await collect(box.spool);
+  box.append("a.jsonl", 'GET "/a"\nGET "pw": hunter2\nPUT /b\n');
+  Deno.writeFileSync(`${box.spool}/a.jsonl`, Uint8Array.of(71, 255, 10), { append: true });
+  await collect(box.spool);
+  const keys = (await parked(box)).map(({ key }) => key);
+  await refuses(retry(), "is a bad line");
+  const stages = { dropKeys: ["pw"], where: ["message~^G"], add: ["at={file}#{key}"] };
+  const options = { input: "text", retarget: true, ...stages };
+  await collect(box.spool, options);
+  assertEquals(await retry(), { resolved: 2, skipped: 2 });
+  assertEquals((await deliveries(box, options)).map(({ body }) => JSON.parse(body)), [
+    { message: 'GET "/a"', at: `a.jsonl#${keys[0]}` },
+    { message: "G\ufffd", message_base64: "R/8=", at: `a.jsonl#${keys[3]}` },
+  ]);
+  assertEquals((await parked(box)).map(({ key }) => key), keys.slice(1, 3));
+});

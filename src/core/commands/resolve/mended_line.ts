@@ -2,63 +2,62 @@
  * Whoever replaces a record may mend its line in the file too. The route remembers the replacement
  * as a line that it has read in that place, so that the mended file does not send it again.
  */
-import { errnoOf } from "../../base/errors.ts";
-import { lineEnd, trimEnd } from "../../base/blanks.ts";
-import { closing, readFully } from "../../base/io.ts";
+import { decodeBase64 } from "@std/encoding/base64";
+import { trimEnd } from "../../base/blanks.ts";
 import { FINGERPRINT_BYTES } from "../../base/limits.ts";
-import { ProblemError } from "../../base/problems.ts";
-import type { OpenFile } from "../../base/seams.ts";
-import { openInSpool } from "../../files/confinement.ts";
 import type { Cursor, CursorEntry } from "../../identity/cursor.ts";
 import { LineHashes } from "../../identity/lines/line_hashes.ts";
 import { badLinesOf, type KnownSpool, withBadLines } from "../../identity/lines/memory.ts";
-import { keptBytes } from "../../records/record.ts";
+import { keptBytes, lineHashOf } from "../../records/record.ts";
 import type { Parked } from "../../store/parked.ts";
 
 /** Where a parked record's line is among those that were read from a log. */
 interface Place {
   entry: CursorEntry;
-  lines: LineHashes;
   index: number;
   /** The hash of the replacement. */
   mended: LineHashes;
-  /** The replacement has been read beside it: the file was mended first. */
-  isMended: boolean;
 }
 
-/** Null if no file's lines are known to have it, or if the replacement is that same line. */
-export function placeOfLine(
+interface Found {
+  place?: Place | undefined;
+  /** The log that has had the replacement's bytes, and so may have been mended first. */
+  mendedIn?: string | undefined;
+}
+
+/**
+ * Neighbours may have been mended too, or lines moved, so the replacement counts anywhere in its
+ * log. If no log is known to have the record's line, it counts in any.
+ */
+export function findLine(
   spool: KnownSpool,
   cursor: Cursor,
   record: Parked,
   replacement: Uint8Array,
-): Place | null {
-  const mended = hashOf(replacement);
-  const original = hashOf(lineOf(spool, record));
-  if (original.same(0, mended, 0)) return null;
+): Found {
+  const mended = hashFrom(lineHashOf(replacement, 0, replacement.length));
+  const original = hashFrom(record.lineHash ?? hashOfKept(record));
+  if (original.same(0, mended, 0)) return {};
   // The file may have been rotated since, so its name only says where to look first.
   const isNamed = ({ name }: CursorEntry): number => Number(name === record.file);
-  for (const entry of cursor.files.toSorted((a, b) => isNamed(b) - isNamed(a))) {
-    const old = entry.lines && spool.memory.recall([entry.lines]);
-    if (!old) continue;
-    const { hashes: lines } = old;
-    let index = 0;
-    while (index < lines.count && !lines.same(index, original, 0)) index++;
-    if (index < lines.count) {
-      const isMended = [index - 1, index + 1].some((at) =>
-        at >= 0 && at < lines.count && lines.same(at, mended, 0) && !old.wasParked(at)
-      );
-      return { entry, lines, index, mended, isMended };
-    }
+  const logs = cursor.files.toSorted((a, b) => isNamed(b) - isNamed(a)).flatMap((entry) => {
+    const lines = entry.lines && spool.memory.recall([entry.lines])?.hashes;
+    if (!lines) return [];
+    const log = { entry, index: indexIn(lines, original), isMended: indexIn(lines, mended) >= 0 };
     lines.free();
-  }
-  return null;
+    return [log];
+  });
+  const own = logs.find(({ index }) => index >= 0);
+  const mendedIn = logs.find(({ entry, index, isMended }) =>
+    isMended && (!own || index >= 0 || isNamed(entry))
+  )?.entry.name;
+  return { place: own && { entry: own.entry, index: own.index, mended }, mendedIn };
 }
 
 /** What it writes is synced, and counts only once the cursor that it gives has been committed. */
 export function withMendedLine(spool: KnownSpool, cursor: Cursor, place: Place): Cursor {
-  const { entry, lines, index, mended, isMended } = place;
-  if (isMended) return cursor;
+  const { entry, index, mended } = place;
+  const lines = spool.memory.recall([entry.lines!])!.hashes;
   const parts = [lines.bytes(0, index + 1), mended.bytes(), lines.bytes(index + 1)];
   // The file has one of the two lines, and a comparison steps over those that count as bad.
   const bad = [badLinesOf(entry.lines!), lines.bytes(index, index + 1), mended.bytes()];
@@ -67,33 +66,20 @@ export function withMendedLine(spool: KnownSpool, cursor: Cursor, place: Place):
   return { ...cursor, files: cursor.files.map((each) => each === entry ? next : each) };
 }
 
-/** As much of a line as the memory has the hash of. */
-function lineOf(spool: KnownSpool, record: Parked): Uint8Array {
-  const kept = keptBytes(record);
-  const line = kept.length > 0 ? kept : lineInFile(spool, record);
+/** Of as much of a line as the memory has the hash of. */
+function hashOfKept(record: Parked): string {
+  const line = keptBytes(record);
   const end = record.reason === "line_too_large"
-    ? FINGERPRINT_BYTES
+    ? Math.min(line.length, FINGERPRINT_BYTES)
     : trimEnd(line, 0, line.length);
-  return line.subarray(0, end);
+  return lineHashOf(line, 0, end);
 }
 
-/** Under `--drop-key`, a bad line is parked without its bytes. */
-function lineInFile(spool: KnownSpool, { file, offset }: Parked): Uint8Array {
-  const bytes = new Uint8Array(spool.limits.maxLineBytes + 1);
-  try {
-    if (file !== undefined && offset !== undefined) {
-      const read = (open: OpenFile): unknown => readFully(open, bytes.subarray(0, -1), offset);
-      closing(openInSpool(spool, file, "file"), read);
-    }
-  } catch (error) {
-    // A file that has gone, or is refused, is not about to be mended and read.
-    if (!(error instanceof ProblemError) && errnoOf(error) === null) throw error;
-  }
-  return bytes.subarray(0, lineEnd(bytes, 0));
+function hashFrom(text: string): LineHashes {
+  return new LineHashes(1).append(decodeBase64(text));
 }
 
-function hashOf(line: Uint8Array): LineHashes {
-  const hash = new LineHashes(1);
-  hash.add(line, 0, line.length);
-  return hash;
+function indexIn(lines: LineHashes, hash: LineHashes): number {
+  for (let index = 0; index < lines.count; index++) if (lines.same(index, hash, 0)) return index;
+  return -1;
 }

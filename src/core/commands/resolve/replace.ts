@@ -1,6 +1,7 @@
 /** `resolve --replace`: one batch takes a parked record out and queues a mended one. */
 import { usageError } from "../../base/errors.ts";
 import { lineAt, LinesBuffer } from "../../base/lines_buffer.ts";
+import { BatchMaker } from "../../protocol/batch_of_read.ts";
 import { commitBatch } from "../../protocol/commit.ts";
 import type { Seen } from "../../protocol/duplicates.ts";
 import { settleWith } from "../../protocol/settle.ts";
@@ -12,8 +13,9 @@ import type { Parked } from "../../store/parked.ts";
 import { bodyHash } from "../../store/receipts/batch_receipts.ts";
 import type { LockedRoute } from "../../store/route/route.ts";
 import { spoolOf } from "../../store/route_spool.ts";
-import { placeOfLine, withMendedLine } from "./mended_line.ts";
-import { type Replacement, replacementFor, withAdditions } from "./replacement.ts";
+import { fileOf, withAdditions } from "./additions.ts";
+import { findLine, withMendedLine } from "./mended_line.ts";
+import { notARecord, type Replacement, replacementFor } from "./replacement.ts";
 import { endsOf, seenOnRoute } from "./resolution.ts";
 
 /** What became of a replacement. */
@@ -43,30 +45,35 @@ export function replaceRecord(
   const mended = replacementFor(spool, reading, record, text);
   const { key, isId, isDuplicate = false } = chooseKey(route, record, mended, newKey);
   const progress = route.readProgress();
-  const place = placeOfLine(spool, progress.cursor, record, mended.written);
-  if (place?.isMended && !newKey && !isDuplicate) {
+  const { place, mendedIn } = findLine(spool, progress.cursor, record, mended.written);
+  const keepsKey = key === record.key && !isDuplicate;
+  // While a record holds its id, its mended line can only park as a conflict.
+  const holdsId = keepsKey && record.isId && !record.isIdOpen;
+  if (mendedIn !== undefined && !newKey && !isDuplicate && !holdsId) {
     throw usageError(
-      `${place.entry.name} has that very line in the place of ${record.key}, and this route has ` +
-        "taken it in. Use --as discarded, or --new-key to send it once more.",
+      `This route has taken in that very line for ${mendedIn}, so ${record.key} may have gone as ` +
+        "that. If so, use --as discarded. If this is another record, add --new-key.",
     );
   }
 
-  const keepsKey = key === record.key && !isDuplicate;
-  const { scope, bundle, attach } = mended;
+  const { scope, bundle, attach, lines } = mended;
   const mixedIn = keepsKey ? record.mixedIn : undefined;
   // The id still stands for what its producer wrote, so a repeat of that is dropped quietly.
   const sum = !isId
     ? undefined
-    : keepsKey && record.isId && !record.isIdOpen
+    : holdsId
     ? record.sum ?? bodyHash(hash, keptBytes(record))
-    : bodyHash(hash, lineAt(mended.lines, 0));
+    : bodyHash(hash, lineAt(lines, 0));
   const note = { key, isId, sum, scope, bundle, attach, mixedIn };
   const id = newBatchId(route);
+  const maker = new BatchMaker(spool, reading);
+  const queued = isDuplicate
+    ? { lines: new LinesBuffer().lines() }
+    : withAdditions(maker, { id, note, lines, file: fileOf(spool, reading, record, lines) });
+  if (typeof queued === "string") throw notARecord(queued);
   const batch = {
     ...NO_FACTS,
-    ...isDuplicate
-      ? { lines: new LinesBuffer().lines() }
-      : withAdditions(spool, reading, record, { id, note, lines: mended.lines }),
+    ...queued,
     id,
     replaces: [{ file, entries: [record.entry] }],
     resolved: keepsKey ? [] : endsOf(hash, [record], "retry"),
@@ -90,6 +97,13 @@ function chooseKey(
   const { key, isId, isIdOpen, reason } = record;
   const { id } = mended;
   const refuse = (why: string): never => {
+    const isOthers = id !== null && (id !== key || reason === "conflict");
+    if (isOthers && seen(id) === "repeat") {
+      throw usageError(
+        `That very record has arrived as ${id}, unless \`inspect --key\` shows that it still ` +
+          `waits or is parked. Take ${key} out with --as discarded.`,
+      );
+    }
     throw usageError(`${why} Add --new-key to send the replacement under another key.`);
   };
   const seen = (id: string): Seen | undefined => {
@@ -102,6 +116,12 @@ function chooseKey(
     refuse(`${key} may have arrived as it was, and one key must not have two payloads.`);
   }
   if (reason === "conflict" || record.wasConflict) refuse(`${key} is another record's key too.`);
+  if (record.partial && !record.lineHash && keptBytes(record).length === 0) {
+    refuse(
+      `Nothing was kept of ${key}, so its line may have been mended and sent. If so, use --as ` +
+        "discarded. If not, leave its file as it is.",
+    );
+  }
   if (isId && id !== null && id !== key) refuse(`The replacement has the id ${id}, not ${key}.`);
   if (isId ? !isIdOpen : id === null) return { key, isId };
 

@@ -1,20 +1,13 @@
 /** From the text that a person gives to the record that the route would have read. */
 import { concat } from "@std/bytes";
 import { assert, SpoolboxError, usageError } from "../../base/errors.ts";
-import { ByteWriter } from "../../base/json/byte_writer.ts";
-import { Field } from "../../base/json/field.ts";
-import { JsonScanner } from "../../base/json/scanner.ts";
-import { indexLines, type Lines, LinesBuffer } from "../../base/lines_buffer.ts";
+import { type Lines, LinesBuffer } from "../../base/lines_buffer.ts";
 import { encode, NEWLINE } from "../../base/text.ts";
 import type { Spool } from "../../files/spool.ts";
-import { BatchMaker } from "../../protocol/batch_of_read.ts";
 import { Admission } from "../../records/admission.ts";
 import { Framer } from "../../records/framing.ts";
 import { keptBytes, type Note } from "../../records/record.ts";
 import { oneLine } from "../../records/split_records.ts";
-import { parseAdditions } from "../../records/stages/addition.ts";
-import { Splicer } from "../../records/stages/splicer.ts";
-import { addedIn, type Batch } from "../../store/batches/batch.ts";
 import type { Parked } from "../../store/parked.ts";
 import type { Reading } from "../../store/route/route.ts";
 
@@ -52,7 +45,9 @@ export function replacementFor(
   lines.add(admitted.line);
   const id = idIn(admitted);
   // The key of `send --id`, or of an earlier --new-key, stands before the field.
-  const isOverruled = idBefore !== record.key && (record.isId || id === idBefore);
+  // Format 1 parked a `schema` record under a key of ours, though it had an id.
+  const isOverruled = idBefore !== record.key &&
+    (record.isId || id === idBefore && record.reason !== "schema");
   const { scope, bundle } = record;
   return {
     written,
@@ -62,44 +57,6 @@ export function replacementFor(
     bundle,
     attach: bundle ? undefined : admitted.note?.attach ?? record.attach,
   };
-}
-
-/** Gives a replacement the fields of `--add`, once its key is known. `id` is its batch's. */
-export function withAdditions(
-  spool: Spool,
-  { add = [], dropKeys = [] }: Reading,
-  record: Parked,
-  { id, note, lines }: { id: string; note: Note; lines: Lines },
-): Pick<Batch, "notes" | "lines"> {
-  if (add.length === 0) return { notes: [note], lines };
-  // Once a record has been in a batch, only the fields that it was given say which file it is from.
-  const scanner = new JsonScanner(spool.limits);
-  const inherited = parseAdditions(add, dropKeys).flatMap(({ field, value }) => {
-    const isInherited = value.includes("file") && record.added?.includes(field);
-    const text = isInherited && new Field(field).find(scanner, keptBytes(record));
-    return text && !value.includes("key") ? [{ field, text }] : [];
-  });
-  const splicer = new Splicer(inherited.map(({ field }) => field));
-  const out = new ByteWriter();
-  splicer.splice(lines.body, 0, lines.body.length - 1, out, (i) => out.put(inherited[i]!.text));
-  out.putByte(NEWLINE);
-
-  const source = { file: record.file ?? "", id: "", from: 0, to: 0, first: 0, writtenAt: 0 };
-  const counts = { count: 1, nulBytes: 0, skipped: 0, withIdField: 0, withoutIdField: 0 };
-  const read = {
-    ...counts,
-    lines: indexLines(out.written()),
-    notes: [note],
-    badLines: [],
-    sources: [source],
-  };
-  const { batch } = new BatchMaker(spool, { add, dropKeys }).make({ read, files: new Map() }, id);
-  for (const { detail } of batch.setAside) throw notARecord(detail);
-  const added = [
-    ...inherited.filter((_, i) => splicer.wasAdded(i)).map(({ field }) => field),
-    ...addedIn(batch)(0)!,
-  ];
-  return { notes: [{ ...note, added }], lines: batch.lines };
 }
 
 function asOneLine(text: string): string {
@@ -132,6 +89,6 @@ function soleRecord(line: Uint8Array, limits: Spool["limits"]): Uint8Array | str
   return found.length === 1 ? found[0]! : NOT_ONE;
 }
 
-function notARecord(cause: string): Error {
+export function notARecord(cause: string): Error {
   return usageError(`The replacement is not a record. ${cause}. Mend that; nothing was changed.`);
 }

@@ -3,7 +3,7 @@ import { LinesBuffer } from "../../base/lines_buffer.ts";
 import type { Hash } from "../../base/seams.ts";
 import { commitBatch } from "../../protocol/commit.ts";
 import { CONFLICT, type Seen, seenBefore } from "../../protocol/duplicates.ts";
-import { settleWith } from "../../protocol/settle.ts";
+import { placeDoubts, settleWith } from "../../protocol/settle.ts";
 import type { Tally } from "../../protocol/tally.ts";
 import { doubtsOf, keptBytes, type SetAside } from "../../records/record.ts";
 import { logDecision } from "../../store/audit.ts";
@@ -84,7 +84,12 @@ function withoutTakenIds(
   const taken = new Set<Parked>();
   const conflicts: SetAside[] = [];
   for (const [index, as] of seen) {
-    if (as === "return") continue;
+    if (as === "return") {
+      // The id was discarded when it may have arrived, and this record inherits that doubt.
+      open[index]!.doubts ||= 1;
+      placeDoubts(route, [open[index]!]);
+      continue;
+    }
     const { key, scope, bundle, attach, added, body, base64 } = open[index]!;
     taken.add(open[index]!);
     if (as === "conflict") {

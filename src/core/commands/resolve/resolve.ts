@@ -17,6 +17,7 @@ import type { LockedRoute, Route } from "../../store/route/route.ts";
 import { type Replaced, replaceRecord } from "./replace.ts";
 import { type Chosen, commitResolution } from "./resolution.ts";
 import { planTakeOut, type TakeOut } from "./take_out.ts";
+import { asTextOn } from "./text_lines.ts";
 
 /** Options of `resolve`. Give one of `keys`, `reason` and `all`. */
 export interface ResolveOptions extends RouteOptions {
@@ -116,8 +117,9 @@ function resolveChosen(
     if (chosen.length > 0) commitResolution(route, tally, chosen, options);
     [chosen, count, bytes] = [[], 0, 0];
   };
+  const asResolved = resolvable(route, options);
   for (const { file, records } of select(route, options)) {
-    const allowed = records.filter((record) => mayResolve(route, record, options));
+    const allowed = records.flatMap((record) => asResolved(record) ?? []);
     report.resolved += allowed.length;
     report.skipped += records.length - allowed.length;
     if (allowed.length > 0) chosen.push({ file, records: allowed });
@@ -163,18 +165,28 @@ function soleChosen(route: Route, options: Decision): { file: string; record: Pa
   );
 }
 
-function mayResolve(route: Route, record: Parked, { as, replace }: Decision): boolean {
-  if (as === "discarded") return true;
-  if (record.reason === "schema") return as !== "retry" || !mayHaveLostNote(route, record);
-  if (replace !== undefined) return true;
-  return !ONLY_DISCARDED.includes(record.reason) && (record.reason !== "lost" || as !== "retry");
+/** Gives a function that gives a record as it is to be resolved, or null if it has to stay. */
+function resolvable(route: Route, { as, replace }: Decision): (record: Parked) => Parked | null {
+  if (as === "discarded") return (record) => record;
+  if (replace !== undefined) return (record) => mayHaveLostEnvelope(record) ? null : record;
+  const { idField, attachField } = route.readSettings().reading;
+  const asText = asTextOn(route);
+  return (record) => {
+    if (ONLY_DISCARDED.includes(record.reason)) return as === "retry" ? asText(record) : null;
+    const lacksFields = mayHaveLostNote(record) && (idField ?? attachField) !== undefined;
+    const isLost = record.reason === "lost" || lacksFields || mayHaveLostEnvelope(record);
+    return as === "retry" && isLost ? null : record;
+  };
 }
 
 /** Format 1, which counts no doubts, parked a `schema` record without its id and its files. */
-function mayHaveLostNote(route: Route, { doubts, file = "" }: Parked): boolean {
-  if (doubts !== undefined) return false;
-  const { idField, attachField } = route.readSettings().reading;
-  return (idField ?? attachField) !== undefined || sendFileNumber(basename(file)) !== null;
+function mayHaveLostNote({ reason, doubts }: Parked): boolean {
+  return reason === "schema" && doubts === undefined;
+}
+
+/** A replacement's fields give its id and files anew, but not those that `send` was given. */
+function mayHaveLostEnvelope(record: Parked): boolean {
+  return mayHaveLostNote(record) && sendFileNumber(basename(record.file ?? "")) !== null;
 }
 
 /** Changes nothing. Gives the waiting records that are to be discarded, and the keys of no record. */
@@ -186,10 +198,13 @@ function findKeys(
   const named = new NamedKeys(options.keys!);
   const missing = new Set(options.keys);
   const parked = new Set<string>();
+  const asResolved = resolvable(route, options);
   for (const { file, records } of select(route, options)) {
     checkWhole(route, file, records);
     for (const record of records) {
-      if (!mayResolve(route, record, options)) throw onlyDiscarded(record.key);
+      if (!asResolved(record)) {
+        throw mayHaveLostEnvelope(record) ? sendAgain(record.key) : onlyDiscarded(record.key);
+      }
       parked.add(record.key);
       for (const name of named.namesFor(record)) missing.delete(name);
     }
@@ -224,6 +239,13 @@ function notParked(key: string): SpoolboxError {
     `No record is parked under ${key}. One that waits can only be discarded, once a pass has ` +
       "taken it in, and a dead agent's records park after `recover --ttl 0`. " +
       "See where it is with `inspect --key`.",
+  );
+}
+
+function sendAgain(key: string): SpoolboxError {
+  return usageError(
+    `An earlier version parked ${key} without any id and files that \`send\` was given. ` +
+      "Take it out with --as discarded, and `send` it again.",
   );
 }
 
