@@ -356,3 +356,14 @@ scenario("invalid lines are retried as text once their route reads text", async 
   ]);
   assertEquals((await parked(box)).map(({ key }) => key), keys.slice(1, 3));
 });
+
+scenario("a bad line whose log has gone may have been mended, and needs --new-key", async (box) => {
+  box.write("a.jsonl", lines(0, 3) + "[3,]\n");
+  await collect(box.spool);
+  box.write("a.jsonl", lines(0, 3) + "[3]\n");
+  assertEquals((await collect(box.spool)).got, ["[3]"]);
+  Deno.removeSync(`${box.spool}/a.jsonl`);
+  await collect(box.spool);
+  await refuses(replace(box, [3]), "--as discarded");
+  await replace(box, [3], { newKey: true });
+});

@@ -3,8 +3,10 @@
  * as a line that it has read in that place, so that the mended file does not send it again.
  */
 import { decodeBase64 } from "@std/encoding/base64";
+import { basename } from "@std/path";
 import { trimEnd } from "../../base/blanks.ts";
 import { FINGERPRINT_BYTES } from "../../base/limits.ts";
+import { sendFileNumber } from "../../files/names.ts";
 import type { Cursor, CursorEntry } from "../../identity/cursor.ts";
 import { LineHashes } from "../../identity/lines/line_hashes.ts";
 import { badLinesOf, type KnownSpool, withBadLines } from "../../identity/lines/memory.ts";
@@ -23,6 +25,8 @@ interface Found {
   place?: Place | undefined;
   /** The log that has had the replacement's bytes, and so may have been mended first. */
   mendedIn?: string | undefined;
+  /** It came from a log whose memory lacks it, as when that log has been deleted. */
+  isForgotten?: boolean | undefined;
 }
 
 /**
@@ -51,7 +55,9 @@ export function findLine(
   const mendedIn = logs.find(({ entry, index, isMended }) =>
     isMended && (!own || index >= 0 || isNamed(entry))
   )?.entry.name;
-  return { place: own && { entry: own.entry, index: own.index, mended }, mendedIn };
+  if (own) return { place: { entry: own.entry, index: own.index, mended }, mendedIn };
+  const isFromLog = record.file !== undefined && sendFileNumber(basename(record.file)) === null;
+  return { mendedIn, isForgotten: isFromLog };
 }
 
 /** What it writes is synced, and counts only once the cursor that it gives has been committed. */

@@ -45,7 +45,7 @@ export function replaceRecord(
   const mended = replacementFor(spool, reading, record, text);
   const { key, isId, isDuplicate = false } = chooseKey(route, record, mended, newKey);
   const progress = route.readProgress();
-  const { place, mendedIn } = findLine(spool, progress.cursor, record, mended.written);
+  const { place, mendedIn, isForgotten } = findLine(spool, progress.cursor, record, mended.written);
   const keepsKey = key === record.key && !isDuplicate;
   // While a record holds its id, its mended line can only park as a conflict.
   const holdsId = keepsKey && record.isId && !record.isIdOpen;
@@ -53,6 +53,12 @@ export function replaceRecord(
     throw usageError(
       `This route has taken in that very line for ${mendedIn}, so ${record.key} may have gone as ` +
         "that. If so, use --as discarded. If this is another record, add --new-key.",
+    );
+  }
+  if (isForgotten && !newKey && !isId) {
+    throw usageError(
+      `This route no longer knows the line of ${record.key} in ${record.file}, so it may have been ` +
+        "mended and sent. If so, use --as discarded. If not, add --new-key, and do not mend the file.",
     );
   }
 
@@ -116,12 +122,6 @@ function chooseKey(
     refuse(`${key} may have arrived as it was, and one key must not have two payloads.`);
   }
   if (reason === "conflict" || record.wasConflict) refuse(`${key} is another record's key too.`);
-  if (record.partial && !record.lineHash && keptBytes(record).length === 0) {
-    refuse(
-      `Nothing was kept of ${key}, so its line may have been mended and sent. If so, use --as ` +
-        "discarded. If not, leave its file as it is.",
-    );
-  }
   if (isId && id !== null && id !== key) refuse(`The replacement has the id ${id}, not ${key}.`);
   if (isId ? !isIdOpen : id === null) return { key, isId };
 
