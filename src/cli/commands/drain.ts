@@ -13,8 +13,9 @@ import type { Call, Command, Result } from "../input/command.ts";
 import { passLines } from "../output/lines.ts";
 import { ProgressLine } from "../output/progress.ts";
 import { runEach } from "../output/routes.ts";
+import { type Start, startRoutes } from "./start_routes.ts";
 
-type Shared = Pick<DrainOptions, "signal" | "watch" | "from">;
+type Shared = Pick<DrainOptions, "signal" | "watch"> & Start;
 
 export const drainCommand: Command<"drain"> = {
   name: "drain",
@@ -32,27 +33,27 @@ It can answer for each record: see SPOOLBOX_KEYS and SPOOLBOX_OUTCOMES in the ma
     "spoolbox drain ./spool -- ./notify.sh",
   ],
   run: (call) => withSignals((shared) => drainRoute(call, shared)),
-  runRoutes(calls) {
-    // Routes that start together replay nothing, so they need not say where to start.
-    const isFirstRun = calls.every(({ operands, values }) => {
-      const state = values.state?.toString();
-      return new StateDirectory(host, operands[0]!, state).routeNames().length === 0;
-    });
-    const from = isFirstRun ? "start" : undefined;
-    return withSignals((shared) =>
-      runEach(calls, (call) => drainRoute(call, { ...shared, from }, String(call.values.route)))
+  async runRoutes(calls) {
+    const starts = await startRoutes(calls);
+    return await withSignals((shared) =>
+      runEach(
+        calls,
+        (call) => drainRoute(call, { ...shared, ...starts.get(call) }, String(call.values.route)),
+      )
     );
   },
 };
 
 async function drainRoute(call: Call<"drain">, shared: Shared, route?: string): Promise<Result> {
-  const options = { ...shared, ...call.options, commandOutputToStderr: call.json };
+  const { created, ...given } = shared;
+  const options = { ...given, ...call.options, commandOutputToStderr: call.json };
   const deletes = options.deleteFinishedSeconds !== undefined;
   const held = deletes && !options.dryRun ? await tellSiblings(call) : [];
   if (held.length > 0) options.deleteFinishedSeconds = undefined;
   const pass = (seams: Seams): Promise<PassReport> => drainWith(seams, call.operands[0]!, options);
   const report = await pass(host);
   report.problems.push(...held);
+  if (created) report.created = created;
   // A file may become old enough to delete while nothing changes, and an idle tick would miss that.
   if (report.status === "done" && !deletes && !options.dryRun) {
     const jsonGoesTo = options.to === "-" ? "stderr" : "stdout";

@@ -1,4 +1,6 @@
 /** A config's top, its route and the command line, as one set of values. */
+import { SpoolboxError } from "../../core/base/errors.ts";
+import { keepsField } from "../../core/base/json/keeper.ts";
 import { addedField } from "../../core/records/stages/addition.ts";
 import type { Values } from "./command.ts";
 
@@ -8,6 +10,18 @@ export function mergeLayers(layers: readonly Values[]): Values {
   const listsOf = (key: string): string[][] => layers.map((layer) => layer[key] as string[] ?? []);
   for (const key of ["dropKeys", "where"]) {
     if (merged[key]) merged[key] = [...new Set(listsOf(key).flat())];
+  }
+  let allowed: string[] | undefined;
+  for (const list of layers.map((layer) => layer.keepKeys as string[] | undefined)) {
+    const wider = list?.find((key) => allowed && !keepsField(allowed, key));
+    if (wider !== undefined) {
+      throw new SpoolboxError(
+        "config",
+        `keep-key ${wider} would send what the config holds back, since that keeps only ` +
+          `${allowed!.join(", ")}. Name it there too, or give each route a list of its own.`,
+      );
+    }
+    allowed = list ?? allowed;
   }
   if (merged.add) {
     merged.add = listsOf("add").reduce((earlier, later) => [

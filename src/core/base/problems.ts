@@ -24,6 +24,7 @@ export type ParkReason =
   | "too_complex"
   | "line_too_large"
   | "schema"
+  | "no_field"
   | "ambiguous"
   | "conflict"
   | "rejected"
@@ -78,6 +79,7 @@ export const PARK_REMEDIES: Record<ParkReason, string> = {
   too_complex: DISCARD,
   line_too_large: DISCARD,
   schema: SEND_ANYWAY,
+  no_field: RETRY,
   ambiguous: "Use `spoolbox resolve --as retry` if it is a new record, or `--as discarded` if not.",
   conflict: "Use `spoolbox resolve --as retry --new-key` to send it too, or `--as discarded`.",
   rejected: RETRY,

@@ -8,6 +8,7 @@ import { decode } from "../base/text.ts";
 import { hasFiles, reserveMark } from "../delivery/planner.ts";
 import { claimBatch } from "../protocol/claim.ts";
 import { deleteFinished } from "../protocol/housekeeping.ts";
+import { askingIfRefused } from "../protocol/reading.ts";
 import { recoverRoute } from "../protocol/recover.ts";
 import { settleWith } from "../protocol/settle.ts";
 import { Feed, type ReadingOptions } from "../protocol/take_in.ts";
@@ -16,7 +17,7 @@ import { keyOf } from "../store/batches/batch.ts";
 import { type Mark, parkMark } from "../store/batches/marks.ts";
 import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
 import { nameRoute, type RouteOptions } from "../store/open.ts";
-import type { LockedRoute } from "../store/route/route.ts";
+import type { LockedRoute, Route } from "../store/route/route.ts";
 
 /** Options of `claim`. */
 export interface ClaimSettings extends RouteOptions, ReadingOptions {
@@ -57,11 +58,16 @@ export interface Lease {
 }
 
 export async function claim(seams: Seams, spool: string, options: ClaimSettings): Promise<Lease> {
+  const route = nameRoute(seams, spool, options);
+  return await askingIfRefused(route, options.include, () => claimFrom(route, options));
+}
+
+async function claimFrom(route: Route, options: ClaimSettings): Promise<Lease> {
+  const { seams } = route;
   const { ownerPid, maxRecords = 1 } = options;
   if (seams.processes.probe(ownerPid).state === "dead") {
     throw usageError(`There is no process ${ownerPid}. Pass the pid of the agent itself.`);
   }
-  const route = nameRoute(seams, spool, options);
   const tally = new Tally(route);
   const feed = new Feed(tally, options, true);
   let lease: Pick<Lease, "token" | "records"> | null = null;
@@ -69,6 +75,7 @@ export async function claim(seams: Seams, spool: string, options: ClaimSettings)
     try {
       for (let more = await feed.open() !== "absent"; more && !lease;) {
         await route.locked(async (locked) => {
+          feed.checkReading();
           const open = await recoverRoute(locked, tally, options);
           const free = open.find(({ isHeld }) => !isHeld);
           const next = free ?? await feed.takeIn(locked, maxRecords, open);

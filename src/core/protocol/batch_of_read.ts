@@ -1,9 +1,10 @@
 /** What a read becomes once it has a batch's id: its keys are then known, and `--add` can be done. */
 import { Adder, type Moment } from "../records/adder.ts";
-import type { RecordOptions, Sightings } from "../records/admission.ts";
+import { Admission, type RecordOptions, type Sightings } from "../records/admission.ts";
 import type { Spool } from "../files/spool.ts";
 import type { KnownSpool } from "../identity/lines/memory.ts";
 import type { Read } from "../records/intake.ts";
+import { lineRules } from "../records/line_rules.ts";
 import { readAgain } from "../records/read_again.ts";
 import { type Batch, NO_FACTS } from "../store/batches/batch.ts";
 import type { Facts } from "../store/batches/marks.ts";
@@ -11,6 +12,13 @@ import { bodyHash } from "../store/receipts/batch_receipts.ts";
 import type { Sifted } from "./duplicates.ts";
 
 type Header = Facts<"batch">;
+
+/** Throws for the options that a read would refuse. */
+export function checkRecordOptions(spool: Spool, options: RecordOptions): void {
+  new BatchMaker(spool, options);
+  new Admission(spool.seams.hash, spool.limits, options);
+  lineRules(options, options.dropKeys);
+}
 
 export class BatchMaker {
   /** Give the reader these options, so that the batch knows what was skipped. */

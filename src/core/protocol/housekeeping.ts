@@ -16,7 +16,8 @@ import { entryKey, finishedBy } from "../store/finished.ts";
 import { restoredProblems } from "../store/route/restored.ts";
 import { type LockedRoute, type Route, routesOf, unmetNeeds } from "../store/route/route.ts";
 import { spoolOf } from "../store/route_spool.ts";
-import { includeFlags, unmetProblems } from "./reading.ts";
+import { noFieldProblems, unmetProblems } from "../store/route/no_field.ts";
+import { includeFlags } from "./reading.ts";
 import type { Feed } from "./take_in.ts";
 import type { Tally } from "./tally.ts";
 
@@ -37,7 +38,9 @@ export async function deleteFinished(tally: Tally, feed: Feed, options: Deleting
     const hasFinished = await route.locked(finishedBy);
     const isFinished = groupBy(deletable, ({ file, entry }) => hasFinished(file, entry.size));
     const [yes = [], no = []] = [isFinished.get(true), isFinished.get(false)];
-    if (route !== tally.route) {
+    const isUntried = (): boolean =>
+      unmetNeeds(route.readSettings()).length > 0 && noFieldProblems(route).length === 0;
+    if (route !== tally.route || isUntried()) {
       tally.report(blockedBy(route, no, options.deleteFinishedSeconds ?? LEFT_ROUTE_SECONDS));
     }
     deletable = yes;
@@ -96,7 +99,7 @@ function blockedBy(route: Route, files: readonly TrackedFile[], seconds: number)
   } that could otherwise go`;
   const settings = route.readSettings();
   if (old.length > 0 && unmetNeeds(settings).length > 0) {
-    const { message } = unmetProblems(route, unmetNeeds(settings))[0]!;
+    const { message } = unmetProblems(route, settings.reading, unmetNeeds(settings))[0]!;
     return [problem(route.path, "not_deleted", cause, message)];
   }
   const { reading: { include = [] }, otherIncludes = [] } = settings;

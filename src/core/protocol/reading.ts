@@ -1,8 +1,9 @@
 /** A route remembers how it reads: a pass by hand that lacks cron's `--drop-key` would leak. */
-import type { SpoolboxError } from "../base/errors.ts";
-import { type Problem, problem, REMEDIES } from "../base/problems.ts";
+import { SpoolboxError } from "../base/errors.ts";
+import { type Problem, problem } from "../base/problems.ts";
 import { Patterns } from "../files/names.ts";
-import { needOf, parseCondition } from "../records/stages/condition.ts";
+import { parseAdditions } from "../records/stages/addition.ts";
+import { checkRemoval } from "../records/stages/removal.ts";
 import type { Needs } from "../records/stages/where.ts";
 import {
   type LockedRoute,
@@ -10,9 +11,11 @@ import {
   readingOf,
   type Route,
   type Settings,
-  unmetNeeds,
 } from "../store/route/route.ts";
+import { knownNeeds } from "../store/route/no_field.ts";
 import { type Change, changesOf, refusalOf, withForgotten } from "./reading_changes.ts";
+
+export { noFieldProblems } from "../store/route/no_field.ts";
 
 type Given = Reading & { retarget?: boolean | undefined };
 
@@ -48,6 +51,22 @@ export function askToRead(route: LockedRoute, include: Include): void {
   route.updateSettings({ otherIncludes: besides(last.reading.include, last, include) });
 }
 
+/** Runs a pass. One that is refused, for whatever cause, still shows what the route is to read. */
+export async function askingIfRefused<T>(
+  route: Route,
+  include: Include,
+  pass: () => Promise<T>,
+): Promise<T> {
+  try {
+    return await pass();
+  } catch (error) {
+    if (error instanceof SpoolboxError && error.exitStatus === 2) {
+      await route.open((locked) => askToRead(locked, include));
+    }
+    throw error;
+  }
+}
+
 export function includeFlags(include: readonly string[]): string {
   return include.map((pattern) => `--include '${pattern}'`).join(" ") || "the default patterns";
 }
@@ -57,32 +76,30 @@ function changesFor(route: Route, last: Settings, given: Given): Change[] {
   return changesOf(last, given, !last.isRemade && (batch > 0 || skipped !== undefined));
 }
 
-/** An option that is only left out does no harm until something is read. */
-function refusalFor(
-  route: Route,
-  changes: readonly Change[],
-  { retarget }: Given,
-  moves: boolean,
-): SpoolboxError | null {
-  const refused = !retarget && changes.find(({ isDeliberate }) => moves || isDeliberate);
-  return refused ? refusalOf(route.name, refused) : null;
+/** Refuses options that are each sound, but of which one removes a field that another needs. */
+function checkTogether(reading: Reading): void {
+  checkRemoval(reading);
+  parseAdditions(reading.add ?? [], reading.dropKeys ?? []);
 }
 
-/** Throws as `keepReading` would. */
-export function checkReading(route: Route, given: Given, moves: boolean): void {
-  const refusal = refusalFor(route, changesFor(route, route.readSettings(), given), given, moves);
-  if (refusal) throw refusal;
+/**
+ * Throws if the pass is refused, and else gives what it would stop doing. An option that is only
+ * left out does no harm until something is read.
+ */
+export function checkReading(route: Route, given: Given, moves: boolean): Change[] {
+  const last = route.readSettings();
+  const changes = changesFor(route, last, given);
+  if (given.retarget) return changes;
+  const refused = changes.find(({ isDeliberate }) => moves || isDeliberate);
+  if (refused) throw refusalOf(route.name, refused);
+  checkTogether(withForgotten(last, given, changes));
+  return changes;
 }
 
 /** An idle pass stores the options that it adds, and keeps those that it forgets. */
 export function keepReading(route: LockedRoute, given: Given, done: Done): Problem[] {
   const last = route.readSettings();
-  const left = changesFor(route, last, given);
-  const refusal = refusalFor(route, left, given, done.moves);
-  if (refusal) {
-    askToRead(route, given.include);
-    throw refusal;
-  }
+  const left = checkReading(route, given, done.moves);
   const ofRecords = withForgotten(last, given, given.retarget ? [] : left);
   const lacksInclude = !done.hasRead && !given.include?.length && !given.retarget;
   const { include } = lacksInclude ? last.reading : given;
@@ -93,7 +110,7 @@ export function keepReading(route: LockedRoute, given: Given, done: Done): Probl
   if (next.idFieldIs && done.without > 0) next.idFieldIs = "missing";
   if (done.with > 0) next.idFieldIs = undefined;
   if (done.hasRead) next.isRemade = undefined;
-  next.whereNeeds = withNeeds(next, done.needs);
+  next.needs = knownNeeds(reading, last.needs, done.needs);
   route.updateSettings(given.retarget ? { ...next, otherIncludes: undefined } : next);
   if (!given.retarget) return [];
   const narrowed = (next.otherIncludes ?? [])
@@ -107,43 +124,10 @@ export function keepReading(route: LockedRoute, given: Given, done: Done): Probl
   );
 }
 
-/** It forgets the needs of conditions that the route no longer has. */
-function withNeeds({ reading, whereNeeds = [] }: Settings, seen: Needs): Settings["whereNeeds"] {
-  const needs = new Set(reading.where?.map((text) => needOf(parseCondition(text))));
-  const known = [...needs].flatMap((need) => {
-    const isMet = whereNeeds.find((each) => each.need === need)?.isMet;
-    return isMet === undefined && !seen.has(need)
-      ? []
-      : { need, isMet: isMet === true || seen.get(need) === true };
-  });
-  return known.length > 0 ? known : undefined;
-}
-
 /** The settings of a route that now reads in this way. */
 export function withReading(last: Settings, reading: Reading, ...asked: Include[]): Settings {
   const { idField, include } = reading;
   const isNew = idField !== last.reading.idField;
   const idFieldIs = idField === undefined ? undefined : isNew ? "untried" : last.idFieldIs;
   return { ...last, reading, idFieldIs, otherIncludes: besides(include, last, ...asked) };
-}
-
-export function noFieldProblems(route: Route): Problem[] {
-  const settings = route.readSettings();
-  return [...noIdProblems(route, settings), ...unmetProblems(route, unmetNeeds(settings))];
-}
-
-export function unmetProblems(route: Route, needs: readonly string[]): Problem[] {
-  const remedy = `${REMEDIES.no_field} To read again what a slip has skipped, remove the route ` +
-    `with \`spoolbox route SPOOL ${route.name} --remove\`.`;
-  return needs.map((need) =>
-    problem(route.path, "no_field", `No record has had ${need}, so no file is deleted`, remedy)
-  );
-}
-
-export function noIdProblems(
-  route: Route,
-  { idFieldIs, reading }: Settings = route.readSettings(),
-): Problem[] {
-  const cause = `No record has had the --id-field ${reading.idField}, so no repeat is dropped`;
-  return idFieldIs === "missing" ? [problem(route.path, "no_field", cause)] : [];
 }

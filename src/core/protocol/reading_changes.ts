@@ -5,7 +5,7 @@ import { keepsField } from "../base/json/keeper.ts";
 import { STORED_RECORD_OPTIONS } from "../records/admission.ts";
 import { addedField } from "../records/stages/addition.ts";
 import { meaningOf } from "../records/stages/condition.ts";
-import { type Reading, type Settings, unmetNeeds } from "../store/route/route.ts";
+import type { Reading, Settings } from "../store/route/route.ts";
 
 /** Something that the route has been doing, and that a pass would stop. */
 export interface Change {
@@ -24,6 +24,11 @@ type Rule = (last: Settings, given: Reading, isUsed: boolean) => Change[];
 const flags = (name: string, values: readonly string[]): string =>
   values.map((value) => `--${name} '${value}'`).join(" ");
 
+const adviceFor = ({ needs = [] }: Settings): string =>
+  needs.every(({ isMet }) => isMet)
+    ? ""
+    : " That does not go back for what was skipped: to read it again, remove the route instead.";
+
 const RULES: Rule[] = [
   ({ reading: { dropKeys = [] } }, given) =>
     dropKeys.filter((key) => !given.dropKeys?.some((k) => dropsField(k, key)))
@@ -38,10 +43,12 @@ const RULES: Rule[] = [
   },
 
   // A shorter list leaks nothing.
-  ({ reading: { keepKeys } }, given) => {
+  (last, given) => {
+    const { keepKeys } = last.reading;
     if (!keepKeys || given.keepKeys?.every((key) => keepsField(keepKeys, key))) return [];
     const [does, flag] = [`keeping only ${keepKeys.join(", ")}`, flags("keep-key", keepKeys)];
-    return [{ option: "keepKeys", does, flag, isDeliberate: given.keepKeys !== undefined }];
+    const isDeliberate = given.keepKeys !== undefined;
+    return [{ option: "keepKeys", does, flag, isDeliberate, advice: adviceFor(last) }];
   },
 
   // A condition less sends what was to stay here, and one more skips records for good.
@@ -51,13 +58,10 @@ const RULES: Rule[] = [
       !list.some((other) => meaningOf(other) === meaningOf(text));
     const isDeliberate = given.some(lacks(where));
     if (isDeliberate ? !isUsed : !where.some(lacks(given))) return [];
-    const advice = unmetNeeds(last).length === 0
-      ? ""
-      : " That does not go back for what was skipped: to read it again, remove the route instead.";
     const [does, flag] = where.length > 0
       ? [`sending only records where ${where.join(" and ")}`, flags("where", where)]
       : ["sending every record", "no --where"];
-    return [{ option: "where", does, flag, isDeliberate, advice }];
+    return [{ option: "where", does, flag, isDeliberate, advice: adviceFor(last) }];
   },
 
   // Another value, or another field, is harmless. A record sent without its host cannot get it back.

@@ -21,7 +21,8 @@ import { spoolOf } from "../store/route_spool.ts";
 import { BatchMaker } from "./batch_of_read.ts";
 import { commitBatch } from "./commit.ts";
 import { type Sifted, withoutDuplicates } from "./duplicates.ts";
-import { checkReading, keepReading, noIdProblems, unmetProblems } from "./reading.ts";
+import { missedProblems, noIdProblems } from "../store/route/no_field.ts";
+import { checkReading, keepReading } from "./reading.ts";
 import { isRemembered } from "./reading_changes.ts";
 import { settleWith } from "./settle.ts";
 import type { Tally } from "./tally.ts";
@@ -83,13 +84,15 @@ export class Feed {
       ...reader.problems,
       ...noMatchProblems(this.spool, survey, progress.batch + (progress.skipped ?? 0)),
       ...lacksIds && this.#route.exists() ? noIdProblems(this.#route) : [],
-      ...unmetProblems(this.#route, this.#unmetNeeds()),
+      ...missedProblems(this.#route, this.#options, this.#maker.options.sightings.needs),
     ];
   }
 
-  /** Throws if a pass that read as this one has would be refused. It writes nothing. */
+  /** Throws if the pass is to be refused for what it has read, or is about to. It writes nothing. */
   checkReading(): void {
-    if (this.#route.exists()) checkReading(this.#route, this.#options, this.#hasRead);
+    if (this.#route.exists()) {
+      checkReading(this.#route, this.#options, this.#hasRead || this.hasMore);
+    }
   }
 
   /** The route's progress or, if it does not exist, what it would start with. */
@@ -217,16 +220,6 @@ export class Feed {
     this.#keepReading(route, true);
     const skipped = (progress.skipped ?? 0) + this.#skipped || undefined;
     return { batch: progress.batch, cursor, gaps: withGaps(progress.gaps, survey.gaps), skipped };
-  }
-
-  /** What this pass looked for in vain, unless an earlier one has met it. */
-  #unmetNeeds(): string[] {
-    const { needs } = this.#maker.options.sightings;
-    const unmet = [...needs.keys()].filter((need) => !needs.get(need));
-    const known = unmet.length > 0 && this.#route.exists() && this.#route.readSettings().whereNeeds;
-    return unmet.filter((need) =>
-      !known || !known.some((each) => each.need === need && each.isMet)
-    );
   }
 
   #keepReading(route: LockedRoute, moves: boolean): void {

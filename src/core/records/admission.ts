@@ -11,7 +11,7 @@ import { decode } from "../base/text.ts";
 import { openEnvelope } from "./envelope.ts";
 import { type InputOptions, STORED_INPUT_OPTIONS } from "./inputs/options.ts";
 import { type Note, scopedKey } from "./record.ts";
-import { refuseToRemove, removalStage, removesAny } from "./stages/removal.ts";
+import { checkRemoval, EMPTIED, removalStage, removesAny } from "./stages/removal.ts";
 import { schemaStage } from "./stages/schema_stage.ts";
 import { runStages, type Stage } from "./stages/stage.ts";
 import { type Needs, whereStage } from "./stages/where.ts";
@@ -50,10 +50,10 @@ export const STORED_RECORD_OPTIONS: Stored<Omit<RecordOptions, "schema" | "check
   ...STORED_INPUT_OPTIONS,
 };
 
-/** What `--where` has met, filled in as records pass. */
+/** What `--where` and `--keep-key` have met, filled in as records pass. */
 export interface Sightings {
   needs: Needs;
-  /** The records from `send` that it skipped, whose keys someone may ask about. */
+  /** The records from `send` that they skipped, whose keys someone may ask about. */
   skipped: (Note & { key: string })[];
 }
 
@@ -61,7 +61,12 @@ type Admitted =
   | "skip"
   /** `hasIdField` is null if the field was not looked for. */
   | { line: Uint8Array; note: Note | null; hasIdField: boolean | null }
-  | { line: Uint8Array; note: Note | null; reason: "invalid" | "schema"; detail: string };
+  | {
+    line: Uint8Array;
+    note: Note | null;
+    reason: "invalid" | "schema" | "no_field";
+    detail: string;
+  };
 
 const Paths = z.union([z.null(), z.string(), z.array(z.string())]);
 
@@ -84,14 +89,13 @@ export class Admission {
     const check = options.check ?? checkWith(options.schema, options.keepKeys !== undefined);
     const scanner = new JsonScanner(limits);
     this.hidesBadLines = removesAny(options);
-    this.#removal = this.hidesBadLines ? removalStage(scanner, options) : null;
+    this.#removal = this.hidesBadLines ? removalStage(scanner, options, sightings?.needs) : null;
     this.#stages = [
       ...where.length > 0 ? [whereStage(scanner, where, sightings?.needs ?? new Map())] : [],
       ...this.#removal ? [this.#removal] : [],
       ...check ? [schemaStage(check)] : [],
     ];
-    if (idField !== undefined) refuseToRemove("--id-field", idField, options);
-    if (attachField !== undefined) refuseToRemove("--attach-field", attachField, options);
+    checkRemoval(options);
     this.#hash = hash;
     this.#scanner = scanner;
     this.#id = idField === undefined ? null : new Field(idField);
@@ -114,7 +118,8 @@ export class Admission {
       return { line: record.line, note: null, reason: "invalid", detail };
     }
     const verdict = runStages(this.#stages, record);
-    if (verdict === "skip") {
+    // An emptied record is set aside if it has files to lose, or if no route guards against a slip.
+    if (verdict === "skip" || verdict === EMPTIED && this.#sightings && !opened?.note.bundle) {
       if (opened) {
         const key = scopedKey(from.scope, opened.note.key!);
         this.#sightings?.skipped.push({
@@ -123,7 +128,7 @@ export class Admission {
           scope: from.scope ?? undefined,
         });
       }
-      return verdict;
+      return "skip";
     }
 
     const { line } = record;

@@ -17,10 +17,10 @@ export type Candidate = Pick<SpoolFile, "name" | "family" | "stat">;
 /** The test takes a file, and the length of its content if that has been measured. */
 export function finishedBy(route: LockedRoute): (file: Candidate, size?: number) => boolean {
   const { seams: { files }, state: { spool } } = route;
-  const { cursor } = route.readProgress();
+  const { cursor, skipped } = route.readProgress();
   const settings = route.readSettings();
-  // If its `--where` has a misspelt field, the files are all that is left of what it skipped.
-  if (unmetNeeds(settings).length > 0) return () => false;
+  // If an option has a misspelt field, the files are all that is left of what it skipped.
+  if (unmetNeeds(settings).length > 0 || settings.isRemade && skipped) return () => false;
   const { reading: { include = [] }, otherIncludes = [] } = settings;
   const open = readOpenBatches(route);
   const sources = open.flatMap(({ marks }) => marks.ledger.header.sources);

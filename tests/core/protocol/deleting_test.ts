@@ -66,9 +66,9 @@ scenario("nothing is deleted while a config's route has not started", async (box
       },
     }),
   );
-  const drain = () => box.exec([...SPOOLBOX, "drain", "--config", config]).done;
+  const drain = (...flags) => box.exec([...SPOOLBOX, "drain", "--config", config, ...flags]).done;
+  await drain("--route", "good");
   assertEquals([(await drain()).code, box.read("../good")], [2, lines(0, 3)]);
-  await drain();
   assert(exists(box.at("a.jsonl")));
 
   box.write("../headers", "X-Token: a\n", { mode: 0o600 });

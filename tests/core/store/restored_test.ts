@@ -173,7 +173,7 @@ scenario("each record that the answer leaves parked may have arrived", async (bo
   await recover(box.spool, RESTORED);
   assertEquals(
     (await inspectParked(box.spool)).records.map((r) => [r.reason, r.mayHaveArrived]),
-    [["invalid", undefined], ["rejected", true], ["ambiguous", true]],
+    [["invalid", true], ["rejected", true], ["ambiguous", true]],
   );
 });
 

@@ -17,6 +17,9 @@ export function keepsField(kept: readonly string[], field: string): boolean {
  * `{"a":[{"b":1}]}` of `{"a":[{"b":1,"c":2},3],"A":4}`.
  */
 export class MemberKeeper {
+  /** Whether the last record had any of the fields. `{"a":{"c":1}}` has no `a.b`. */
+  hadField = false;
+
   readonly #tree: FieldTree;
   readonly #out = new ByteWriter();
 
@@ -26,6 +29,7 @@ export class MemberKeeper {
 
   /** Gives `json` itself if it has nothing else; otherwise a copy, good until the next call. */
   keep(json: Uint8Array): Uint8Array {
+    this.hadField = false;
     if (!isOpener(json[0])) return json;
     this.#out.length = 0;
     this.#copyContainer(json, 0, this.#tree);
@@ -57,6 +61,7 @@ export class MemberKeeper {
         at = skipSpace(json, skipValue(json, value));
         continue;
       }
+      this.hadField ||= isWhole;
       if (out.length > empty) out.putByte(COMMA);
       if (!isWhole) out.put(json, from, value);
       const end = isWhole ? skipValue(json, value) : this.#copyContainer(json, value, below!);

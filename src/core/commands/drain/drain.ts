@@ -12,7 +12,7 @@ import { Sending } from "../../delivery/sending.ts";
 import { spoolPath } from "../../files/spool.ts";
 import { claimBatch, withdrawClaim } from "../../protocol/claim.ts";
 import { deleteFinished, type Deleting } from "../../protocol/housekeeping.ts";
-import { askToRead } from "../../protocol/reading.ts";
+import { askingIfRefused, askToRead } from "../../protocol/reading.ts";
 import { type Recovered, recoverRoute } from "../../protocol/recover.ts";
 import { sendBatch } from "../../protocol/send_batch.ts";
 import { settle } from "../../protocol/settle.ts";
@@ -45,7 +45,6 @@ export interface DrainSettings extends RouteOptions, ReadingOptions, SendingOpti
   watch?: ((progress: () => DrainProgress) => void) | undefined;
 }
 
-/** "A pass" in docs/internals.md, one batch a turn. */
 export async function drain(
   seams: Seams,
   spool: string,
@@ -53,7 +52,17 @@ export async function drain(
   options: DrainSettings,
 ): Promise<PassReport> {
   const route = nameRoute(seams, spool, options);
-  const pass = new Pass(route, new Sending(seams, destination, options), options);
+  const run = (): Promise<PassReport> => drainRoute(route, destination, options);
+  return await (options.dryRun ? run() : askingIfRefused(route, options.include, run));
+}
+
+/** "A pass" in docs/internals.md, one batch a turn. */
+async function drainRoute(
+  route: Route,
+  destination: Destination,
+  options: DrainSettings,
+): Promise<PassReport> {
+  const pass = new Pass(route, new Sending(route.seams, destination, options), options);
   return await pass.run(async () => {
     do {
       const turn = await route.locked(async (locked) => {
@@ -203,18 +212,15 @@ class Pass {
       return false;
     }
     return await route.locked(async (route) => {
-      // A pass that is refused, or finds another running, still shows what the route is to read.
-      const binding = this.#binding = await Binding.check(route, this.#sending, retarget)
-        .catch((error) => {
-          askToRead(route, include);
-          throw error;
-        });
+      const binding = this.#binding = await Binding.check(route, this.#sending, retarget);
+      this.#feed.checkReading();
       if (route.takeDrainLock()) {
         binding.retarget(route);
         if (binding.isSame) this.#tally.destination = this.#sending.destination.label;
         if (!ignoreBackoff && binding.backoffSeconds > 0) this.#backoff = binding.backoff;
         return true;
       }
+      // A pass that finds another running still shows what the route is to read.
       askToRead(route, include);
       this.#status = "busy";
       const at = { anotherDrainRuns: true, ttlSeconds };

@@ -4,17 +4,18 @@ import { ProblemError } from "../../base/problems.ts";
 import type { KnownSpool } from "../../identity/lines/memory.ts";
 import { gapProblems } from "../../identity/survey/gaps.ts";
 import { checkSeen, type Survey, surveySpool } from "../../identity/survey/survey.ts";
-import { BatchMaker } from "../../protocol/batch_of_read.ts";
+import { BatchMaker, checkRecordOptions } from "../../protocol/batch_of_read.ts";
 import { commitBatch } from "../../protocol/commit.ts";
 import { keysToDrop } from "../../protocol/drop_again.ts";
 import { withoutDuplicates } from "../../protocol/duplicates.ts";
-import { withReading } from "../../protocol/reading.ts";
+import { knownNeeds } from "../../store/route/no_field.ts";
+import { checkReading, withReading } from "../../protocol/reading.ts";
 import { recoverRoute } from "../../protocol/recover.ts";
 import { placeDoubts, settleWith } from "../../protocol/settle.ts";
 import { withGaps } from "../../protocol/take_in.ts";
 import type { Tally } from "../../protocol/tally.ts";
 import { SpoolReader } from "../../records/reader.ts";
-import { doubtsOf, ONLY_DISCARDED } from "../../records/record.ts";
+import { doubtsOf } from "../../records/record.ts";
 import { logDecision } from "../../store/audit.ts";
 import { newBatchId } from "../../store/batches/batch.ts";
 import { CLOSE, parkMark } from "../../store/batches/marks.ts";
@@ -28,7 +29,13 @@ import {
   writeParked,
 } from "../../store/parked.ts";
 import { Receipts } from "../../store/receipts/receipts.ts";
-import { type LockedRoute, type Progress, readingAs, readingOf } from "../../store/route/route.ts";
+import {
+  type LockedRoute,
+  type Progress,
+  type Reading,
+  readingAs,
+  readingOf,
+} from "../../store/route/route.ts";
 import { spoolOf } from "../../store/route_spool.ts";
 import { noting } from "../common/examine.ts";
 import type { RecoverOptions } from "./recover.ts";
@@ -64,6 +71,27 @@ function mayBeDebris(route: LockedRoute, number: number): boolean {
     !parkedFileNames(route).some((name) => parseInt(name) === number);
 }
 
+/**
+ * How the route is to read. Any `recover` may remove more. An older copy may not know the other
+ * options that the route has had since.
+ */
+export function readingFor(route: LockedRoute, options: RecoverOptions): Reading {
+  const { reading: last } = route.readSettings();
+  const { stateWas, keepKeys = last.keepKeys } = options;
+  const { idField = last.idField, attachField = last.attachField } = stateWas ? options : last;
+  const { where = last.where, add = last.add, input = last.input, multiline = last.multiline } =
+    stateWas === "restored" ? options : last;
+  const ofRecords = { idField, attachField, where, add, input, multiline, keepKeys };
+  const reading = {
+    ...readingAs(options, last),
+    ...ofRecords,
+    dropKeys: keysToDrop(route, options),
+  };
+  checkRecordOptions(spoolOf(route, reading), reading);
+  if (options.keepKeys) checkReading(route, { ...last, keepKeys }, false);
+  return reading;
+}
+
 /** Killed before its last write, it leaves a route that asks for `--state-was` again. */
 export async function answerRestored(
   route: LockedRoute,
@@ -74,11 +102,8 @@ export async function answerRestored(
   route.upgradeFormat();
   logDecision(route, "state-was", { was });
   tally.worked = true;
-  const settings = route.readSettings();
-  const last = readingAs(options, settings.reading);
-  const { idField = last.idField, attachField = last.attachField } = options;
-  const reading = { ...last, idField, attachField, dropKeys: keysToDrop(route, options) };
-  route.updateSettings(withReading(settings, readingOf(reading)));
+  const reading = readingFor(route, options);
+  route.updateSettings(withReading(route.readSettings(), readingOf(reading)));
   if (was === "restored") {
     removeLaterExports(route);
     for (const open of await recoverRoute(route, tally, options)) {
@@ -88,8 +113,8 @@ export async function answerRestored(
       );
       settleWith(route, tally, open, [...marks, CLOSE]);
     }
-    doubtParked(route);
     await parkUnread(route, tally, { ...reading, schema: options.schema });
+    doubtParked(route);
   }
   route.writeProgress({ ...route.readProgress(), isHalfAnswered: undefined });
 }
@@ -104,7 +129,7 @@ function removeLaterExports(route: LockedRoute): void {
   }
 }
 
-/** A record that was parked in the copy may have been retried since. */
+/** Whatever is parked now may have been retried or replaced since the copy was made. */
 function doubtParked(route: LockedRoute): void {
   for (const name of parkedFileNames(route)) {
     const records = [...parkedRecords(route, name)];
@@ -115,9 +140,9 @@ function doubtParked(route: LockedRoute): void {
   }
 }
 
-/** Bad lines cannot be, and `resolve` knows a `schema` record of format 1 by its lack of a count. */
+/** `resolve` knows a `schema` record of format 1 by its lack of a count. */
 function mayBeRetried({ reason, doubts }: Parked): boolean {
-  return !ONLY_DISCARDED.includes(reason) && (reason !== "schema" || doubts !== undefined);
+  return reason !== "schema" || doubts !== undefined;
 }
 
 function stillClaimed(batch: number): SpoolboxError {
@@ -143,12 +168,18 @@ async function parkUnread(
   const reader = new SpoolReader(spool, survey, null, maker.options);
   reader.syncRotations();
   const gaps = withGaps(start.gaps, survey.gaps);
-  const next = async (): Promise<Progress> => (
-    { ...route.readProgress(), cursor: await reader.cursor(false), gaps, isHalfAnswered: true }
-  );
+  let { skipped } = start;
+  const next = async (): Promise<Progress> => {
+    const cursor = await reader.cursor(false);
+    return { ...route.readProgress(), cursor, gaps, skipped, isHalfAnswered: true };
+  };
   try {
     while (reader.hasMore) {
       const all = await reader.read(Infinity, "commit");
+      tally.skipped += all.skipped;
+      skipped = (skipped ?? 0) + all.skipped || undefined;
+      const needs = knownNeeds(reading, route.readSettings().needs, maker.options.sightings.needs);
+      route.updateSettings({ needs });
       const receipts = new Receipts(route);
       const sifted = withoutDuplicates(route.seams.hash, all, receipts, []);
       tally.duplicates += sifted.duplicates;

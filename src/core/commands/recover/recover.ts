@@ -33,7 +33,7 @@ import {
   isWarningPath,
 } from "../../store/warnings.ts";
 import { examineHistory, examineRoute, noting } from "../common/examine.ts";
-import { answerRestored, keepLaterBatches, lastNumberUsed } from "./answer_restored.ts";
+import { answerRestored, keepLaterBatches, lastNumberUsed, readingFor } from "./answer_restored.ts";
 import { keepAside, repairBatch, repairMarks } from "./repair_batch.ts";
 
 /** Options of `recover`. Files and records are by default read as the last pass did. */
@@ -70,6 +70,8 @@ export async function recover(
     await sweepStore(state);
     await found.open(async (route) => {
       isBusy = route.anotherDrainRuns();
+      // Options that are to be refused must change nothing first.
+      noting([], () => readingFor(route, options));
       if (options.acceptDamage) route.upgradeFormat();
       const copied = (): Problem[] => noting([], () => restoredProblems(route)) ?? [];
       if (options.stateWas && copied().length > 0) keepLaterBatches(route, options.stateWas);
@@ -98,7 +100,8 @@ export async function recover(
         logDecision(route, "acknowledge", { gaps });
         acknowledgeGaps(route, gaps.count);
       }
-      await recoverRoute(route, tally, { ...options, givesUp: options.acceptDamage });
+      const reading = readingFor(route, { ...options, stateWas: undefined });
+      await recoverRoute(route, tally, { ...options, ...reading, givesUp: options.acceptDamage });
     });
     if (options.acknowledge) await endRefusals(found);
   });

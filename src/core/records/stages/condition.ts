@@ -134,10 +134,18 @@ export function meaningOf(text: string): string {
   return JSON.stringify(parseCondition(text));
 }
 
+/** Whether it looks for what no number is, as `level=error` and `level~^(warn|error)$` do. */
+export function seeksWord({ kind, value }: Condition): boolean {
+  if (kind === "text") return !isJsonNumber(value);
+  return kind === "pattern" && /^[\p{L} _|()^$?:]+$/u.test(value);
+}
+
 /**
  * What some record must have had before the condition is trusted, in words. Against levels that
- * are all words, `level>=40` is as much a slip as a misspelt field.
+ * are all words, `level>=40` is as much a slip as a misspelt field, and so is the reverse.
  */
-export function needOf({ field, operator, kind }: Condition): string {
-  return `${/[<>]/.test(operator) ? `a ${kind} in ` : ""}the --where field ${field}`;
+export function needOf(condition: Condition): string {
+  const { field, kind } = condition;
+  const sought = seeksWord(condition) ? "word" : kind === "number" || kind === "date" ? kind : null;
+  return `${sought ? `a ${sought} in ` : ""}the --where field ${field}`;
 }

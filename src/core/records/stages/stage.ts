@@ -8,7 +8,7 @@ export interface Passing {
   line: Uint8Array;
 }
 
-export type Verdict = "keep" | "skip" | { reason: "schema"; detail: string };
+export type Verdict = "keep" | "skip" | { reason: "schema" | "no_field"; detail: string };
 
 /** It depends on the record and the route's options alone, so reading again gives the same. */
 export type Stage = (record: Passing) => Verdict;

@@ -5,7 +5,14 @@ import { Field } from "../../base/json/field.ts";
 import type { JsonScanner } from "../../base/json/scanner.ts";
 import { skipSpace, skipValue } from "../../base/json/skip.ts";
 import { decode, encode } from "../../base/text.ts";
-import { compilePattern, type Condition, DATE, needOf, parseCondition } from "./condition.ts";
+import {
+  compilePattern,
+  type Condition,
+  DATE,
+  needOf,
+  parseCondition,
+  seeksWord,
+} from "./condition.ts";
 import type { Stage } from "./stage.ts";
 
 const QUOTE = 0x22;
@@ -38,6 +45,7 @@ class Test {
   readonly #scanner: JsonScanner;
   readonly #field: Field;
   readonly #match: Match;
+  readonly #seeksWord: boolean;
   readonly #isNegated: boolean;
   readonly #isOfNull: boolean;
   readonly #need: string;
@@ -47,6 +55,7 @@ class Test {
     this.#scanner = scanner;
     this.#field = new Field(condition.field);
     this.#match = matchFor(condition);
+    this.#seeksWord = seeksWord(condition);
     this.#isNegated = condition.operator === "!=";
     this.#isOfNull = condition.kind === "null";
     this.#need = needOf(condition);
@@ -57,7 +66,7 @@ class Test {
   holds(record: Uint8Array): boolean {
     const value = this.#field.find(this.#scanner, record);
     const isList = value !== null && value[0] === OPEN_ARRAY && !this.#isOfNull;
-    const matches = isList ? this.#matchAny(value) : this.#match(value ?? NULL);
+    const matches = isList ? this.#matchAny(value) : this.#matchOne(value ?? NULL);
     if (!this.isMet) {
       this.isMet = value !== null && matches !== null;
       if (!this.#needs.get(this.#need)) this.#needs.set(this.#need, this.isMet);
@@ -65,11 +74,17 @@ class Test {
     return (matches === true) !== this.#isNegated;
   }
 
+  #matchOne(value: Uint8Array): boolean | null {
+    const matches = this.#match(value);
+    const mayBeSlip = matches === false && !this.isMet && this.#seeksWord;
+    return mayBeSlip && isJsonNumber(textOf(value) ?? "") ? null : matches;
+  }
+
   #matchAny(list: Uint8Array): boolean | null {
     let matches: boolean | null = null;
     for (let at = skipSpace(list, 1); !matches && at < list.length && list[at] !== CLOSE_ARRAY;) {
       const end = skipValue(list, at);
-      matches = this.#match(list.subarray(at, end)) ?? matches;
+      matches = this.#matchOne(list.subarray(at, end)) ?? matches;
       at = skipSpace(list, skipSpace(list, end) + 1);
     }
     return matches;
@@ -77,7 +92,6 @@ class Test {
 }
 
 function matchFor({ operator, kind, value }: Condition): Match {
-  const isEquality = operator === "=" || operator === "!=";
   const [below, same, above] = ["<", "=", ">"].map((sign) => operator.includes(sign));
   const accepts = (order: number): boolean => (order < 0 ? below : order > 0 ? above : same)!;
   switch (kind) {
@@ -89,8 +103,7 @@ function matchFor({ operator, kind, value }: Condition): Match {
         const small = whole < 0 ? -1 : smallWhole(found);
         if (small >= 0) return accepts(small - whole);
         const text = textOf(found);
-        if (text !== null && isJsonNumber(text)) return accepts(compareNumbers(text, value));
-        return isEquality && text !== null ? false : null;
+        return text !== null && isJsonNumber(text) ? accepts(compareNumbers(text, value)) : null;
       };
     }
     case "date":

@@ -16,6 +16,8 @@ import type { Lock, Seams } from "../../base/seams.ts";
 import { type FileOptions, spoolPath, STORED_FILE_OPTIONS } from "../../files/spool.ts";
 import { CursorSchema } from "../../identity/cursor.ts";
 import { type RecordOptions, STORED_RECORD_OPTIONS } from "../../records/admission.ts";
+import { needOf, parseCondition } from "../../records/stages/condition.ts";
+import { needOfKept } from "../../records/stages/removal.ts";
 import type { StateDirectory } from "./directory.ts";
 
 export const DEFAULT_ROUTE = "default";
@@ -31,7 +33,7 @@ const Progress = z.object({
   batch: Count,
   cursor: CursorSchema,
   gaps: z.object({ count: Count, bytes: Count }),
-  /** How many records `--where` has left out. */
+  /** How many records `--where` and `--keep-key` have left out. */
   skipped: z.optional(Count),
   /** Where the spool and its state were, to notice one state used for two spools. */
   places: z.object({ spool: z.string(), state: z.string() }),
@@ -88,8 +90,8 @@ const Settings = z.object({
   otherIncludes: z.optional(z.array(Names)),
   /** Until a record has had the id field: whether any has been looked at for it. */
   idFieldIs: z.optional(z.enum(["untried", "missing"])),
-  /** For what each `--where` needs: whether a record has had it. None until one is looked at. */
-  whereNeeds: z.optional(z.array(z.object({ need: z.string(), isMet: z.boolean() }))),
+  /** For each of `needsOf`: whether a record has had it. None until one is looked at. */
+  needs: z.optional(z.array(z.object({ need: z.string(), isMet: z.boolean() }))),
   /** These settings were lost and made anew, so `reading` may not be how the route has read. */
   isRemade: z.optional(z.literal(true)),
   bound: z.nullable(z.object({ label: z.string(), hash: z.string() })),
@@ -100,12 +102,18 @@ const Settings = z.object({
 });
 export type Settings = z.infer<typeof Settings>;
 
-/** What no record has had, of all that the route's `--where` needs. */
-export function unmetNeeds({ whereNeeds = [] }: Settings): string[] {
-  return whereNeeds.filter(({ isMet }) => !isMet).map(({ need }) => need);
+/** What some record must have had, to show that `--where` and `--keep-key` have no slip. */
+export function needsOf({ where = [], keepKeys }: Reading): string[] {
+  const ofWhere = where.map((text) => needOf(parseCondition(text)));
+  return [...new Set([...ofWhere, ...keepKeys ? [needOfKept(keepKeys)] : []])];
 }
 
-function newRemoval(last: Reading, { dropKeys, keepKeys }: Reading): string | null {
+/** Those that no record is known to have met. */
+export function unmetNeeds({ reading, needs = [] }: Settings): string[] {
+  return needsOf(reading).filter((need) => !needs.some((n) => n.need === need && n.isMet));
+}
+
+export function newRemoval(last: Reading, { dropKeys, keepKeys }: Reading): string | null {
   if (dropKeys?.some((key) => !last.dropKeys?.includes(key))) return "--drop-key";
   const keepsLess = keepKeys && !last.keepKeys?.every((key) => keepsField(keepKeys, key));
   return keepsLess ? "--keep-key" : null;
