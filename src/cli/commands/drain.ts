@@ -62,7 +62,7 @@ async function drainRoute(call: Call<"drain">, shared: Shared, route?: string): 
   const { wouldSend, wouldPark, exitStatus } = report;
   const stdout = wouldSend === undefined ? [] : [
     `${route ? `${route}: ` : ""}would send ${plural(wouldSend, "record")}, and park ${wouldPark}` +
-    (report.skipped ? `; --where skips ${report.skipped}` : ""),
+    (report.skipped ? `; would skip ${report.skipped}` : ""),
   ];
   return { report, stdout, stderr: passLines(report, route), exitStatus };
 }

@@ -15,7 +15,7 @@ const METRICS: [name: string, help: string, sample: (report: InspectReport) => S
   ["pending_records", "Records taken in and waiting.", (r) => r.pending],
   ["in_flight_records", "Records being sent, or whose sender died.", (r) => r.inFlight],
   ["delivered_records_total", "Records delivered.", (r) => r.delivered],
-  ["skipped_records_total", "Records that --where left out.", (r) => r.skipped],
+  ["skipped_records_total", "Records that --where or --keep-key left out.", (r) => r.skipped],
   [
     "parked_records",
     "Records that wait for a person.",

@@ -19,7 +19,7 @@ export interface PassReport {
   parked: number;
   /** Records dropped as repeats of an id. */
   duplicates: number;
-  /** Records that `where` left out in this pass; absent if there were none. */
+  /** Records that `where` or `keepKeys` left out in this pass; absent if there were none. */
   skipped?: number;
   /** What a person should know, with the first few parked records. */
   problems: Problem[];
