@@ -69,11 +69,18 @@ export interface CursorEntry {
 export interface StreamState {
   /** So many of its next lines are in a joined record that has been taken in. */
   taken: number;
-  /**
-   * What follows them belongs to something that was parked: a line or a record that was too large,
-   * or half a line whose rest may hold a dropped key's value.
-   */
-  rest?: "large_line" | "large_record" | "hidden" | undefined;
+  /** The line before them was `cut`. If its rest may hold a dropped key's value, that is `hidden`. */
+  rest?: "cut" | "hidden" | undefined;
+  /** They are inside a dropped key's value. */
+  open?: OpenValue | undefined;
+}
+
+/** A value that is spread over several lines, and has not closed yet. */
+export interface OpenValue {
+  /** How many of its brackets are open; 0 if it has yet to start. */
+  depth: number;
+  /** How many records have been withheld since its key. */
+  records: number;
 }
 
 /** The hashes of a log's lines, 8 bytes each. */
@@ -130,7 +137,11 @@ const RememberedSchema = z.object({
   isText: flag,
 });
 export const StreamsSchema: z.ZodMiniType<StreamState[]> = z.array(
-  z.object({ taken: Count, rest: z.optional(z.enum(["large_line", "large_record", "hidden"])) }),
+  z.object({
+    taken: Count,
+    rest: z.optional(z.enum(["cut", "hidden"])),
+    open: z.optional(z.object({ depth: Count, records: Count })),
+  }),
 );
 const usual = {
   name: z.string(),

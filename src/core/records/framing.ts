@@ -46,8 +46,11 @@ export interface Framed {
   end: number;
   skipping: boolean;
   wrongForm: WrongForm | null;
-  /** The record at `end` may have more to come, and the rest of its log waits with it. */
-  isHeld?: true | undefined;
+  /**
+   * The record at `end` may have more to come, and the rest of its log waits with it. It began this
+   * long before the log's last line.
+   */
+  heldSeconds?: number | undefined;
 }
 
 export function tooComplex({ maxDepth, maxValues }: ReadLimits): string {

@@ -13,7 +13,7 @@ import type { SpoolFile } from "../files/listing.ts";
 import { scopeOfFile } from "../files/names.ts";
 import { type CursorEntry, StreamsSchema, type StreamState } from "../identity/cursor.ts";
 import { Fate } from "../identity/lines/align.ts";
-import type { LineCutter } from "../identity/lines/line_cutter.ts";
+import { LineCutter } from "../identity/lines/line_cutter.ts";
 import type { Tracker } from "../identity/lines/tracker.ts";
 import type { Admission } from "./admission.ts";
 import type { BadLine, LineSink } from "./framing.ts";
@@ -216,6 +216,18 @@ export class Intake implements LineSink {
   /** Call for each line of the chunk that the cursor passes, unless `record` or `badLine` has it. */
   see(bytes: Uint8Array, start: number, end: number): Fate {
     return this.#tracker.see(bytes, start, end, start + this.#shift);
+  }
+
+  /** The same for a line with NULs in it, which is remembered piece by piece. */
+  seePieces({ bytes, first, last }: Line): Fate {
+    const piece = new LineCutter(bytes);
+    piece.cut(first);
+    const fate = this.see(bytes, piece.first, piece.last);
+    while (piece.end < last) {
+      piece.cut(piece.end);
+      if (!piece.isBlank) this.see(bytes, piece.first, piece.last);
+    }
+    return fate;
   }
 
   /** Takes a record that an input has made. It starts on `line`, which has been seen. */

@@ -7,16 +7,17 @@
  */
 import { lineEnd } from "../base/blanks.ts";
 import { MAX_DETAIL_BYTES, type ReadLimits } from "../base/limits.ts";
-import { decode } from "../base/text.ts";
+import { plural } from "../base/text.ts";
 import type { StreamState } from "../identity/cursor.ts";
 import { Fate } from "../identity/lines/align.ts";
-import { LineCutter } from "../identity/lines/line_cutter.ts";
 import { wrongTextEncoding } from "./inputs/forms.ts";
 import { type BadLine, type Chunk, type Framed, tooComplex } from "./framing.ts";
 import type { Intake } from "./intake.ts";
 import type { LineFormat, Part } from "./inputs/format.ts";
 import { Joiner } from "./inputs/joiner.ts";
-import { type Logs, noteTaken, type Stretch } from "./inputs/log.ts";
+import { type LogFile, type Logs, noteTaken, type Stretch, toKeep } from "./inputs/log.ts";
+import { LogLine } from "./inputs/log_line.ts";
+import { openAfter } from "./inputs/open_value.ts";
 import { RecordWriter } from "./inputs/record_writer.ts";
 import type { Secrets } from "./inputs/secrets.ts";
 
@@ -31,13 +32,15 @@ interface Work {
   chunk: Chunk;
   stretch: Stretch;
   streams: StreamState[];
-  line: LineCutter;
+  line: LogLine;
   /** For the joiner, so that `line` stays where it is. */
-  ahead: LineCutter;
+  ahead: LogLine;
   /** Everything before this has been dealt with. */
   at: number;
   hasRoom: boolean;
 }
+
+const IN_VALUE = "It is inside the value of a key that --drop-key names";
 
 export class LineFramer {
   readonly #limits: ReadLimits;
@@ -57,6 +60,13 @@ export class LineFramer {
     this.#joiner = new Joiner({ ...rules, maxBytes: limits.maxLineBytes, standsAlone });
   }
 
+  /** `--from end` knows no formats, and may have put the offset between the parts of a line. */
+  async noteUnfinished(file: LogFile): Promise<void> {
+    const unfinished = await this.#logs.unfinishedAt(file, this.#rules.format);
+    const streams = unfinished.map((isCut) => ({ taken: 0, rest: this.#restAfter(isCut) }));
+    file.entry = { ...file.entry, streams: toKeep(streams) };
+  }
+
   /** It brings `streams` up to the end of what it has dealt with. */
   async frame(chunk: Chunk, stretch: Stretch, streams: StreamState[]): Promise<Framed> {
     const { bytes } = chunk;
@@ -64,13 +74,19 @@ export class LineFramer {
     const at = chunk.skipping ? lineEnd(bytes, chunk.start) : chunk.start;
     if (chunk.skipping && at === end) return { end, skipping: true, wrongForm: null };
 
-    const [line, ahead] = [new LineCutter(bytes), new LineCutter(bytes)];
+    const lines = (): LogLine => new LogLine(bytes, this.#rules.format, this.#limits.maxLineBytes);
+    const [line, ahead] = [lines(), lines()];
     const work: Work = { chunk, stretch, streams, line, ahead, at, hasRoom: true };
     for (;;) {
       const stop = this.#takeLines(work);
       if (typeof stop !== "number") return stop;
       if (!await this.#logs.finish(this.#joiner, stretch, stop + stretch.shift)) {
-        return { end: work.at, skipping: false, wrongForm: null, isHeld: true };
+        return {
+          end: work.at,
+          skipping: false,
+          wrongForm: null,
+          heldSeconds: this.#joiner.ageSeconds,
+        };
       }
       this.#takeJoined(work);
       work.at = line.next;
@@ -84,10 +100,10 @@ export class LineFramer {
     const intake = this.#intake;
     for (const end = chunk.bytes.length - 1; work.at < end; work.at = line.next) {
       line.cut(work.at);
+      const wrongForm = wrongTextEncoding(line, work.at + stretch.shift === 0);
+      if (wrongForm) return { end: work.at, skipping: false, wrongForm };
       if (line.nuls > 0) intake.nuls(line.nuls);
       work.at += line.nuls;
-      const wrongForm = wrongTextEncoding(line, line.start + stretch.shift === 0);
-      if (wrongForm) return { end: work.at, skipping: false, wrongForm };
       const isLarge = line.last - line.first > this.#limits.maxLineBytes;
       if (!line.isEnded && !(chunk.atFileEnd && chunk.isAbandoned())) {
         const fillsChunk = chunk.isLargest && work.at - chunk.start < 8;
@@ -95,12 +111,17 @@ export class LineFramer {
         if (!line.isBlank) this.#parkLarge(work);
         return { end, skipping: !line.isBlank, wrongForm: null };
       }
-      if (line.isBlank) continue;
+      if (line.isBlank) {
+        // All that the line before it lacked was its newline.
+        if (streams[0]!.rest === "cut" && streams[0]!.taken === 0) streams[0]!.rest = undefined;
+        continue;
+      }
 
       const isOld = stretch.fateAt(line.first + stretch.shift) === Fate.OLD;
       const part = isOld || isLarge ? null : format.unwrap(line);
-      if (part && this.#wasTaken(part, streams[part.stream]!)) {
-        intake.see(line.bytes, line.first, line.last);
+      if (part && streams[part.stream]!.taken > 0) {
+        streams[part.stream]!.taken--;
+        this.#see(line);
       } else if (!work.hasRoom) {
         break;
       } else if (isLarge) {
@@ -108,12 +129,10 @@ export class LineFramer {
       } else if (!part) {
         const detail = `It is not a line of ${format.name}`;
         const bytes = line.bytes.subarray(line.first, line.last);
-        work.hasRoom = intake.badLine(
-          { reason: "invalid", detail, bytes, whole: true },
-          line.first,
-        );
+        if (this.#see(line) === Fate.OLD) continue;
+        this.#park(work, { reason: "invalid", detail, bytes, whole: true });
       } else if (!part.isPartial && !multiline) {
-        this.#take(work, part, !line.isEnded);
+        this.#take(work, part, line.isEnded ? null : stretch.file);
       } else {
         const isWhole = this.#joiner.begin(part, line.isEnded);
         const seenTo = isWhole ? "whole" : this.#joiner.look(stretch, work.ahead, line.next);
@@ -124,27 +143,14 @@ export class LineFramer {
     return { end: work.at, skipping: false, wrongForm: null };
   }
 
-  /** Whether it belongs to a record that has been taken in, or parked as too large. */
-  #wasTaken(part: Part, state: StreamState): boolean {
-    if (state.taken > 0) {
-      state.taken--;
-      return true;
-    }
-    const isRest = state.rest === "large_line" ||
-      state.rest === "large_record" && this.#continues(part);
-    if (!isRest) return false;
-    this.#intake.refersToFile = true;
-    state.rest = this.#restAfter(part.isPartial);
-    return true;
+  #see(line: LogLine): Fate {
+    const intake = this.#intake;
+    return line.hasNuls ? intake.seePieces(line) : intake.see(line.bytes, line.first, line.last);
   }
 
-  #continues(part: Part): boolean {
-    const text = decode(part.bytes.subarray(part.start, part.end)).replace(/\r$/, "");
-    return text.trim() === "" || this.#rules.multiline?.test(text) === true;
-  }
-
-  #restAfter(isInLine: boolean): StreamState["rest"] {
-    return isInLine ? "large_line" : this.#rules.multiline ? "large_record" : undefined;
+  /** For a line whose start is not looked into. */
+  #restAfter(isCut: boolean): StreamState["rest"] {
+    return !isCut ? undefined : this.#rules.secrets ? "hidden" : "cut";
   }
 
   #takeJoined(work: Work): void {
@@ -152,41 +158,57 @@ export class LineFramer {
     const joiner = this.#joiner;
     const record = joiner.finish();
     const state = streams[record.stream]!;
-    if (joiner.isTooLarge) {
-      // It may have no end, so its lines are not counted, but known again as the cursor meets them.
-      state.rest = this.#restAfter(this.#rules.format.unwrap(line)!.isPartial);
-      this.#intake.see(line.bytes, line.first, line.last);
-      return this.#park(work, this.#tooLarge(record.bytes.subarray(0, record.end), false));
-    }
+    let lines = 1;
     for (const taken of joiner.taken) {
-      if (taken.file === stretch.file) state.taken += taken.lines;
+      const { file } = taken;
+      lines += taken.lines;
+      if (file === stretch.file) state.taken += taken.lines;
       else noteTaken(taken, record.stream);
-      this.#intake.reaches(taken.file.file, taken.end);
+      if (joiner.isTooLarge) file.entry = { ...file.entry, referenced: true };
+      this.#intake.reaches(file.file, taken.end);
     }
-    this.#take(work, record, joiner.isCut);
+    const cutIn = joiner.isCut ? joiner.taken.at(-1)?.file ?? stretch.file : null;
+    if (!joiner.isTooLarge) return this.#take(work, record, cutIn);
+
+    state.rest = this.#restAfter(record.isPartial || joiner.isCut && !!this.#rules.secrets);
+    this.#see(line);
+    const extent = `, with ${plural(lines, "line")} of ${joiner.size} bytes in all`;
+    this.#park(work, this.#tooLarge(bytesOf(record), false, extent));
   }
 
-  /** Takes the record that starts on the present line. */
-  #take(work: Work, text: Part, isCut: boolean): void {
+  /**
+   * Takes the record that starts on the present line.
+   *
+   * @param cutIn The file that has its last line, if that has no end.
+   */
+  #take(work: Work, text: Part, cutIn: LogFile | null): void {
     const { line } = work;
     const { secrets } = this.#rules;
     const writer = this.#writer;
     const state = work.streams[text.stream]!;
-    const fate = this.#intake.see(line.bytes, line.first, line.last);
+    const fate = this.#see(line);
     const kind = writer.kindOf(text);
-    const isHiddenRest = state.rest === "hidden";
+    const { rest } = state;
     state.rest = undefined;
     if (kind === "blank") return;
 
-    const risk = kind === "text" && secrets?.riskIn(bytesOf(text), isCut, isHiddenRest);
+    // `copytruncate` may fall in the middle of a line.
+    const next = cutIn && kind === "text" && !text.isPartial && this.#logs.nextOf(cutIn);
+    if (next) {
+      state.rest = "cut";
+      this.#intake.reaches(next.file, 0);
+    }
+    const risk = secrets && (kind === "text" || state.open) &&
+      withhold(secrets, state, bytesOf(text), cutIn !== null, rest === "hidden");
     if (risk) {
-      if (isCut) state.rest = "hidden";
       this.#park(work, { reason: "invalid", detail: risk, bytes: bytesOf(text), whole: true });
     } else if (kind === "too_complex") {
       const detail = tooComplex(this.#limits);
       this.#park(work, { reason: kind, detail, bytes: bytesOf(text), whole: true });
     } else if (
-      kind === "object" ? writer.object(text) : writer.message(text, !secrets?.dropsMessage)
+      kind === "object"
+        ? writer.object(text)
+        : writer.message(text, !secrets?.dropsMessage, !!next || rest === "cut")
     ) {
       work.hasRoom = this.#intake.made(writer, line, fate);
     } else {
@@ -194,7 +216,7 @@ export class LineFramer {
     }
   }
 
-  /** For one line of the file that is past the limit by itself. */
+  /** For one line of the file that is past the limit by itself. The next starts a record. */
   #parkLarge(work: Work): void {
     const { line, streams, stretch } = work;
     const bytes = line.bytes.subarray(line.first, line.last);
@@ -204,9 +226,9 @@ export class LineFramer {
     work.hasRoom = this.#intake.badLine(this.#tooLarge(bytes, line.isEnded), line.first);
   }
 
-  #tooLarge(bytes: Uint8Array, whole: boolean): BadLine {
+  #tooLarge(bytes: Uint8Array, whole: boolean, extent = ""): BadLine {
     const kept = whole ? "" : "; only its start is kept";
-    const detail = `As a record it is over ${this.#limits.maxLineBytes} bytes${kept}`;
+    const detail = `As a record it is over ${this.#limits.maxLineBytes} bytes${extent}${kept}`;
     const start = bytes.subarray(0, whole ? undefined : MAX_DETAIL_BYTES);
     return { reason: "line_too_large", detail, bytes: start, whole };
   }
@@ -214,6 +236,23 @@ export class LineFramer {
   #park(work: Work, bad: BadLine): void {
     work.hasRoom = this.#intake.park(bad, work.line);
   }
+}
+
+/** Why the text must go nowhere, or null. It notes in `state` what that means for the next. */
+function withhold(
+  secrets: Secrets,
+  state: StreamState,
+  text: Uint8Array,
+  isCut: boolean,
+  isRest: boolean,
+): string | null {
+  // A key may be written in wide characters.
+  const narrow = text.includes(0) ? text.filter((byte) => byte !== 0) : text;
+  const risk = state.open ? IN_VALUE : secrets.riskIn(narrow, isCut, isRest);
+  if (!risk) return null;
+  state.open = openAfter(secrets, narrow, state.open);
+  if (isCut) state.rest = "hidden";
+  return risk;
 }
 
 function bytesOf({ bytes, start, end }: Part): Uint8Array {

@@ -24,16 +24,34 @@ export function lineRules(
 
 function continuation(source: string): RegExp {
   if (source === "") throw usageError("--multiline is empty. For indented lines, write '^\\s'.");
+  const refuse = (advice: string): never => {
+    throw usageError(`--multiline ${escapeControls(source)}: ${advice}`);
+  };
+  const [, inner] = /^\/(.+)\/[dgimsuvy]*$/s.exec(source) ?? [];
+  if (inner) {
+    refuse(`leave out the slashes: '${escapeControls(inner)}'. To match a slash, start with \\/.`);
+  }
   const fault = faultIn(source);
-  if (fault === null) return compilePattern(source);
+  if (fault === null) {
+    const pattern = compilePattern(source);
+    if (!matchesAll(pattern)) return pattern;
+    refuse("every line matches, so a log would be one record. For indented lines, write '^\\s'.");
+  }
 
   // The engine names no place. What is unterminated starts just after the longest sound start.
   const faults = Array.from({ length: source.length + 1 }, (_, n) => faultIn(source.slice(0, n)));
   const place = Math.max(faults.lastIndexOf(null) + 1, faults.indexOf(fault));
-  throw usageError(
-    `--multiline ${escapeControls(source)}: at character ${place}, this is not a regular ` +
+  return refuse(
+    `at character ${place}, this is not a regular ` +
       `expression of JavaScript's (${fault}). Mend it; for indented lines, write '^\\s'.`,
   );
+}
+
+/** No sample can tell what `^(?!ERROR)` leaves out, though it matches even an empty line. */
+function matchesAll(pattern: RegExp): boolean {
+  const printable = Array.from({ length: 95 }, (_, n) => String.fromCharCode(0x20 + n));
+  return !/\(\?<?!/.test(pattern.source) &&
+    printable.every((char) => pattern.test(char) && pattern.test(`${char}1: a few words`));
 }
 
 function faultIn(source: string): string | null {

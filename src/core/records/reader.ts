@@ -58,6 +58,9 @@ export class SpoolReader {
   #open: { file: SpoolFile; content: Content } | null = null;
   #buffer = new Uint8Array(0);
   #lastSeries: string | null = null;
+  /** The container logs whose offsets were set without reading up to them. */
+  readonly #unchecked: TrackedFile[];
+  readonly #hasSecrets: boolean;
 
   /** @param turn The series after which to start, so that no file starves another. */
   constructor(spool: KnownSpool, survey: Survey, turn: string | null, options: RecordOptions) {
@@ -69,6 +72,11 @@ export class SpoolReader {
     this.#input = options.input ?? "jsonl";
     const rules = lineRules(options, options.dropKeys);
     this.#lineFramer = rules && new LineFramer(spool.limits, rules, this.#intake, this.#logs);
+    this.#hasSecrets = Boolean(rules?.secrets);
+    this.#unchecked = !rules || this.#input === "text" ? [] : survey.tracked.filter(
+      ({ file, entry: { offset, lines, streams, copyOf } }) =>
+        offset > 0 && !lines && !streams && !copyOf && !file.hold && this.#isText(file),
+    );
     this.#trackers = new Trackers(spool, (file) => this.#isText(file));
     this.#writers = new Writers(spool.seams);
     this.problems = survey.problems;
@@ -111,6 +119,7 @@ export class SpoolReader {
    */
   async cursor(yields: boolean): Promise<Cursor> {
     const { tracked, kept, retired, refused, directory } = this.#survey;
+    await this.#checkOffsets();
     await this.#trackers.remember(tracked);
     const turn = yields && this.hasMore ? this.#lastSeries : null;
     const files = [...tracked.map(({ entry }) => entry), ...kept];
@@ -120,6 +129,7 @@ export class SpoolReader {
   /** One capped read. Its lines are good until the next. */
   async read(maxRecords: number, purpose: Purpose, maxBytes = Infinity): Promise<Read> {
     this.#intake.begin(maxRecords, maxBytes);
+    await this.#checkOffsets();
     if (purpose === "look") this.#trackers.forget();
     for (let tracked; !this.#intake.isFull && (tracked = this.#queue.at(-1));) {
       const result = await this.#readFile(tracked, purpose === "commit");
@@ -160,6 +170,12 @@ export class SpoolReader {
     await this.#logs.close();
   }
 
+  async #checkOffsets(): Promise<void> {
+    for (const tracked of this.#unchecked.splice(0)) {
+      await this.#lineFramer!.noteUnfinished(tracked);
+    }
+  }
+
   async #closeFile(): Promise<void> {
     const open = this.#open;
     this.#open = null;
@@ -172,14 +188,25 @@ export class SpoolReader {
   }
 
   /** The later files of a log wait with its held record, whose lines they may have. */
-  #holdLog({ file: { family } }: TrackedFile): void {
+  #holdLog(held: TrackedFile): void {
     for (let at = this.#queue.length - 1; at >= 0; at--) {
-      if (this.#queue[at]!.file.family === family) this.#noteUnended(this.#queue.splice(at, 1)[0]!);
+      if (!this.#logs.areOneLog(held, this.#queue[at]!)) continue;
+      this.#noteUnended(this.#queue.splice(at, 1)[0]!);
     }
   }
 
-  #noteUnended({ file, entry, end }: TrackedFile): void {
-    this.waiting.push(waitingIn(this.#spool, file, "unended_line", end - entry.offset));
+  /** Its half line's rest may open the next file, and hold a dropped key's value. */
+  #mayHideRest({ file }: TrackedFile): boolean {
+    if (!this.#hasSecrets || !this.#isText(file) || this.#writers.isWriting(file.stat)) {
+      return false;
+    }
+    const quietMs = Math.abs(this.#spool.seams.clock.nowMs() - file.stat.mtimeMs);
+    return quietMs <= QUIET_FILE_SECONDS * 1000;
+  }
+
+  #noteUnended({ file, entry, end }: TrackedFile, olderSeconds = 0): void {
+    const waiting = waitingIn(this.#spool, file, "unended_line", end - entry.offset);
+    this.waiting.push({ ...waiting, ageSeconds: waiting.ageSeconds + Math.floor(olderSeconds) });
   }
 
   async #readFile(tracked: TrackedFile, durable: boolean): Promise<Stop> {
@@ -221,7 +248,6 @@ export class SpoolReader {
       const isLargest = intake.isEmpty && length === most;
       const isAllTheRoom = length >= intake.bytesLeft;
       const result = await this.#readChunk(tracked, content, length, isLargest);
-      if (result === "held") this.#noteUnended(tracked);
       if (result !== "read") return result;
 
       const unread = tracked.end - tracked.entry.offset;
@@ -230,6 +256,7 @@ export class SpoolReader {
       if (offset + length >= end) {
         if (end === tracked.end) {
           this.#noteUnended(tracked);
+          if (this.#mayHideRest(tracked)) return "held";
         } else {
           this.problems.push(problem(path, "file_too_large", `It is over ${maxFileBytes} bytes`));
         }
@@ -293,7 +320,11 @@ export class SpoolReader {
       refused: framed.wrongForm ? true : undefined,
       referenced: this.#intake.refersToFile || entry.referenced,
     };
-    if (!framed.wrongForm) return framed.isHeld ? "held" : "read";
+    if (framed.heldSeconds !== undefined) {
+      this.#noteUnended(tracked, framed.heldSeconds);
+      return "held";
+    }
+    if (!framed.wrongForm) return "read";
     const { reason, cause, remedy } = framed.wrongForm;
     this.problems.push(problem(`${this.#spool.directory}/${file.name}`, reason, cause, remedy));
     return "end";

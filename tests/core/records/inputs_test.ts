@@ -20,7 +20,7 @@ const message = (text, more) => JSON.stringify({ message: text, ...more });
 const out = (text, more) => message(text, { time, stream: "stdout", ...more });
 const err = (text, more) => out(text, { stream: "stderr", ...more });
 const cri = (tag, text, stream = "stdout", when = time) => `${when} ${stream} ${tag} ${text}\n`;
-const docker = (log, more) => `${JSON.stringify({ log, stream: "stdout", ...more, time })}\n`;
+const docker = (log, more) => `${JSON.stringify({ log, stream: "stdout", time, ...more })}\n`;
 const parked = async (box) => (await inspectParked(box.spool)).records;
 
 scenario("text: an object goes as it is, and any other line as a message", async (box) => {
@@ -202,7 +202,7 @@ scenario(
   async (box) => {
     const strict = { ...TRACES, strict: true };
     const frames = `\tat ${"x".repeat(1000)}\n`.repeat(70);
-    const large = `${"y".repeat(3 << 20)}\n at y\n${"\x01".repeat(20_000)}\nb\ntrace\n${frames}`;
+    const large = `${"y".repeat(3 << 20)}\n${"\x01".repeat(20_000)}\nb\ntrace\n${frames}`;
     box.write("a.log", `a\n${large}`, PRIVATE);
     assertEquals((await collect(box.spool, strict)).got, [message("a"), message("b")]);
     box.rename("a.log", "a.log.1");
@@ -227,6 +227,166 @@ scenario("records are whole across the chunks and reads of a large file", async 
   box.write("a.log", `${traces.join("\n")}\n`, PRIVATE);
   await box.sh("gzip a.log; mv a.log.gz a.log.1.gz; touch -d '-1 min' a.log.1.gz");
   await expectPass(box.spool, traces.map((text) => message(text)), [], { ...TRACES, strict: true });
+});
+
+scenario(
+  "a record past the limit ends after the usual wait, and its lines are counted",
+  async (box) => {
+    const strict = { ...TRACES, strict: true };
+    const frames = `\tat ${"x".repeat(996)}\n`.repeat(70);
+    box.write("a.log", `trace\n${frames}`, PRIVATE);
+    box.age("a.log", 100);
+    await expectPass(box.spool, [], ["line_too_large"], strict);
+    assertMatch((await parked(box))[0].detail, /71 lines of 70075 bytes/);
+    box.append("a.log", " later\n");
+    box.age("a.log", 50);
+    assertEquals((await collect(box.spool, strict)).got, [message(" later")]);
+    // One that may have no end is not waited for.
+    box.append("a.log", `trace\n${frames.repeat(4)}`);
+    await collect(box.spool, strict);
+    assertEquals((await parked(box)).length, 2);
+  },
+);
+
+scenario("removing a last line that was too large parks no new line", async (box) => {
+  const strict = { ...TRACES, strict: true };
+  const lines = range(0, 9).map((n) => `line ${n}\n`).join("");
+  box.write("a.log", `${lines}${"x".repeat(70_000)}\n`, PRIVATE);
+  await collect(box.spool, strict);
+  await box.sh("sed -i '$d' a.log; echo new >> a.log");
+  box.age("a.log", 10);
+  assertEquals((await collect(box.spool, strict)).got, [message("new")]);
+});
+
+scenario("NULs in a line stop nothing, and the line is known again after an edit", async (box) => {
+  const texts = ["a\0d\0m\0i\0n\0 logs in", "user=a\0d\0m\0i\0n\0 from x", "next"];
+  const more = range(0, 9).map((n) => `line ${n}`);
+  for (
+    const [options, wrap, record, lines] of [
+      [TEXT, (text) => `${text}\n`, message, [...texts, ...more]],
+      [CRI, (text) => cri("F", text), out, [...texts, "sh\0-c\0run\0\0\0\0\0!\0", ...more]],
+    ]
+  ) {
+    const [spool, log] = [box.at(options.input), `${options.input}/a.log`];
+    box.write(log, `${lines.map(wrap).join("")}${wrap("cut").trim()}\0\0\0\0${wrap("end")}`);
+    await expectPass(spool, [...lines, "cut", "end"].map((text) => record(text)), [], options);
+    await box.sh(`sed -i 's/line 4/LINE 4/' ${log}`);
+    await expectPass(spool, [record("LINE 4")], ["rewritten"], options);
+  }
+});
+
+scenario("a stream that never ends its record holds up the other for a minute", async (box) => {
+  for (const [tag, text] of [["P", "\r 12%"], ["F", " at a\r"]]) {
+    const lines = range(0, 17).map((n) =>
+      cri(tag, text, "stderr", at(4 * n)) + cri("F", `{"n":${n}}`, "stdout", at(4 * n))
+    );
+    box.write(`${tag}/0.log`, lines.join(""));
+    const { got } = await collect(box.at(tag), { ...CRI, multiline: "^\\s" });
+    assertEquals(got.filter((body) => body.includes("stdout")).length, 16);
+  }
+});
+
+scenario("a held record is as old as its first part", async (box) => {
+  box.write("0.log", cri("P", "a", "stderr") + cri("F", "b", "stdout", at(30)));
+  await collect(box.spool, CRI);
+  assert((await inspect(box.spool)).waiting[0].ageSeconds >= 30);
+});
+
+scenario("what a container wrote as it exited is not joined to its next run", async (box) => {
+  const full = "x".repeat(16_384);
+  box.write(
+    "a.log",
+    docker("fatal") + docker("up\n", { time: at(1) }) +
+      docker(full) + docker("y\n", { time: at(1) }) +
+      docker(full) + docker("late\n", { time: at(7200) }),
+  );
+  const bodies = [
+    out("fatal", { partial: true }),
+    out("up", { time: at(1) }),
+    out(`${full}y`),
+    out(full, { partial: true }),
+    out("late", { time: at(7200) }),
+  ];
+  await expectPass(box.spool, bodies, [], DOCKER);
+});
+
+scenario("an unindented object is a record of its own, whatever the pattern", async (box) => {
+  box.write("a.log", '2027-01 a\n {"n":1}\n{not json}\n{"level":50}\n2027-01 b\n');
+  const bodies = [message('2027-01 a\n {"n":1}\n{not json}'), '{"level":50}'];
+  await expectPass(box.spool, bodies, [], { ...TEXT, multiline: "^(?!\\d{4}-)" });
+});
+
+const TOKEN = { dropKeys: ["token"] };
+
+scenario("--from end between the parts of a line lets no dropped value out", async (box) => {
+  for (
+    const [name, options, bodies] of [
+      ["dropped", { ...CRI, ...TOKEN }, []],
+      ["control", CRI, [out('s3cret"}', { partial: true })]],
+    ]
+  ) {
+    box.write(`${name}/0.log`, cri("P", '{"token":"') + cri("F", "old", "stderr"));
+    await collect(box.at(name), { ...options, from: "end" });
+    box.append(`${name}/0.log`, cri("F", "new", "stderr") + cri("F", 's3cret"}'));
+    assertEquals((await collect(box.at(name), options)).got, [err("new"), ...bodies]);
+  }
+});
+
+scenario("nor does a half line whose rest is in a later file", async (box) => {
+  const options = { ...TEXT, ...TOKEN };
+  box.write("a/a.log.2", '{"token":"');
+  box.write("a/a.log.1", "");
+  box.write("a/a.log", 's3cret"}\nok\n');
+  box.age("a/a.log.2", 400);
+  assertEquals((await collect(box.at("a"), options)).got, [message("ok")]);
+
+  box.write("b/a-20270104.log", '{"token":"');
+  box.write("b/a.log", 's3cret"}\nok\n');
+  assertEquals((await collect(box.at("b"), options)).got, []);
+  box.age("b/a-20270104.log", 400);
+  assertEquals((await collect(box.at("b"), options)).got, [message("ok")]);
+});
+
+scenario("a dropped value over several lines is withheld until it closes", async (box) => {
+  const options = { ...TEXT, ...TOKEN };
+  const passes = [
+    ['config: {\n  "token": [\n    "]s3cret\\"]",\n', ["config: {"]],
+    ['{"v": "s3cret"}\n  ], "token":\n"s3cret",\n  "a": 1\n', ['  "a": 1']],
+    ['cut: {"token": {"v": "s3\nok\nINFO {"token": {}, "a": {\nok\n', ["ok", "ok"]],
+    [`"token": {\n${"s3cret\n".repeat(1000)}past the bound\n`, ["past the bound"]],
+  ];
+  for (const [text, sent] of passes) {
+    box.append("a.log", text);
+    assertEquals((await collect(box.spool, options)).got, sent.map((line) => message(line)));
+  }
+});
+
+scenario("both halves of a line that a rotation cuts are marked", async (box) => {
+  for (const [name, options] of [["a", TEXT], ["b", TRACES]]) {
+    box.write(`${name}/a.log.2`, "one\npaid 10");
+    box.write(`${name}/a.log.1`, "00 EUR\r\ntwo");
+    box.write(`${name}/a.log`, "\nthree\n{}\n");
+    const half = (text) => message(text, { partial: true });
+    const bodies = [message("one"), half("paid 10"), half("00 EUR"), half("two"), message("three")];
+    await expectPass(box.at(name), [...bodies, "{}"], [], options);
+  }
+});
+
+scenario("a trace is joined across a date inside its file's name", async (box) => {
+  box.write("a-20270104.log", "one\n at a\n");
+  box.write("a.log", " at b\ntwo\n");
+  await expectPass(box.spool, [message("one\n at a\n at b")], [], TRACES);
+});
+
+scenario("a --multiline in slashes, or that matches every line, is refused", async (box) => {
+  const everything = ["^\\s*", "^\\s|", "."].map((source) => [source, "write '^\\s'"]);
+  for (const [multiline, advice] of [["/^\\s/", "slashes: '^\\s'"], ...everything]) {
+    await assertRejects(() => collect(box.spool, { ...TEXT, multiline }), SpoolboxError, advice);
+  }
+  box.write("a.log", "{}\n");
+  for (const multiline of ["^(?!ERROR)", "^$|^\\s", "^[^[]"]) {
+    await collect(box.spool, { ...TEXT, multiline, retarget: true });
+  }
 });
 
 scenario("a bad --multiline is refused, with the place", async (box) => {

@@ -41,12 +41,15 @@ function history(random, input, isMultiline, count) {
       return parts;
     })
   );
-  const [lines, records] = [[], []];
+  const [lines, records, started] = [[], [], []];
   while (queues.some(({ length }) => length > 0)) {
     const place = random.int(queues.length);
     const part = queues[place].shift();
     if (!part) continue;
-    const [stream, time] = [STREAMS[place], `2027-01-04T10:30:00.${1000 + lines.length}Z`];
+    // Docker gives a line's parts the time of the first.
+    const time = started[place] ?? `2027-01-04T10:30:00.${1000 + lines.length}Z`;
+    started[place] = input === "docker" && part.isPartial ? time : undefined;
+    const stream = STREAMS[place];
     if (part.record) records.push({ ...part.record, ...input !== "text" && { time, stream } });
     lines.push(new Uint8Array(wrap(input, part, stream, time)));
   }
@@ -130,6 +133,32 @@ for (const input of ["text", "docker", "cri"]) {
     });
   }
 }
+
+Deno.test("a compressed log is unpacked no more often for being longer", async () => {
+  const unpackings = async (count) => {
+    const world = new World();
+    world.options = { include: ["*.log"], input: "cri", multiline: "^\\s" };
+    // Each record on stderr looks far ahead, for a line that continues it.
+    const line = (n) =>
+      `2027-01-04T10:30:00Z ${STREAMS[+(n % 40 === 0)]} F ${n}${"x".repeat(8000)}\n`;
+    world.append("0.log", range(0, count).map(line).join(""));
+    world.append("0.log.1.gz", world.zipped("0.log"));
+    world.remove("0.log");
+    world.nowMs += 3600_000;
+    const { files } = world.seams;
+    const { gunzip } = files;
+    let times = 0;
+    files.gunzip = async function* (chunks) {
+      times++;
+      for await (const all of gunzip(chunks)) {
+        for (let at = 0; at < all.length; at += 16_384) yield all.subarray(at, at + 16_384);
+      }
+    };
+    assertEquals((await world.read({ maxRecords: count })).records.length, count);
+    return times;
+  };
+  assertEquals(await unpackings(900), await unpackings(300));
+});
 
 Deno.test("the control: with ticks slower than the wait, a record is split, and no line is lost", async () => {
   const { got, records } = await play(1, "text", true, { count: 8, step: () => 1, tickMs: 6000 });

@@ -22,5 +22,9 @@ export function cri(): LineFormat {
         attrs: null,
       };
     },
+    // Both runtimes copy a program's NULs. After those that a crash leaves, a new line starts.
+    goesOn(line, piece) {
+      return this.unwrap(line) !== null && this.unwrap(piece) === null;
+    },
   };
 }

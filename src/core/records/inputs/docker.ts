@@ -1,6 +1,9 @@
 /** What Docker's json-file driver writes: `{"log": …, "stream": …, "attrs": …, "time": …}`. */
+import { KiB } from "../../base/limits.ts";
 import { type LineFormat, STREAMS, TIME } from "./format.ts";
 
+const PART_BYTES = 16 * KiB;
+const MIN_RESTART_MS = 100;
 const IS_TIME = new RegExp(`^${TIME}$`);
 const encoder = new TextEncoder();
 /** Docker replaces what is not UTF-8, so a line that has any is not Docker's. */
@@ -27,6 +30,9 @@ export function docker(): LineFormat {
       const labels = attrs === undefined ? null : JSON.stringify(attrs);
       return { bytes, start: 0, end, isPartial, stream: place, time, attrs: labels };
     },
+    // A short part is the last that a container wrote as it exited. The next is of its next run.
+    mayFinish: (length, time, next) =>
+      length >= PART_BYTES || Date.parse(next.time!) - Date.parse(time!) < MIN_RESTART_MS,
   };
 }
 

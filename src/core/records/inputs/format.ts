@@ -22,6 +22,10 @@ export interface LineFormat {
   name: string;
   /** Null if the line is not of this format. The part is good until the next call. */
   unwrap(line: LineCutter): Part | null;
+  /** Whether the NULs after `line`, and the piece after those, belong to it. */
+  goesOn?(line: LineCutter & { hasNuls: boolean }, piece: LineCutter): boolean;
+  /** False if `next` cannot be the rest of an unfinished part of that length and time. */
+  mayFinish?(length: number, time: string | null, next: Part): boolean;
 }
 
 export const STREAMS: readonly string[] = ["stdout", "stderr"];

@@ -14,5 +14,8 @@ function text(): LineFormat {
     unwrap: ({ bytes, start, end }) => (
       { bytes, start, end, isPartial: false, stream: 0, time: null, attrs: null }
     ),
+    // Wide characters, as in `a\0b\0`, are no lines of one letter each.
+    goesOn: ({ hasNuls }, { nuls, start, end, isEnded }) =>
+      nuls <= 3 && (hasNuls || end - start === 1 || end === start && !isEnded),
   };
 }

@@ -36,15 +36,19 @@ export function wrongEncoding(bytes: Uint8Array, start: number): WrongForm | nul
   return packed ? { reason: "not_json_lines", cause: `It holds ${packed}, so unpack it` } : null;
 }
 
-/** The same for text, in which any byte may stand. Wide characters give themselves away by NULs. */
+/** The same for a file of text, in which any byte may stand. Only its start can tell. */
 export function wrongTextEncoding(line: LineCutter, atFileStart: boolean): WrongForm | null {
-  const { bytes, start, end } = line;
-  if (!atFileStart && bytes[end] !== 0 && bytes[start]! < 0xfe) return null;
-  const content = bytes.subarray(0, -1);
-  const lead = String.fromCharCode(...content.subarray(start, start + 16));
-  const hasMark = /^(\xff\xfe|\xfe\xff)/.test(lead) && content.subarray(end, end + 2).includes(0);
-  if (hasMark || /^([^\0]\0){3}|^([^\0]\0{3}){3}/.test(lead)) return WIDE;
-  const packed = atFileStart && packing(lead);
+  if (!atFileStart) return null;
+  const content = line.bytes.subarray(line.start, -1);
+  const lead = String.fromCharCode(...content.subarray(0, 16));
+  const newline = content.indexOf(NEWLINE);
+  const firstLine = content.subarray(0, newline < 0 ? undefined : newline + 2);
+  const hasMark = /^(\xff\xfe|\xfe\xff)/.test(lead) && firstLine.includes(0);
+  // The newline is wide too, unless the NULs are only something that one line quotes.
+  const isWide = /^([^\0]\0){3}|^([^\0]\0{3}){3}/.test(lead) &&
+    (newline < 0 || !content[newline + 1]);
+  if (hasMark || isWide) return WIDE;
+  const packed = packing(lead);
   if (!packed) return null;
   return { reason: "not_json_lines", cause: `It holds ${packed}`, remedy: "Unpack it." };
 }

@@ -3,7 +3,7 @@
  * of the cursor and moves nothing, so a record that is not whole yet leaves no trace.
  */
 import { skipBlanks } from "../../base/blanks.ts";
-import { MULTILINE_WAIT_SECONDS, PART_WAIT_SECONDS } from "../../base/limits.ts";
+import { MAX_DETAIL_BYTES, MULTILINE_WAIT_SECONDS, PART_WAIT_SECONDS } from "../../base/limits.ts";
 import { decode, NEWLINE } from "../../base/text.ts";
 import { Fate } from "../../identity/lines/align.ts";
 import type { LineCutter } from "../../identity/lines/line_cutter.ts";
@@ -14,13 +14,26 @@ interface Rules {
   format: LineFormat;
   multiline: RegExp | null;
   maxBytes: number;
-  /** Whether a first line is a whole record, whatever follows it. */
+  /** Whether a line is a whole record, whatever comes before and after it. */
   standsAlone(line: Part): boolean;
 }
 
+/** A record that is this many times too large may have no end, and is waited for no longer. */
+const ENDLESS = 4;
+/** Of `2027-01-04T10:30:00`. */
+const WHOLE_SECONDS_LENGTH = 19;
+
 export class Joiner {
   /** The record so far, with its first part's time. It is partial until its first line has ended. */
-  record!: Part;
+  readonly record: Part = {
+    bytes: new Uint8Array(),
+    start: 0,
+    end: 0,
+    isPartial: true,
+    stream: 0,
+    time: null,
+    attrs: null,
+  };
   /** The lines after the first that are in the record, by file. */
   taken: Taken[] = [];
   /** Its last line had no end, so the rest of that may yet come. */
@@ -34,27 +47,54 @@ export class Joiner {
   /** Where the line starts that is being put together; null between lines. */
   #lineStart: number | null = null;
   #hasHalfLine = false;
-  /** Of its stream's last part, and of the other stream's. */
+  /** The bytes that were let go, since only the start of a record that is too large is kept. */
+  #dropped = 0;
+  /** Of its stream's last part. */
   #time: string | null = null;
-  #otherTime: string | null = null;
+  #partLength = 0;
+  /** By the log's own clock, in whole seconds: the first part, its stream's last, and the last of all. */
+  #firstAt = 0;
+  #lastAt = 0;
+  #now = 0;
+  #nowText = "none";
 
   constructor(rules: Rules) {
     this.#rules = rules;
   }
 
+  get format(): LineFormat {
+    return this.#rules.format;
+  }
+
+  get size(): number {
+    return this.#dropped + this.record.end;
+  }
+
   get isTooLarge(): boolean {
-    return this.record.end > this.#rules.maxBytes;
+    return this.#dropped > 0;
+  }
+
+  /** How long the log went on after the record's first part, by the log's own clock. */
+  get ageSeconds(): number {
+    return Math.max(0, this.#now - this.#firstAt);
   }
 
   /** Starts a record, and says whether it is whole already. */
   begin(first: Part, isEnded: boolean): boolean {
-    this.record = { ...first, start: 0, end: 0, isPartial: true };
-    this.taken = [];
-    this.#seen = [];
-    this.#length = 0;
-    this.#lineStart = 0;
+    const { record } = this;
+    record.end =
+      this.#length =
+      this.#dropped =
+      this.#lineStart =
+        0;
+    record.isPartial = true;
+    record.stream = first.stream;
+    record.time = first.time;
+    this.#setClock(first);
+    this.#firstAt = this.#now;
+    record.attrs = first.attrs;
+    this.taken.length = this.#seen.length = 0;
     this.#hasHalfLine = false;
-    this.#otherTime = null;
     return this.#add(first, isEnded);
   }
 
@@ -71,13 +111,11 @@ export class Joiner {
         return at + line.nuls;
       }
       const part = line.isBlank && time !== null ? null : format.unwrap(line);
-      if (part?.stream === stream) {
-        if (!line.isBlank) this.#count(stretch, line);
-        if (this.#add(part, line.isEnded)) return "whole";
-      } else if (part) {
-        this.#otherTime = part.time;
-        if (this.#lineStart === null && this.#lagSeconds() > MULTILINE_WAIT_SECONDS) return "whole";
-      }
+      if (!part) continue;
+      if (time !== null && this.#isTooLate(part)) return "whole";
+      if (part.stream !== stream) continue;
+      if (!line.isBlank) this.#count(stretch, line);
+      if (this.#add(part, line.isEnded)) return "whole";
     }
     return at;
   }
@@ -85,8 +123,9 @@ export class Joiner {
   /** At the log's end: whether more of the record has had its time to come. */
   hasWaited(quietSeconds: number): boolean {
     const isInLine = this.#lineStart !== null || this.#hasHalfLine;
-    const wait = isInLine ? PART_WAIT_SECONDS : MULTILINE_WAIT_SECONDS;
-    return quietSeconds > wait || this.#lagSeconds() > wait;
+    return quietSeconds + this.ageSeconds > PART_WAIT_SECONDS ||
+      !isInLine && quietSeconds > MULTILINE_WAIT_SECONDS ||
+      this.size > ENDLESS * this.#rules.maxBytes;
   }
 
   /** Gives the record, and forgets the lines after it. */
@@ -96,9 +135,19 @@ export class Joiner {
   }
 
   /** A busy stdout keeps the file fresh, so a quiet stderr is timed by the log's own clock. */
-  #lagSeconds(): number {
-    if (this.#otherTime === null) return 0;
-    return (Date.parse(this.#otherTime) - Date.parse(this.#time!)) / 1000;
+  #isTooLate(part: Part): boolean {
+    this.#setClock(part);
+    if (this.ageSeconds > PART_WAIT_SECONDS) return true;
+    if (this.#lineStart === null) return this.#now - this.#lastAt > MULTILINE_WAIT_SECONDS;
+    return part.stream === this.record.stream &&
+      this.#rules.format.mayFinish?.(this.#partLength, this.#time, part) === false;
+  }
+
+  /** Most lines come in the same second as the last, and parsing a time is slow. */
+  #setClock({ time }: Part): void {
+    if (time === null || time.startsWith(this.#nowText)) return;
+    this.#nowText = time.slice(0, WHOLE_SECONDS_LENGTH);
+    this.#now = Math.floor(Date.parse(time) / 1000) || this.#now;
   }
 
   /** A line that was taken in before its file was rewritten is passed over as such. */
@@ -119,10 +168,12 @@ export class Joiner {
     bytes.set(part.bytes.subarray(part.start, part.end), this.#length);
     this.#length += part.end - part.start;
     this.#time = part.time;
+    this.#lastAt = this.#now;
+    this.#partLength = part.end - part.start;
     const isFirst = this.record.isPartial;
-    if (part.isPartial && this.#length - start <= maxBytes) {
+    if (part.isPartial) {
       if (isFirst) this.#keep(true);
-      return false;
+      return !isEnded || !isFirst && this.#length - start > maxBytes;
     }
 
     if (this.#length > start && bytes[this.#length - 1] === 0x0d) this.#length--;
@@ -133,21 +184,27 @@ export class Joiner {
       // A blank line is the record's only if a later one is.
       if (skipBlanks(bytes, start, end) >= end) return end > 2 * maxBytes;
       if (!multiline!.test(decode(bytes.subarray(start, end)))) return true;
+      if (bytes[start] === 0x7b && standsAlone({ ...part, bytes, start, end })) return true;
     }
     this.#keep(!isEnded);
     this.record.isPartial = false;
-    return this.isTooLarge || !multiline || isFirst && standsAlone(this.record);
+    return !isEnded || !multiline || isFirst && !this.isTooLarge && standsAlone(this.record);
   }
 
   #keep(isCut: boolean): void {
     this.isCut = isCut;
+    if (this.isTooLarge || this.#length > this.#rules.maxBytes) {
+      const kept = Math.min(MAX_DETAIL_BYTES, this.#rules.maxBytes);
+      this.#dropped += this.#length - kept;
+      this.#length = kept;
+    }
     this.record.end = this.#length;
     if (this.#seen.length > 0) this.taken = this.#seen.map((seen) => ({ ...seen }));
   }
 
   #makeRoom(more: number): void {
     if (this.#length + more <= this.#bytes.length) return;
-    const larger = new Uint8Array(4 * (this.#length + more));
+    const larger = new Uint8Array(2 * (this.#length + more));
     larger.set(this.#bytes.subarray(0, this.#length));
     this.#bytes = larger;
   }

@@ -1,13 +1,15 @@
 /** A log as a joined record needs it: on past the chunk, and into the files that follow. */
-import { KiB } from "../../base/limits.ts";
+import { groupBy } from "../../base/group_by.ts";
+import { KiB, MiB } from "../../base/limits.ts";
 import { type Content, openContent, printOf } from "../../files/content.ts";
 import { holdFor, type SpoolFile, willPass } from "../../files/listing.ts";
 import type { Spool } from "../../files/spool.ts";
 import type { StreamState } from "../../identity/cursor.ts";
 import { Fate } from "../../identity/lines/align.ts";
-import { LineCutter } from "../../identity/lines/line_cutter.ts";
 import type { TrackedFile } from "../../identity/survey/survey.ts";
+import type { LineFormat } from "./format.ts";
 import type { Joiner } from "./joiner.ts";
+import { LogLine } from "./log_line.ts";
 
 export interface LogFile extends TrackedFile {
   /** Only where an earlier read is made again: how far its records went into this file. */
@@ -32,14 +34,22 @@ export interface Taken {
 }
 
 const FIRST_STRETCH_BYTES = 64 * KiB;
+const LOOK_BACK_BYTES = MiB;
+/** Each stream looks ahead at its own pace, and steps back after a line that was not its record's. */
+const MAX_OPEN = 4;
+/** As logrotate's `dateext` with `extension .log` makes `app-20270104.log` of `app.log`. */
+const DATE_INSIDE = /[-.]20\d\d-?[01]\d-?[0-3]\d[-._:T\d]{0,24}(?=\.[a-z][^./]*$)/i;
 
 export class Logs {
   readonly #spool: Spool;
   readonly #files: readonly LogFile[];
   readonly #isAbandoned: (file: LogFile, content: Content) => boolean;
-  #places: Map<SpoolFile, number> | undefined;
-  /** Its own, since a compressed file that is read out of order is unpacked from its start. */
-  #open: { file: SpoolFile; content: Content } | null = null;
+  #places: Map<SpoolFile, { log: LogFile[]; place: number }> | undefined;
+  /**
+   * A compressed file that is read from before `offset` is unpacked from its start again. The one
+   * that was read last comes last.
+   */
+  readonly #open: { file: SpoolFile; content: Content; offset: number }[] = [];
   #buffer = new Uint8Array();
 
   /** @param files In reading order. */
@@ -53,15 +63,43 @@ export class Logs {
     this.#isAbandoned = isAbandoned;
   }
 
-  /** The state of a file's streams. The rest of a parked line may be at the start of the next file. */
+  /** The state of a file's streams. The rest of a line may be at the start of a later file. */
   streamsOf(file: LogFile): StreamState[] {
     const { offset, compare, streams = [] } = file.entry;
     const isNext = offset === 0 && !compare && file.reach === undefined;
-    const [before] = isNext ? this.#neighbours(file, -1) : [];
-    return [0, 1].map((stream) => ({
-      taken: streams[stream]?.taken ?? 0,
-      rest: streams[stream]?.rest ?? before?.entry.streams?.[stream]?.rest,
-    }));
+    const before = isNext ? this.#neighbours(file, -1).find(({ entry }) => entry.size > 0) : null;
+    return [0, 1].map((stream) => {
+      const [own, last] = [streams[stream], before?.entry.streams?.[stream]];
+      return {
+        taken: own?.taken ?? 0,
+        rest: own?.rest ?? last?.rest,
+        open: own?.open ?? last?.open,
+      };
+    });
+  }
+
+  /** The file in which its log goes on. */
+  nextOf(file: LogFile): LogFile | undefined {
+    return this.#neighbours(file, 1).next().value;
+  }
+
+  areOneLog(one: LogFile, other: LogFile): boolean {
+    return this.#placeOf(one).log === this.#placeOf(other).log;
+  }
+
+  /** For each stream, whether the offset lies between the parts of a line. */
+  async unfinishedAt(file: LogFile, format: LineFormat): Promise<boolean[]> {
+    const length = Math.min(file.entry.offset, LOOK_BACK_BYTES);
+    const bytes = await this.#read(file, file.entry.offset - length, length);
+    if (!bytes) return [true, true];
+    const found = [false, false];
+    const line = this.#linesOf(bytes, format);
+    for (let at = 0; at < length; at = line.next) {
+      line.cut(at);
+      const part = format.unwrap(line);
+      if (part) found[part.stream] = part.isPartial;
+    }
+    return found;
   }
 
   /** Shows the joiner what follows `offset`. False if its record has to wait for a later pass. */
@@ -89,18 +127,31 @@ export class Logs {
   }
 
   async close(): Promise<void> {
-    const open = this.#open;
-    this.#open = null;
-    await open?.content.close();
+    for (const { content } of this.#open.splice(0)) await content.close();
+  }
+
+  #linesOf(bytes: Uint8Array, format: LineFormat): LogLine {
+    return new LogLine(bytes, format, this.#spool.limits.maxLineBytes);
   }
 
   /** The other files of its log, from the nearest on. */
-  *#neighbours({ file, series }: LogFile, step: 1 | -1): Generator<LogFile> {
-    this.#places ??= new Map(this.#files.map(({ file }, place) => [file, place]));
-    for (let at = this.#places.get(file)! + step; this.#files[at]?.series === series; at += step) {
-      const other = this.#files[at]!;
-      if (other.file.family === file.family && !other.entry.copyOf) yield other;
+  *#neighbours(file: LogFile, step: 1 | -1): Generator<LogFile, undefined> {
+    const { log, place } = this.#placeOf(file);
+    for (let at = place + step; log[at]; at += step) if (!log[at]!.entry.copyOf) yield log[at]!;
+  }
+
+  #placeOf({ file }: LogFile): { log: LogFile[]; place: number } {
+    if (!this.#places) {
+      const families = new Set(this.#files.map(({ file }) => file.family));
+      const logs = groupBy(this.#files, ({ file: { family } }) => {
+        const undated = family.replace(DATE_INSIDE, "");
+        return families.has(undated) ? undated : family;
+      });
+      this.#places = new Map(
+        [...logs.values()].flatMap((log) => log.map(({ file }, place) => [file, { log, place }])),
+      );
     }
+    return this.#places.get(file)!;
   }
 
   async #show(
@@ -115,9 +166,9 @@ export class Logs {
       const bytes = await this.#read(file, offset, length);
       if (!bytes) return "changed";
       const atFileEnd = offset + length === end;
-      const isAbandoned = (): boolean => this.#isAbandoned(file, this.#open!.content);
+      const isAbandoned = (): boolean => this.#isAbandoned(file, this.#open.at(-1)!.content);
       const stretch = { file, shift: offset, atFileEnd, isAbandoned, fateAt };
-      const used = joiner.look(stretch, new LineCutter(bytes), 0);
+      const used = joiner.look(stretch, this.#linesOf(bytes, joiner.format), 0);
       if (used === "whole") return used;
       if (atFileEnd && used < length) return "half_line";
       if (used === 0) most *= 4;
@@ -135,13 +186,8 @@ export class Logs {
     if (this.#buffer.length <= length) this.#buffer = new Uint8Array(length + 1);
     const bytes = this.#buffer.subarray(0, length + 1).fill(0, length);
     try {
-      if (this.#open?.file !== file) {
-        await this.close();
-        const content = openContent(this.#spool, file);
-        if (!content) return null;
-        this.#open = { file, content };
-      }
-      const { content } = this.#open;
+      const content = await this.#contentFor(file, offset);
+      if (!content) return null;
       if ((await content.read(bytes.subarray(0, length), offset)).length < length) return null;
       if (content.compression) return bytes;
       // This comes after the read, so a truncation in between cannot go unnoticed.
@@ -153,11 +199,24 @@ export class Logs {
       return null;
     }
   }
+
+  /** The one that has least to unpack to reach `offset`. */
+  async #contentFor(file: SpoolFile, offset: number): Promise<Content | null> {
+    const open = this.#open;
+    const [nearest] = open
+      .filter((each) => each.file === file && (!each.content.compression || each.offset <= offset))
+      .sort((a, b) => b.offset - a.offset);
+    if (nearest) open.splice(open.indexOf(nearest), 1);
+    else if (open.length === MAX_OPEN) await open.shift()!.content.close();
+    const content = nearest?.content ?? openContent(this.#spool, file);
+    if (content) open.push({ file, content, offset });
+    return content;
+  }
 }
 
 /** As an entry keeps them, which is not at all if there is nothing to say. */
 export function toKeep(streams: readonly StreamState[]): StreamState[] | undefined {
-  return streams.some(({ taken, rest }) => taken > 0 || rest)
+  return streams.some(({ taken, rest, open }) => taken > 0 || rest || open)
     ? streams.map((state) => ({ ...state }))
     : undefined;
 }

@@ -70,12 +70,13 @@ export class RecordWriter {
    * False if the record is too large.
    *
    * @param keepsBytes Whether text that is not UTF-8 is also given as it was, in base64.
+   * @param isSplit Whether to mark it as partial, although it has an end.
    */
-  message(part: Part, keepsBytes: boolean): boolean {
+  message(part: Part, keepsBytes: boolean, isSplit: boolean): boolean {
     const { bytes, start: from } = part;
     const to = !part.isPartial && bytes[part.end - 1] === 0x0d ? part.end - 1 : part.end;
     const length = to - from;
-    const members = wrapping(part, always) + (part.isPartial ? ',"partial":true' : "");
+    const members = wrapping(part, always) + (part.isPartial || isSplit ? ',"partial":true' : "");
     const start = this.#reserve(Math.min(6 * length, this.#maxBytes + length) + roomFor(part));
     const end = this.#quote(bytes, from, to, putAscii(this.#buffer, start, '{"message":'));
     if (end === "too_large") return false;
