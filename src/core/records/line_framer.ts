@@ -5,9 +5,9 @@
  * one that is not whole yet. Its later lines may lie past the first line of another stream's
  * record, or in the next file. So each stream counts the lines ahead that have been taken.
  */
-import { lineEnd } from "../base/blanks.ts";
+import { lineEnd, skipBlanks } from "../base/blanks.ts";
 import { MAX_DETAIL_BYTES, type ReadLimits } from "../base/limits.ts";
-import { plural } from "../base/text.ts";
+import { NEWLINE, plural } from "../base/text.ts";
 import type { StreamState } from "../identity/cursor.ts";
 import { Fate } from "../identity/lines/align.ts";
 import { wrongTextEncoding } from "./inputs/forms.ts";
@@ -121,7 +121,7 @@ export class LineFramer {
       const part = isOld || isLarge ? null : format.unwrap(line);
       if (part && streams[part.stream]!.taken > 0) {
         streams[part.stream]!.taken--;
-        this.#see(line);
+        this.#see(work);
       } else if (!work.hasRoom) {
         break;
       } else if (isLarge) {
@@ -129,7 +129,7 @@ export class LineFramer {
       } else if (!part) {
         const detail = `It is not a line of ${format.name}`;
         const bytes = line.bytes.subarray(line.first, line.last);
-        if (this.#see(line) === Fate.OLD) continue;
+        if (this.#see(work) === Fate.OLD) continue;
         this.#park(work, { reason: "invalid", detail, bytes, whole: true });
       } else if (!part.isPartial && !multiline) {
         this.#take(work, part, line.isEnded ? null : stretch.file);
@@ -143,9 +143,12 @@ export class LineFramer {
     return { end: work.at, skipping: false, wrongForm: null };
   }
 
-  #see(line: LogLine): Fate {
-    const intake = this.#intake;
-    return line.hasNuls ? intake.seePieces(line) : intake.see(line.bytes, line.first, line.last);
+  #see({ line, chunk }: Work): Fate {
+    const { bytes, first, last } = line;
+    if (line.hasNuls) return this.#intake.seePieces(line);
+    // If its start was sent before it had an end, a comparison will meet the two as one line.
+    const mayGoOn = line.start === chunk.start;
+    return this.#intake.see(bytes, mayGoOn ? firstOfLine(bytes, first) : first, last);
   }
 
   /** For a line whose start is not looked into. */
@@ -154,7 +157,7 @@ export class LineFramer {
   }
 
   #takeJoined(work: Work): void {
-    const { line, streams, stretch } = work;
+    const { streams, stretch } = work;
     const joiner = this.#joiner;
     const record = joiner.finish();
     const state = streams[record.stream]!;
@@ -171,7 +174,7 @@ export class LineFramer {
     if (!joiner.isTooLarge) return this.#take(work, record, cutIn);
 
     state.rest = this.#restAfter(record.isPartial || joiner.isCut && !!this.#rules.secrets);
-    this.#see(line);
+    this.#see(work);
     const extent = `, with ${plural(lines, "line")} of ${joiner.size} bytes in all`;
     this.#park(work, this.#tooLarge(bytesOf(record), false, extent));
   }
@@ -186,7 +189,7 @@ export class LineFramer {
     const { secrets } = this.#rules;
     const writer = this.#writer;
     const state = work.streams[text.stream]!;
-    const fate = this.#see(line);
+    const fate = this.#see(work);
     const kind = writer.kindOf(text);
     const { rest } = state;
     state.rest = undefined;
@@ -253,6 +256,11 @@ function withhold(
   state.open = openAfter(secrets, narrow, state.open);
   if (isCut) state.rest = "hidden";
   return risk;
+}
+
+function firstOfLine(bytes: Uint8Array, at: number): number {
+  const before = bytes.subarray(0, at).findLastIndex((byte) => byte === NEWLINE || byte === 0);
+  return skipBlanks(bytes, before + 1, at);
 }
 
 function bytesOf({ bytes, start, end }: Part): Uint8Array {

@@ -372,6 +372,16 @@ scenario("both halves of a line that a rotation cuts are marked", async (box) =>
   }
 });
 
+scenario("a line that was sent in two halves is not sent again after an edit", async (box) => {
+  box.write("a.log", `${range(0, 9).map((n) => `line ${n}\n`).join("")} working...`);
+  box.age("a.log", 400);
+  await collect(box.spool, TEXT);
+  box.append("a.log", "done\nnext\n");
+  await expectPass(box.spool, [message("done"), message("next")], [], TEXT);
+  await box.sh("sed -i 2d a.log");
+  await expectPass(box.spool, [], ["rewritten"], TEXT);
+});
+
 scenario("a trace is joined across a date inside its file's name", async (box) => {
   box.write("a-20270104.log", "one\n at a\n");
   box.write("a.log", " at b\ntwo\n");

@@ -72,7 +72,7 @@ export class RecordWriter {
    * @param keepsBytes Whether text that is not UTF-8 is also given as it was, in base64.
    * @param isSplit Whether to mark it as partial, although it has an end.
    */
-  message(part: Part, keepsBytes: boolean, isSplit: boolean): boolean {
+  message(part: Part, keepsBytes: boolean, isSplit = false): boolean {
     const { bytes, start: from } = part;
     const to = !part.isPartial && bytes[part.end - 1] === 0x0d ? part.end - 1 : part.end;
     const length = to - from;
