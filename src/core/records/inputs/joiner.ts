@@ -3,7 +3,12 @@
  * of the cursor and moves nothing, so a record that is not whole yet leaves no trace.
  */
 import { skipBlanks } from "../../base/blanks.ts";
-import { MAX_DETAIL_BYTES, MULTILINE_WAIT_SECONDS, PART_WAIT_SECONDS } from "../../base/limits.ts";
+import {
+  MAX_DETAIL_BYTES,
+  MiB,
+  MULTILINE_WAIT_SECONDS,
+  PART_WAIT_SECONDS,
+} from "../../base/limits.ts";
 import { decode, NEWLINE } from "../../base/text.ts";
 import { Fate } from "../../identity/lines/align.ts";
 import type { LineCutter } from "../../identity/lines/line_cutter.ts";
@@ -203,8 +208,10 @@ export class Joiner {
   }
 
   #makeRoom(more: number): void {
-    if (this.#length + more <= this.#bytes.length) return;
-    const larger = new Uint8Array(2 * (this.#length + more));
+    const needed = this.#length + more;
+    if (needed <= this.#bytes.length) return;
+    // Room that is never written costs no memory, and each step on the way to it would.
+    const larger = new Uint8Array(2 * Math.max(needed, needed > MiB ? this.#rules.maxBytes : 0));
     larger.set(this.#bytes.subarray(0, this.#length));
     this.#bytes = larger;
   }
