@@ -20,8 +20,8 @@ export const resolveCommand: Command<"resolve"> = {
     "(--key KEY... | --reason REASON | --all) (--as retry|delivered|discarded | --replace JSON)",
   notes: `A record parked as unknown may have arrived: ask the destination before you retry it.
 KEY is a record's or a request's. A record that waits can only be discarded, and a bad line
-discarded or replaced. A replacement goes on this route alone, and under the same key unless the
-record may have arrived or is a conflict: that takes --new-key.
+discarded, replaced, or retried once its route reads text. A replacement goes on this route alone,
+and under the same key unless the record may have arrived or is a conflict: that takes --new-key.
 Every resolve is logged in the route's audit/ directory.`,
   examples: [
     "spoolbox resolve ./spool --reason rejected --as retry",

@@ -17,7 +17,7 @@ type Header = Facts<"batch">;
 export function checkRecordOptions(spool: Spool, options: RecordOptions): void {
   new BatchMaker(spool, options);
   new Admission(spool.seams.hash, spool.limits, options);
-  lineRules(options, options.dropKeys);
+  lineRules(options);
 }
 
 export class BatchMaker {

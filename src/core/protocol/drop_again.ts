@@ -5,7 +5,7 @@ import { JsonScanner } from "../base/json/scanner.ts";
 import { DEFAULT_READ_LIMITS } from "../base/limits.ts";
 import { lineAt, LinesBuffer } from "../base/lines_buffer.ts";
 import { decode, encode } from "../base/text.ts";
-import { Secrets } from "../records/inputs/secrets.ts";
+import { type Secrets, secretsOf } from "../records/inputs/secrets.ts";
 import { EMPTIED, type Removal, removalStage, removesAny } from "../records/stages/removal.ts";
 import type { Stage } from "../records/stages/stage.ts";
 import { addedIn, type Batch, countOf, sealBatch } from "../store/batches/batch.ts";
@@ -56,7 +56,7 @@ export function withoutKeys(
   if (!removesAny(keys) || isDone(ledger)) return null;
   const batch = open.batch = contentOf(route, open);
   const mayBeText = (reading.input ?? "jsonl") !== "jsonl";
-  const secrets = mayBeText && dropKeys.length > 0 && new Secrets(dropKeys);
+  const secrets = mayBeText && secretsOf(keys);
   const copies = secrets && secrets.dropsMessage ? ["message_base64"] : [];
   const stageFor = stagesSparing({ dropKeys: [...dropKeys, ...copies], keepKeys });
   const onlyDrops = stagesSparing({ dropKeys })();

@@ -15,8 +15,6 @@ import {
 import { knownNeeds } from "../store/route/no_field.ts";
 import { type Change, changesOf, refusalOf, withForgotten } from "./reading_changes.ts";
 
-export { noFieldProblems } from "../store/route/no_field.ts";
-
 type Given = Reading & { retarget?: boolean | undefined };
 
 /** What a pass has done so far. */

@@ -3,14 +3,14 @@ import { escapeControls } from "../base/text.ts";
 import { compilePattern } from "./stages/condition.ts";
 import { FORMATS } from "./inputs/formats.ts";
 import type { LineRules } from "./line_framer.ts";
-import type { InputOptions } from "./inputs/options.ts";
-import { Secrets } from "./inputs/secrets.ts";
+import type { RecordOptions } from "./admission.ts";
+import { secretsOf } from "./inputs/secrets.ts";
 
 /** Null for JSON Lines. */
 export function lineRules(
-  { input = "jsonl", multiline }: InputOptions,
-  dropKeys: readonly string[] = [],
+  options: RecordOptions,
 ): LineRules | null {
+  const { input = "jsonl", multiline } = options;
   if (input === "jsonl") {
     if (multiline === undefined) return null;
     throw usageError("--multiline joins lines of text. Add --input text, docker or cri.");
@@ -18,7 +18,7 @@ export function lineRules(
   return {
     format: FORMATS[input](),
     multiline: multiline === undefined ? null : continuation(multiline),
-    secrets: dropKeys.length > 0 ? new Secrets(dropKeys) : null,
+    secrets: secretsOf(options),
   };
 }
 

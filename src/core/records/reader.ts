@@ -24,6 +24,7 @@ import { LineFramer } from "./line_framer.ts";
 import { type LogFile, Logs, toKeep } from "./inputs/log.ts";
 import { lineRules } from "./line_rules.ts";
 import { Intake, type Read } from "./intake.ts";
+import { removesAny } from "./stages/removal.ts";
 import { wrongInput } from "./inputs/wrong_input.ts";
 
 /**
@@ -46,7 +47,7 @@ export class SpoolReader {
   readonly #spool: KnownSpool;
   readonly #survey: Survey;
   readonly #framer: Framer;
-  readonly #input: NonNullable<RecordOptions["input"]>;
+  readonly #options: RecordOptions;
   /** Null for JSON Lines. */
   readonly #lineFramer: LineFramer | null;
   readonly #logs: Logs;
@@ -69,11 +70,11 @@ export class SpoolReader {
     this.#framer = new Framer(spool.limits);
     this.#intake = new Intake(spool.limits, new Admission(spool.seams.hash, spool.limits, options));
     this.#logs = new Logs(spool, survey.tracked, (file, of) => this.#isAbandoned(file, of));
-    this.#input = options.input ?? "jsonl";
-    const rules = lineRules(options, options.dropKeys);
+    this.#options = options;
+    const rules = lineRules(options);
     this.#lineFramer = rules && new LineFramer(spool.limits, rules, this.#intake, this.#logs);
     this.#hasSecrets = Boolean(rules?.secrets);
-    this.#unchecked = !rules || this.#input === "text" ? [] : survey.tracked.filter(
+    this.#unchecked = !rules || options.input === "text" ? [] : survey.tracked.filter(
       ({ file, entry: { offset, lines, streams, copyOf } }) =>
         offset > 0 && !lines && !streams && !copyOf && !file.hold && this.#isText(file),
     );
@@ -338,8 +339,15 @@ export class SpoolReader {
   ): Promise<Framed & Pick<CursorEntry, "streams">> {
     const { file, entry } = tracked;
     const intake = this.#intake;
-    const isUnknown = chunk.atFileStart && !entry.compare && !entry.streams && file.role !== "send";
-    const wrongForm = isUnknown && await wrongInput(this.#input, entry, content, chunk.bytes);
+    const isUnknown = !entry.compare && !entry.streams && !entry.skipping && file.role !== "send";
+    const wrongForm = isUnknown &&
+      await wrongInput(this.#options.input, removesAny(this.#options), {
+        name: entry.name,
+        size: entry.size,
+        isRotated: file.role === "rotated",
+        isFirst: chunk.atFileStart,
+        bytes: chunk.bytes.subarray(chunk.start),
+      }, content);
     if (wrongForm) return { end: chunk.start, skipping: false, wrongForm };
     if (!this.#isText(file)) {
       return intake.take(

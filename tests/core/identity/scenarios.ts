@@ -86,6 +86,8 @@ export const SCENARIOS = {
     "+ a.log x; + b.log 1..5; tick 1 sends x; + b.log.1 y; refuse b.log.1; > b.log 1; tick sends 1 says writable_by_others; + b.log 2..5; mend b.log.1; mv b.log b.log.2; tick sends 2..5 y says gap",
   "before any pass, a log that repeats itself is copied, and is perhaps truncated":
     "+ a.log hb 1 hb; cp a.log a.log.1; + a.log 2; tick sends hb 1 hb 2 parks hb 1 hb",
+  "a log opens as one did two rotations ago":
+    "+ a.log 1; tick sends 1; > a.log hb; cp a.log a.log.2; > a.log 2 3; cp a.log a.log.1; > a.log hb 4; tick sends hb 2 3 hb 4 says gap",
   "an edit with a budget in force loses nothing":
     "+ a.log 1..30; tick 5 sends 1..5; save a.log 2..30; tick sends 6..30 parks 2..5",
   "a log past the memory's bound is touched":

@@ -505,3 +505,36 @@ scenario("the examples of docs/logs.md give what it says", async (box) => {
   const shown = [...page("docs/logs.md").matchAll(/^```text\n([^]*?)^```/gm)];
   assertEquals(output, shown.map(([, lines]) => lines).join(""));
 });
+
+scenario("--keep-key parks text that holds JSON, which could have any field", async (box) => {
+  box.write(
+    "a.log",
+    'plain "words"\n{"status":200,"auth":"SECRET"} and\nINFO {"auth": "SECRET"}\n',
+  );
+  const { got, parked } = await collect(box.spool, { ...TEXT, keepKeys: ["status", "message"] });
+  assertEquals([got, parked], [[message('plain "words"')], 2]);
+  assert(!JSON.stringify(await inspectParked(box.spool)).includes("SECRET"));
+});
+
+scenario("a container's log is left unread where a dropped key could hide in it", async (box) => {
+  const line = docker('{"token":"SECRET"}\n');
+  box.write("a.log", line);
+  for (const input of [undefined, "text"]) {
+    const { got, problems } = await collect(box.spool, { include, input, dropKeys: ["token"] });
+    assertEquals(got, []);
+    assertMatch(problems[0].message, /Pass --input docker/);
+  }
+  const asItIs = { include, input: "jsonl", dropKeys: ["token"], retarget: true };
+  assertEquals((await collect(box.spool, asItIs)).got, [line.trim()]);
+});
+
+scenario("text is known for text after --from end too, and a rotated banner parks", async (box) => {
+  const gets = (count) => range(0, count).map((n) => `GET /${n}\n`).join("");
+  box.write("a.log", gets(30));
+  await collect(box.spool, { include, from: "end" });
+  box.write("a.log", gets(3), PRIVATE);
+  box.write("b.log.1", "> app start\n");
+  const report = await collect(box.spool, { include });
+  assertEquals([report.parked, reasons(report).sort()], [1, ["invalid", "not_json_lines"]]);
+  assertEquals((await collect(box.spool, TEXT)).got.length, 3);
+});

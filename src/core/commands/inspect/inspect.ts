@@ -6,7 +6,7 @@ import { plural } from "../../base/text.ts";
 import { haltProblem, secondsLeft } from "../../delivery/binding.ts";
 import type { FileOptions } from "../../files/spool.ts";
 import { START } from "../../identity/cursor.ts";
-import { noFieldProblems } from "../../protocol/reading.ts";
+import { noFieldProblems } from "../../store/route/no_field.ts";
 import { parkedFullProblems } from "../../protocol/take_in.ts";
 import { Tally } from "../../protocol/tally.ts";
 import { keyOf } from "../../store/batches/batch.ts";

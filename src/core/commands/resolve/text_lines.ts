@@ -7,7 +7,7 @@ import { sendFileNumber } from "../../files/names.ts";
 import { BatchMaker } from "../../protocol/batch_of_read.ts";
 import { Admission } from "../../records/admission.ts";
 import { RecordWriter } from "../../records/inputs/record_writer.ts";
-import { Secrets } from "../../records/inputs/secrets.ts";
+import { secretsOf } from "../../records/inputs/secrets.ts";
 import { keepBytes, keptBytes } from "../../records/record.ts";
 import type { Parked } from "../../store/parked.ts";
 import { bodyHash } from "../../store/receipts/batch_receipts.ts";
@@ -21,7 +21,7 @@ export function asTextOn(route: Route): (record: Parked) => Parked | null {
   if (reading.input !== "text") return () => null;
   const spool = spoolOf(route, reading);
   const writer = new RecordWriter(spool.limits, () => {});
-  const secrets = reading.dropKeys?.length ? new Secrets(reading.dropKeys) : null;
+  const secrets = secretsOf(reading);
   const admission = new Admission(route.seams.hash, spool.limits, reading);
   const maker = new BatchMaker(spool, reading);
 

@@ -128,8 +128,7 @@ export class Trackers {
  */
 function withoutCounts(entry: CursorEntry): CursorEntry {
   if (!entry.streams) return entry;
-  const streams = entry.streams.map(({ rest }) => (
-    { taken: 0, rest: rest === "hidden" ? rest : undefined }
-  ));
+  const streams = entry.streams.map((state) => ({ ...state, taken: 0 }));
+  if (entry.streams.every(({ taken }) => taken === 0)) return entry;
   return { ...entry, streams, doubtBefore: entry.size };
 }

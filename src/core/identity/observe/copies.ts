@@ -66,6 +66,7 @@ export async function findCopies(
     const compared = others.filter((other) => !isAsItWas(other));
     for (const original of compared) {
       if (!seen.whole || !await startsWith(examiner, original, seen.whole)) continue;
+      if (original.file.role === "live" && await hasOtherSuccessor(examiner, seen, all)) continue;
       seen.originals.push(original);
       original.copies.push(seen);
     }
@@ -104,6 +105,21 @@ async function startsWith(examiner: Examiner, seen: Seen, print: Fingerprint): P
   const known = seen.links.find(({ isUntouched }) => isUntouched)?.entry.print;
   if (known?.bytes === print.bytes && seen.file.role !== "live") return known.hash === print.hash;
   return await examiner.hasPrint(seen.file, print);
+}
+
+/** If `a.log.1` starts otherwise than the older `a.log.2`, the log has been emptied in between. */
+async function hasOtherSuccessor(
+  examiner: Examiner,
+  seen: Seen,
+  all: readonly Seen[],
+): Promise<boolean> {
+  const { family, stat } = seen.file;
+  const next = !seen.wasCopy &&
+    all.find(({ file, size }) =>
+      file.family === family && file.role === "rotated" && file.stat.mtimeMs > stat.mtimeMs &&
+      size >= seen.size
+    );
+  return !!next && !await startsWith(examiner, next, seen.whole!) && !next.file.hold;
 }
 
 /** If the original was truncated just now, it proves nothing that it does not start like a copy. */

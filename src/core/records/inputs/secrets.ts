@@ -4,16 +4,30 @@ import { decode } from "../../base/text.ts";
 const QUOTE = 0x22;
 const OPEN_OBJECT = 0x7b;
 
+interface Removed {
+  dropKeys?: readonly string[] | undefined;
+  keepKeys?: readonly string[] | undefined;
+}
+
+/** Null if the route removes no field. */
+export function secretsOf(removed: Removed): Secrets | null {
+  return removed.dropKeys?.length || removed.keepKeys ? new Secrets(removed) : null;
+}
+
 export class Secrets {
   /** Then its copy in base64 must go too. */
   readonly dropsMessage: boolean;
-  readonly #member: RegExp;
+  readonly #member: RegExp | null;
+  readonly #keepsOnlySome: boolean;
 
-  constructor(dropKeys: readonly string[]) {
+  constructor({ dropKeys = [], keepKeys }: Removed) {
     const names = dropKeys.map((key) =>
       key.slice(key.lastIndexOf(".") + 1).replace(/[$()*+?[\\\]^{|}]/g, "\\$&")
     );
-    this.#member = new RegExp(String.raw`[".](?:${names.join("|")})\\*"\s*:`, "i");
+    this.#member = names.length === 0
+      ? null
+      : new RegExp(String.raw`[".](?:${names.join("|")})\\*"\s*:`, "i");
+    this.#keepsOnlySome = keepKeys !== undefined;
     this.dropsMessage = dropKeys.some((key) => key.toLowerCase() === "message");
   }
 
@@ -26,7 +40,12 @@ export class Secrets {
   riskIn(text: Uint8Array, isCut: boolean, isRest: boolean): string | null {
     if (isRest) return "It may be the rest of a line of JSON that was never finished";
     if (isCut && text.includes(OPEN_OBJECT)) return "The line was never finished";
-    return text.includes(QUOTE) && this.#member.test(decode(text))
+    if (!text.includes(QUOTE)) return null;
+    const decoded = decode(text);
+    if (this.#keepsOnlySome && /\{\s*\\*"[^"]*"\s*:/.test(decoded)) {
+      return "It holds fields that --keep-key may not name, but is not one JSON object";
+    }
+    return this.#member?.test(decoded)
       ? "It holds a key that --drop-key names, but is not one JSON object"
       : null;
   }

@@ -17,24 +17,52 @@ type Test = (line: LineCutter) => boolean;
 
 const NAMED_AS_JSON = /\.(jsonl|ndjson)\b/i;
 
-/** For a file of which nothing has been read. A pass looks again, so a banner holds up nothing. */
+/** Where a read starts, in a file that has no part of a record waiting. */
+interface Start {
+  name: string;
+  size: number;
+  isRotated: boolean;
+  /** False if a part has been read, or passed over by `--from end`. */
+  isFirst: boolean;
+  /** With a NUL after them. */
+  bytes: Uint8Array;
+}
+
+/**
+ * A pass looks again, so a banner holds up nothing.
+ *
+ * @param given As the user gave it. With `jsonl`, one record is enough to believe it.
+ */
 export async function wrongInput(
-  input: Input,
-  { name, size }: { name: string; size: number },
+  given: Input | undefined,
+  removesFields: boolean,
+  { name, size, isRotated, isFirst, bytes }: Start,
   content: Content,
-  /** The file's start, with a NUL after it. */
-  chunk: Uint8Array,
 ): Promise<WrongForm | null> {
+  const input = given ?? "jsonl";
+  if (!isFirst && content.compression) return null;
+  const mayBeWrapped = given === undefined || given === "text";
+  const wrapper = removesFields && isFirst && mayBeWrapped && wrapperOf(bytes);
+  if (wrapper) {
+    const cause = `It is ${FORMATS[wrapper]().name}, whose inner fields could not be removed`;
+    return { reason: "not_json_lines", cause, remedy: `Pass --input ${wrapper}.` };
+  }
   if (input === "text") return null;
   const fits = testFor(input);
-  const [opens] = verdicts(chunk, fits);
+  const [opens] = verdicts(bytes, fits);
   if (opens) return null;
 
   const head = await sample(content, 0, size);
   const found = [...verdicts(head, fits)];
-  // A file that calls itself JSON Lines gets the benefit of the doubt.
-  const least = input === "jsonl" && NAMED_AS_JSON.test(name) ? MIN_TEXT_LINES : 1;
-  if (found.length < least || hasRecords(found)) return null;
+  // A file that calls itself JSON Lines gets the benefit of the doubt, and so does a banner that
+  // was rotated before any record followed it.
+  const least = input === "jsonl" && (NAMED_AS_JSON.test(name) || isRotated || !isFirst)
+    ? MIN_TEXT_LINES
+    : 1;
+  if (
+    found.length < least ||
+    (isFirst && given !== "jsonl" ? hasRecords(found) : found.includes(true))
+  ) return null;
   if (size > SAMPLE_BYTES && !content.compression) {
     const tail = await sample(content, size - SAMPLE_BYTES, size);
     if (hasRecords([...verdicts(tail, fits)].slice(1))) return null;
@@ -54,6 +82,12 @@ export async function wrongInput(
     cause: `It is ${FORMATS[evident]().name}, not ${wanted}, so it is left unread`,
     remedy: `Pass --input ${evident}, or leave it out with --include.`,
   };
+}
+
+/** The container format of the first line, if it has one. */
+function wrapperOf(bytes: Uint8Array): LineInput | undefined {
+  return (Object.keys(FORMATS) as LineInput[])
+    .find((other) => other !== "text" && verdicts(bytes, testFor(other)).next().value);
 }
 
 /** Any banner may come first. But text with a rare line of JSON in it is still text. */
