@@ -22,7 +22,7 @@ scenario("a route's keep-key may narrow the top's, and never widen it", async (b
 
 scenario("a bad option in one route stops all, so the mended one starts with them", async (box) => {
   box.write("a.jsonl", RECORD);
-  for (const bad of [{ where: "level=info|debug" }, { to: "nowhere" }, { multiline: "(" }]) {
+  for (const bad of [{ where: "level=info|debug" }, { multiline: "(" }]) {
     assertEquals((await drain(box, {}, bad)).code, 2);
     assert(!exists(box.at("../a.out")));
   }
@@ -36,3 +36,14 @@ scenario("a first run that was killed after it made one route strands no other",
   assertEquals((await drain(box, {}, {})).code, 0);
   assertEquals(box.read("../b.out"), RECORD);
 });
+
+scenario(
+  "a destination that cannot be opened stops its own route alone, which starts later",
+  async (box) => {
+    box.write("a.jsonl", RECORD);
+    assertEquals((await drain(box, {}, { to: "file:unmounted/b.out" })).code, 2);
+    assertEquals(box.read("../a.out"), RECORD);
+    assertEquals((await drain(box, {}, {})).code, 0);
+    assertEquals(box.read("../b.out"), RECORD);
+  },
+);

@@ -1,13 +1,11 @@
 /** What a config's routes do before any of them sends. */
 import { SpoolboxError } from "../../core/base/errors.ts";
-import { Sending } from "../../core/delivery/sending.ts";
 import { checkRecordOptions } from "../../core/protocol/batch_of_read.ts";
 import { Feed } from "../../core/protocol/take_in.ts";
 import { Tally } from "../../core/protocol/tally.ts";
 import { nameRoute } from "../../core/store/open.ts";
 import { type Route, routesOf } from "../../core/store/route/route.ts";
 import { spoolOf } from "../../core/store/route_spool.ts";
-import { openDestination } from "../../destinations/mod.ts";
 import { host } from "../../host/deno/mod.ts";
 import { checkCall } from "../../library/options.ts";
 import { ifPossible } from "../../library/refusals.ts";
@@ -28,7 +26,7 @@ export async function startRoutes(calls: Drain[]): Promise<Map<Drain, Start>> {
     // A spool or a state that is out of order is for its own route to report.
     const route = await ifPossible(() => routeOf(call));
     if (!route) continue;
-    await checkOptions(route, call);
+    checkOptions(route, call);
     const isFirstRun = await ifPossible(() => routesOf(route.state).every(hasReadNothing));
     if (isFirstRun) first.set(call, { from: "start" });
   }
@@ -53,18 +51,12 @@ function hasReadNothing(route: Route): boolean {
   return batch === 0 && !skipped && cursor.files.length === 0;
 }
 
-async function checkOptions(route: Route, call: Drain): Promise<void> {
+/** A destination is not opened: one whose disk is unmounted must hold up no other route. */
+function checkOptions(route: Route, call: Drain): void {
   try {
     const { options } = call;
     checkCall("drain", {}, options);
     checkRecordOptions(spoolOf(route, options), options);
-    if (options.to === undefined) throw new SpoolboxError("usage", "It needs to, or a command.");
-    const { destination } = new Sending(
-      host,
-      openDestination(options.to, route.state, options),
-      options,
-    );
-    await destination.close?.();
   } catch (error) {
     if (!(error instanceof SpoolboxError)) throw error;
     throw new SpoolboxError(error.code, `${route.name}: ${error.message}`, error.exitStatus);

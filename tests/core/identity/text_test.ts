@@ -19,6 +19,7 @@ for (const rotation of ["mv a.log a.log.N", "cp a.log a.log.N; truncate a.log"])
       box.write("a.log", STEPS, { append: true, mode: 0o600 });
       assertEquals(await pass(box), [10, 0]);
       for (const step of rotation.split("; ")) act(box, step.replace("N", day));
+      assertEquals(await pass(box), [0, 0]);
     }
   });
 }
@@ -47,3 +48,25 @@ scenario("an edit of text is not sent again, with times or without", async (box)
   // The one line of c.log that could prove anything has changed, so the others are in doubt.
   assertEquals(await pass(box), [1, 10]);
 });
+
+for (
+  const [name, line] of [["no time", (n) => `row ${n}`], [
+    "an epoch",
+    (n) => `${1799058600 + n}.1 GET`,
+  ]]
+) {
+  scenario(
+    `text with ${name} goes once when it is copied as it grows, and its last line is edited`,
+    async (box) => {
+      for (const round of [0, 1, 2]) {
+        box.write("a.log", text(10, (n) => line(10 * round + n)), { append: true, mode: 0o600 });
+        if (round < 2) await box.sh(`cp a.log a.log-2027010${round + 1}`);
+        await sleep(25);
+        box.write("a.log", `${line(100 + round)}\n`, { append: true });
+        assertEquals(await pass(box), [11, 0]);
+      }
+      await box.sh("sed -i '$s/$/ mended/' a.log");
+      assertEquals(await pass(box), [1, 0]);
+    },
+  );
+}

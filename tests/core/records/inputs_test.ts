@@ -538,3 +538,9 @@ scenario("text is known for text after --from end too, and a rotated banner park
   assertEquals([report.parked, reasons(report).sort()], [1, ["invalid", "not_json_lines"]]);
   assertEquals((await collect(box.spool, TEXT)).got.length, 3);
 });
+
+scenario("a dropped key in escaped JSON parks its own line, and no other", async (box) => {
+  box.write("a.log", 'body="{\\"login\\":{\\"password\\":\\"x\\"}}"\nnext\n');
+  const { got, parked } = await collect(box.spool, { ...TEXT, dropKeys: ["login"] });
+  assertEquals([got, parked], [[message("next")], 1]);
+});

@@ -48,7 +48,8 @@ export function likenessOf(comparison: Comparison): Likeness {
   const shared = counterparts.reduce((sum, twin) => twin === NONE ? sum : sum + 1, 0);
   const isOnlyStart = shared === count && !reachesEnd;
   // Each run of a program may open with the same ten lines, and end in the same stack trace.
-  const isRestart = fresh.isUntimed && shared === opening && !reachesEnd && !isOnlyStart;
+  const isRestart = fresh.isUntimed && shared === opening && 2 * opening < old.hashes.count &&
+    !isOnlyStart;
   const isOwn = (twin: number, line: number): boolean => twin !== NONE && fresh.mayProve(line);
   const isChance = 2 * shared < count && !fresh.isUntimed && !proof && !counterparts.some(isOwn);
   // A line in a missing block's place is a change too, unless that block was only forgotten.

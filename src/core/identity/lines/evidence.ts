@@ -8,6 +8,7 @@ export const Evidence = { INDENTED: 0, PLAIN: 1, TIMED: 2 } as const;
 
 /** An access log has an address and a user before its time. */
 const TIME_WITHIN_BYTES = 100;
+const EPOCH_DIGITS = 10;
 const COLON = 0x3a;
 
 /** Of the line `bytes[first, last)`, which has had its white space trimmed. */
@@ -20,6 +21,11 @@ export function evidenceOf(bytes: Uint8Array, first: number, last: number): numb
     const isTime = bytes[at] === COLON && bytes[at + 3] === COLON &&
       areDigits(bytes, at - 2) && areDigits(bytes, at + 1) && areDigits(bytes, at + 4);
     if (isTime) return Evidence.TIMED;
+  }
+  // Seconds since the epoch, as squid and auditd write them.
+  for (let at = first, digits = 0; at < end; at++) {
+    digits = bytes[at]! >= 0x30 && bytes[at]! <= 0x39 ? digits + 1 : 0;
+    if (digits === EPOCH_DIGITS) return Evidence.TIMED;
   }
   return Evidence.PLAIN;
 }

@@ -112,13 +112,15 @@ export class Examiner {
       file,
       (of) => scanOpening(this.#spool, of, size, OPENING_LINES, isText),
     );
-    if (opening?.isUntimed) return { isDistinct: false, hasRepeats: true };
     const keys = Array.from(
       { length: opening?.hashes.count ?? 0 },
       (_, at) => opening!.hashes.key(at),
     );
     const once = keys.filter((key) => keys.indexOf(key) === keys.lastIndexOf(key)).length;
-    return { isDistinct: once >= PROOF_LINES, hasRepeats: once < keys.length };
+    return {
+      isDistinct: once >= PROOF_LINES && !opening?.isUntimed,
+      hasRepeats: once < keys.length,
+    };
   }
 
   /** What an entry notes of a measured file, for one that starts at 0. */

@@ -21,7 +21,8 @@ export function openAfter(
     keys.lastIndex = end;
   }
   for (let key; (key = keys.exec(text));) {
-    if (!secrets.riskIn(encode(key[0]), false, false)) continue;
+    // A key with escaped quotes is inside a string, as in logfmt, so its value ends on this line.
+    if (key[0].includes('\\"') || !secrets.riskIn(encode(key[0]), false, false)) continue;
     const { end, depth, isInString } = follow(text, keys.lastIndex, 0);
     // No printer breaks a line inside a string, so that line was cut short.
     if (end === null) return isInString ? undefined : { depth, records: 0 };
