@@ -113,6 +113,12 @@ export async function wide(only = ""): Promise<void> {
       for (let n = 0; n < count; n++) writeLines(`${spool}/${n}.jsonl`, 1, LOG_LINE, n);
       return drainAfresh(spool, count, ...toFile());
     }],
+    ["Matching a log that was edited", 1e6, async (count) => {
+      const [spool, to] = [makeSpool("wide", count), toFile()];
+      await drainAfresh(spool, count, ...to);
+      await run(["sed", "-i", "5s/{/{ /", `${spool}/a.jsonl`]);
+      return counted(cli("drain", spool, "--json", ...to), 1);
+    }],
     ["`.gz` input", 1e6, async (count) => {
       const spool = makeSpool("wide", count);
       await run(["gzip", "-1", `${spool}/a.jsonl`]);
