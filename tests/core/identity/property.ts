@@ -81,6 +81,8 @@ if (import.meta.main) {
   const [count = 1000, first = 0] = Deno.args.map(Number);
   let failures = 0;
   for (let seed = first; seed < first + count; seed++) {
+    // zlib frees its streams only when the event loop turns.
+    if (seed % 50 === 0) await new Promise((resolve) => setTimeout(resolve));
     await runHistory(seed, count === 1 ? console.log : undefined).catch((error) => {
       failures++;
       console.log(`seed ${seed}: ${count === 1 ? error.stack : error.message.slice(0, 150)}`);
