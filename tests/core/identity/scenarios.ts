@@ -88,6 +88,8 @@ export const SCENARIOS = {
     "+ a.log hb 1 hb; cp a.log a.log.1; + a.log 2; tick sends hb 1 hb 2 parks hb 1 hb",
   "a log opens as one did two rotations ago":
     "+ a.log 1; tick sends 1; > a.log hb; cp a.log a.log.2; > a.log 2 3; cp a.log a.log.1; > a.log hb 4; tick sends hb 2 3 hb 4 says gap",
+  "an older copy, with lines that were read since, is put back and rotated":
+    "+ a.log 1..4; tick sends 1..4; save a.log 6..20; tick sends 6..20; save a.log 1..8; mv a.log a.log.1; tick sends 5 parks 1..4 6..8",
   "an edit with a budget in force loses nothing":
     "+ a.log 1..30; tick 5 sends 1..5; save a.log 2..30; tick sends 6..30 parks 2..5",
   "a log past the memory's bound is touched":

@@ -93,8 +93,12 @@ function weighsMore(other: Link, { lines, entry }: Link): boolean {
   }
   if (!other.lines) return false;
   if (!lines) return uniqueProof(other) && !other.entry.retiredAt && !other.entry.isOvertaken;
-  // Heartbeats here and there weigh nothing.
   const { shared, opening, sharesMost } = other.lines;
+  // An older copy that is put back may go on with lines that were read under its name since.
+  if (entry.isSuperseded && !other.entry.isSuperseded && sameFamily(other) && shared > opening) {
+    return true;
+  }
+  // Heartbeats here and there weigh nothing.
   const lead = (uniqueProof(other) || sharesMost || other.lines.isOnlyStart ? shared : opening) -
     lines.shared;
   return lead > 0 || lead === 0 && !!entry.isSuperseded && !other.entry.isSuperseded;
