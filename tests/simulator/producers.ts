@@ -69,7 +69,9 @@ export class Producers {
     if (this.#copy) disk.sync(live);
     const name = `${LIVE}-${20270101 + this.#rotations++}`;
     this.world.machine.trace(null, "rotation to", name);
-    if (random.chance(0.5)) return disk.rename(LIVE, name);
+    // A copy that seems older than the log's last write is a limit in docs/internals.md.
+    const isClockBack = this.world.machine.nowMs() < live.mtimeMs;
+    if (random.chance(0.5) || isClockBack) return disk.rename(LIVE, name);
     // As logrotate does: the copy is made durable, and the truncation is not.
     disk.sync(live);
     const copy = this.#copy = disk.create(name, "file");
@@ -133,6 +135,10 @@ export class Producers {
     const once = lines.filter((line) => lines.indexOf(line) === lines.lastIndexOf(line));
     if (once.length >= PROOF_LINES || !decode(live.data).startsWith(copied)) return;
     for (const line of lines) this.doubtful.add(line);
+  }
+
+  isDoubtful(n) {
+    return [...this.doubtful].some((line) => line.startsWith(`{"n":${n},`));
   }
 
   /** Adds the whole records that are in the spool now, and gives them. */

@@ -24,7 +24,7 @@ import { KILLED, Machine } from "./machine.ts";
 import { checkMemory } from "./memory_oracle.ts";
 import { demand, numberOf, Oracle } from "./oracle.ts";
 import { Producers, SPOOL } from "./producers.ts";
-import { asWritten, Stages } from "./stages.ts";
+import { Stages } from "./stages.ts";
 import { Store } from "./stores.ts";
 
 /** Refusals that overlap and faults can rightly cause. */
@@ -320,7 +320,7 @@ class World {
       const ambiguous = (await allParked(seams, route)).filter((r) => r.reason === "ambiguous");
       for (const { body } of ambiguous) {
         demand(
-          producers.doubtful.has(asWritten(body)),
+          producers.isDoubtful(numberOf(body)),
           `Parked as ambiguous with no cause: ${body}`,
         );
         this.counts.ambiguous++;
@@ -330,7 +330,7 @@ class World {
       // a second sight of its line.
       const isRepeat = ({ detail, body }) =>
         detail.startsWith("Its id was discarded") &&
-        (producers.repeated.has(numberOf(body)) || producers.doubtful.has(asWritten(body)));
+        (producers.repeated.has(numberOf(body)) || producers.isDoubtful(numberOf(body)));
       const back = parked.find((record) => oracle.resolved.has(record.key) && !isRepeat(record));
       demand(!back, `Repeated: ${back?.key} was resolved, and is parked again: ${back?.detail}`);
       this.counts.exhausted += parked.filter(({ reason }) => reason === "exhausted").length;

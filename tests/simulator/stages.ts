@@ -12,8 +12,6 @@ const CONDITIONS = [
   ["n~[^05]$", (n) => n % 5 === 0],
 ];
 
-export const asWritten = (line) => line.replace(/,"added.*\}$/, "}");
-
 export class Stages {
   #world;
   /** The conditions that some pass has had. */

@@ -113,10 +113,12 @@ async function hasOtherSuccessor(
   seen: Seen,
   all: readonly Seen[],
 ): Promise<boolean> {
-  const { family, stat } = seen.file;
+  const { family, rank, stat } = seen.file;
+  // A clock may be set back, and numbers may count upward, so name and time must agree.
   const next = !seen.wasCopy &&
     all.find(({ file, size }) =>
-      file.family === family && file.role === "rotated" && file.stat.mtimeMs > stat.mtimeMs &&
+      file.family === family && file.role === "rotated" && file.rank > rank &&
+      file.stat.mtimeMs > stat.mtimeMs &&
       size >= seen.size
     );
   return !!next && !await startsWith(examiner, next, seen.whole!) && !next.file.hold;

@@ -68,8 +68,12 @@ export function nextEntry(
       return { ...asNoted(seen, seen.wasCopy!), copyOf: undefined, lines: undefined };
     case "new_so_far":
       return { ...fresh(), borrowed: logsOf(link!.entry) };
-    case "new":
-      return fresh();
+    case "new": {
+      // A power cut may shorten a file before any of it is read. What was in doubt still is.
+      const unread = seen.links.find(({ isSameId, entry }) => isSameId && entry.offset === 0);
+      const doubtBefore = unread?.entry.doubtBefore;
+      return doubtBefore ? { ...fresh(), doubtBefore: Math.min(doubtBefore, size) } : fresh();
+    }
     case "waiting":
     case "tied":
     case "ignored":
