@@ -12,6 +12,10 @@ export * from "./src/core/mod.ts";
 export { host } from "./src/host/deno/mod.ts";
 
 export type { DestinationOptions, Target } from "./src/destinations/mod.ts";
+export type { CommandOptions } from "./src/destinations/command.ts";
+export type { SharedOptions } from "./src/destinations/common/options.ts";
+export type { HttpOptions } from "./src/destinations/http/options.ts";
+export type { PostgresOptions } from "./src/destinations/postgres/options.ts";
 export type { Answer, Deliver, Delivery } from "./src/destinations/function.ts";
 export type {
   Attachment,
@@ -41,7 +45,10 @@ export type { ParkedCause } from "./src/core/store/causes.ts";
 export type { ReleaseOptions, ReleaseReport } from "./src/core/commands/release.ts";
 export type { RecoverOptions, RecoverReport } from "./src/core/commands/recover/recover.ts";
 export type { Replaced } from "./src/core/commands/resolve/replace.ts";
-export type { ResolveReport } from "./src/core/commands/resolve/resolve.ts";
+export type {
+  ResolveOptions as ResolveSettings,
+  ResolveReport,
+} from "./src/core/commands/resolve/resolve.ts";
 export type { Deleting } from "./src/core/protocol/housekeeping.ts";
 export type { ListOptions, RemoveOptions, RouteSummary } from "./src/core/commands/route.ts";
 export type { ScopeSummary } from "./src/core/commands/scope.ts";
@@ -51,3 +58,4 @@ export type { PassReport } from "./src/core/protocol/tally.ts";
 export type { ScopeOptions, ScopeReport } from "./src/core/attach/scopes.ts";
 export type { SendingOptions } from "./src/core/delivery/options.ts";
 export type { From, RouteOptions } from "./src/core/store/open.ts";
+export type { StateOptions } from "./src/core/store/route/directory.ts";

@@ -29,8 +29,16 @@ export type {
   Stat,
   Users,
 } from "./base/seams.ts";
+export type { InputOptions } from "./records/inputs/options.ts";
 export type { RecordOptions } from "./records/admission.ts";
-export type { Cursor, CursorEntry, RefusedFile, Remembered } from "./identity/cursor.ts";
+export type {
+  Cursor,
+  CursorEntry,
+  OpenValue,
+  RefusedFile,
+  Remembered,
+  StreamState,
+} from "./identity/cursor.ts";
 export type { Fingerprint } from "./files/content.ts";
 export type { ReadSpoolOptions, SpoolRead } from "./records/read_spool.ts";
 export type { FileOptions } from "./files/spool.ts";

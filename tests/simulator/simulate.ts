@@ -327,10 +327,12 @@ class World {
       }
       const parked = await parkedRecords(seams, route);
       // A producer's repeat of a record that was discarded in doubt parks in its turn, as does
-      // a second sight of its line.
-      const isRepeat = ({ detail, body }) =>
+      // a second sight of its line. If it never arrived, the repeat is sent, and may be rejected too.
+      const isRepeat = ({ key, detail, body }) =>
+        producers.repeated.has(numberOf(body)) && oracle.discards.has(key) &&
+          !oracle.arrivals.has(numberOf(body)) ||
         detail.startsWith("Its id was discarded") &&
-        (producers.repeated.has(numberOf(body)) || producers.isDoubtful(numberOf(body)));
+          (producers.repeated.has(numberOf(body)) || producers.isDoubtful(numberOf(body)));
       const back = parked.find((record) => oracle.resolved.has(record.key) && !isRepeat(record));
       demand(!back, `Repeated: ${back?.key} was resolved, and is parked again: ${back?.detail}`);
       this.counts.exhausted += parked.filter(({ reason }) => reason === "exhausted").length;

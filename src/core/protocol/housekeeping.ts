@@ -21,6 +21,7 @@ import { includeFlags } from "./reading.ts";
 import type { Feed } from "./take_in.ts";
 import type { Tally } from "./tally.ts";
 
+/** When the spool's files are deleted. */
 export interface Deleting {
   /** Delete files that are this old, settled by every route, and not open. */
   deleteFinishedSeconds?: number | undefined;

@@ -71,7 +71,7 @@ export function nextEntry(
     case "new": {
       // A power cut may shorten a file before any of it is read. What was in doubt still is.
       const unread = seen.links.find(({ isSameId, entry }) => isSameId && entry.offset === 0);
-      const doubtBefore = unread?.entry.doubtBefore;
+      const doubtBefore = seen.copies.length > 0 && unread?.entry.doubtBefore;
       return doubtBefore ? { ...fresh(), doubtBefore: Math.min(doubtBefore, size) } : fresh();
     }
     case "waiting":
