@@ -90,6 +90,10 @@ export const SCENARIOS = {
     "+ a.log 1; tick sends 1; > a.log hb; cp a.log a.log.2; > a.log 2 3; cp a.log a.log.1; > a.log hb 4; tick sends hb 2 3 hb 4 says gap",
   "an older copy, with lines that were read since, is put back and rotated":
     "+ a.log 1..4; tick sends 1..4; save a.log 6..20; tick sends 6..20; save a.log 1..8; mv a.log a.log.1; tick sends 5 parks 1..4 6..8",
+  "a copy has unread lines, though a pass saw the log grow past it":
+    "+ a.log 1..20; cp a.log a.log.1; + a.log 21; tick 10 sends 1..10; > a.log 22; tick sends 11..20 22 says gap",
+  "the same, with a pass while the copy is being compressed":
+    "+ a.log 1..20; cp a.log a.log.1; + a.log 21; tick 10 sends 1..10; > a.log 22; gzip -k a.log.1; tick sends 11..20 22 says gap; rm a.log.1; tick",
   "an edit with a budget in force loses nothing":
     "+ a.log 1..30; tick 5 sends 1..5; save a.log 2..30; tick sends 6..30 parks 2..5",
   "a log past the memory's bound is touched":

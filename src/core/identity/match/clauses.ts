@@ -203,14 +203,15 @@ export function unremembered(link: Link): boolean {
 
 // Copies and truncations.
 
-export function shortCopy({ seen, entry, lines }: Link, board: Board): boolean {
+export function shortCopy({ seen, entry, hasPrint, lines }: Link, board: Board): boolean {
   const links = board.linksTo(entry);
   // A log that was edited, or is being copied over, has not been truncated.
   const isThere = (other: Link): boolean =>
     named(other) && !!other.lines &&
     (other.lines.shared > (lines?.shared ?? 0) || other.seen.isHalfWritten);
   const wasTruncated = links.some(({ isSameId }) => isSameId) && !links.some(isThere);
-  const isItsStart = entry.offset === 0 || lines?.isOnlyStart && lines.opening === lines.shared;
+  const isItsStart = hasPrint || entry.offset === 0 ||
+    lines?.isOnlyStart && lines.opening === lines.shared;
   return copyWithNoOriginal(seen) && entry.name === seen.wasCopy!.copyOf && wasTruncated &&
     isItsStart === true;
 }

@@ -57,8 +57,12 @@ export async function findCopies(
     const kin = (byFamily.get(file.family) ?? []).filter((other) =>
       file.role !== "live" && (wasOriginal(other) || other.file.hold || isOutside(other))
     );
+    // A copy's own new gzip is not its original.
+    const isItsGzip = (other: Seen): boolean =>
+      !!seen.wasCopy && withoutCompression(other.file.name) === file.name && !other.file.hold &&
+      other.file.name !== seen.wasCopy.copyOf && !other.links.some(({ isSameId }) => isSameId);
     const others = [...new Set([...twins, ...named, ...kin])].filter((other) =>
-      other !== seen && isOurs(other)
+      other !== seen && isOurs(other) && !isItsGzip(other)
     );
     // While neither has changed, a copy stays one.
     const isAsItWas = (other: Seen): boolean =>
