@@ -1,6 +1,6 @@
 /**
  * Kill the drain anywhere, and restart the server: each store holds every record once. With
- * SPOOLBOX_FULL=1 it runs at full size.
+ * SPOOLBOX_FULL=1 it runs at full size, and restarts the servers that are slow to start too.
  */
 import { assert, assertEquals, assertMatch, assertRejects } from "@std/assert";
 import { inspect, inspectParked } from "../../mod.ts";
@@ -143,7 +143,7 @@ for (const [title, { isInstalled, start, ids, refusal }] of Object.entries(STORE
       for (const { detail } of records) assertMatch(detail, refusal);
     };
 
-    const good = { ...SIZE, name: "good", restarts: true };
+    const good = { ...SIZE, name: "good", restarts: IS_FULL || title === "PostgreSQL" };
     assert(await ordeal(box, store, good) > 0, "No kill left a request in doubt");
     await check(good);
 
