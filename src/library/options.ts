@@ -158,12 +158,18 @@ export const SCHEMAS: { [N in CommandName]: Rules<OptionsOf[N]> } = {
   claim: {
     ownerPid: { type: "count", required: true, positive: true, max: 2 ** 31 - 1, value: "PID", help: "The agent; the lease lasts as long as this process" },
     maxRecords: SENDING.maxRecords,
+    maxBytes: { ...maxBytes, help: "The most that the lease may print; no record is cut" },
+    scope,
     idempotent: SENDING.idempotent,
     ...READING,
     ...ROUTE,
   },
   complete: {
     as: { type: ["delivered", "retry", "rejected", "unknown"], required: true, help: "retry says that nothing arrived" },
+    result: { type: RECORD, value: "JSON", help: "With delivered: keep this in the receipt" },
+    detail: { type: "text", value: "TEXT", help: "With rejected or unknown: why" },
+    retryAfterSeconds: { type: "age", help: "With retry: hold their partitions back this long" },
+    scope,
     ...ROUTE,
   },
   read: { ...READ_RULES, maxBytes },

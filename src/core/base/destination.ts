@@ -2,7 +2,11 @@
 
 /** What became of a request. Only `unavailable` and `misconfigured` say that it did not arrive. */
 export type Outcome =
-  | { kind: "delivered" }
+  | {
+    kind: "delivered";
+    /** For its receipt: JSON, or else any text, free of secrets. Only its start is kept. */
+    result?: string | undefined;
+  }
   | Refusal
   | { kind: "rejected"; detail: string; tooLarge?: boolean | undefined }
   /** It was not stored, because the destination has another record under its key. */
@@ -82,6 +86,10 @@ export interface Request {
   readonly doubtedSinceMs: number | null;
   /** The scope that the records were read from. */
   readonly scope: string | null;
+  /** The value of `partitionField` that its records share, or else their scope; null for neither. */
+  readonly partition: string | null;
+  /** Whether it is one record with an id, so that someone may ask what became of it. */
+  readonly hasId: boolean;
   /** A request with files has one record. */
   readonly files: readonly Attachment[];
   /** Which of the requests in flight this is: 0 to 3 with a concurrency of 4. */
@@ -144,15 +152,17 @@ export interface Destination {
    * record's key, however requests are cut, or by a whole request.
    */
   readonly dropsRepeatsOf?: "records" | "requests";
+  /** Each partition may be at another host, so a refusal from `prepare` is that partition's alone. */
+  readonly hasHostPerPartition?: boolean;
   /** Whether it takes attached files. */
   readonly carriesFiles?: boolean;
   /**
-   * Gets a lane ready, sending nothing. Gives null if it is ready now; after a promise it is
-   * asked again. With `reuse` false, no connection may carry a second request.
+   * Gets a lane ready for a request of that partition, sending nothing. Gives null if it is ready
+   * now; after a promise it is asked again. With `reuse` false, no connection may carry a second request.
    */
-  prepare?(lane: number, reuse: boolean): Promise<Refusal | null> | null;
+  prepare?(lane: number, reuse: boolean, partition: string | null): Promise<Refusal | null> | null;
   /** After an outage: asks, with no record, whether it is over. Gives null if it may be. */
-  probe?(): Promise<Refusal | null>;
+  probe?(partition: string | null): Promise<Refusal | null>;
   /** For a file: where the next request will go. This is synced before it is sent. */
   position?(): FilePosition;
   /** Sends once. */

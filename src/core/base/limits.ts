@@ -146,6 +146,7 @@ export const ROUNDS_BEFORE_EXHAUSTED = 2;
 
 // What is kept.
 export const MAX_DETAIL_BYTES = 2 * KiB;
+export const MAX_RESULT_BYTES = KiB;
 export const MAX_PARKED_BYTES = GiB;
 export const RECEIPT_SECONDS = 7 * 24 * 3600;
 export const RECEIPT_IDS = 1_000_000;

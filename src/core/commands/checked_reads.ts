@@ -56,6 +56,8 @@ export const RECORD_RULES = under<Rules<Omit<RecordOptions, "attachField" | "che
   add: { type: "text", repeats: true, value: "FIELD=VALUE", help: "Add a field. VALUE may hold {hostname}, {file}, {key} and {time}" },
   keepKeys: { type: "field", repeats: true, name: "keep-key", help: "Remove every field but these" },
   idField: { type: "field", help: "Take keys from this field, and drop repeats" },
+  partitionField: { type: "field", help: "Keep order and back-off apart for each value of this field" },
+  holdOnPark: { type: "flag", help: "A parked record holds back its partition until it is resolved" },
   schema: { type: SCHEMA, help: "Park records that do not fit this JSON Schema" },
   dropKeys: { type: "field", repeats: true, name: "drop-key", help: "Remove this key at any depth, in any letter case" },
 });

@@ -25,6 +25,10 @@ export interface ClaimSettings extends RouteOptions, ReadingOptions {
   ownerPid: number;
   /** 1 by default. */
   maxRecords?: number | undefined;
+  /** The most that the lease may take as a line of JSON. No record is ever cut. */
+  maxBytes?: number | undefined;
+  /** Hand out only the records of this scope. */
+  scope?: string | undefined;
   /** If the agent dies, hand the records out again under the same keys, and do not park them. */
   idempotent?: boolean | undefined;
 }

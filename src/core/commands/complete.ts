@@ -17,6 +17,14 @@ import type { Route } from "../store/route/route.ts";
 export interface CompleteOptions extends RouteOptions {
   /** `retry` says that they did not arrive; `unknown`, that they may have. */
   as: "delivered" | "retry" | "rejected" | "unknown";
+  /** With `delivered`: JSON to keep in the receipt, such as the id of the message that was posted. */
+  result?: string | object | undefined;
+  /** With `rejected` or `unknown`: why. */
+  detail?: string | undefined;
+  /** With `retry`: hand out nothing of these records' partitions for this long. */
+  retryAfterSeconds?: number | undefined;
+  /** Refuse a token whose records are of another scope. */
+  scope?: string | undefined;
 }
 
 /** What `complete` did. */

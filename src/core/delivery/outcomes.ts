@@ -9,7 +9,14 @@ import {
 import type { ParkReason } from "../base/problems.ts";
 import type { Clock } from "../base/seams.ts";
 import type { Ledger } from "../store/batches/ledger.ts";
-import { type Mark, mixedMark, parkMark, type Part, type Span } from "../store/batches/marks.ts";
+import {
+  deliveredMark,
+  type Mark,
+  mixedMark,
+  parkMark,
+  type Part,
+  type Span,
+} from "../store/batches/marks.ts";
 import type { Backoff } from "../store/route/route.ts";
 import { repeatsAreSafe, type SendingOptions } from "./options.ts";
 import type { Pace } from "./pace.ts";
@@ -98,7 +105,7 @@ export class OutcomePolicy {
   #verdict(sent: Sent, outcome: Outcome): Verdict {
     switch (outcome.kind) {
       case "delivered":
-        return this.#delivered(sent);
+        return { mark: deliveredMark(sent, outcome.result), next: this.#took(sent) };
       case "unavailable":
       case "misconfigured":
         return outcome.isInProgress ? this.#inProgress(sent, outcome) : this.#waits(sent, outcome);
@@ -112,10 +119,6 @@ export class OutcomePolicy {
           ? this.#parks(sent, "unknown", outcome.detail)
           : this.#unknown(sent, outcome);
     }
-  }
-
-  #delivered(sent: Sent): Verdict {
-    return { mark: { kind: "delivered", from: sent.from, to: sent.to }, next: this.#took(sent) };
   }
 
   /** @param isSettled False if some of it is left, which shows that all is not well there yet. */
@@ -133,7 +136,11 @@ export class OutcomePolicy {
   #mixed(sent: Sent, outcomes: readonly Outcome[]): Verdict {
     const isDoubted = sent.ledger.doubt(sent.from).attempts > 0;
     const parts = outcomes.map((outcome) => this.#partOf(outcome, isDoubted));
-    const mark = mixedMark(sent, parts);
+    const mark = mixedMark(
+      sent,
+      parts,
+      outcomes.map((o) => o.kind === "delivered" ? o.result : undefined),
+    );
     const isSettled = !parts.includes("unavailable") && !parts.includes("unknown");
     const rejected = outcomes.filter(({ kind }) => kind === "rejected").length;
     this.mayHaveArrived = true;

@@ -28,6 +28,8 @@ export class BatchRequest implements Request {
   readonly attempt: number;
   readonly doubtedSinceMs: number | null;
   readonly scope: string | null;
+  readonly partition: string | null;
+  readonly hasId: boolean;
   readonly lane: number;
   readonly from: number;
   readonly to: number;
@@ -51,6 +53,8 @@ export class BatchRequest implements Request {
     this.attempt = attempt;
     this.doubtedSinceMs = ledger.doubt(from).sinceMs;
     this.scope = from < batch.notes.length ? batch.notes[from]?.scope ?? null : null;
+    this.partition = this.scope;
+    this.hasId = this.count === 1 && from < batch.notes.length && batch.notes[from]?.isId === true;
     this.lane = lane;
   }
 

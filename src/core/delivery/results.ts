@@ -22,7 +22,7 @@ export function checked(result: Result, count: number): Result {
   if (bad >= 0) return unknown(`Item ${bad + 1} of its answer is not an outcome`);
   const first = result[0]!;
   if (count === 1) return first;
-  if (result.every(({ kind }) => kind === "delivered")) return DELIVERED;
+  if (result.every((outcome) => outcome.kind === "delivered" && !outcome.result)) return DELIVERED;
   if (result.every((outcome) => outcome.kind === "unknown" && !outcome.isFinal)) return first;
   return result.every(isRefusal) ? gravest(result) : result;
 }
@@ -38,8 +38,8 @@ export function gravest(refusals: readonly Refusal[]): Refusal {
 }
 
 function isOutcome(outcome: Outcome | null | undefined): boolean {
-  return outcome?.kind === "delivered" ||
-    OUTCOME_KINDS.includes(outcome?.kind!) && typeof outcome?.detail === "string";
+  if (outcome?.kind === "delivered") return typeof (outcome.result ?? "") === "string";
+  return OUTCOME_KINDS.includes(outcome?.kind!) && typeof outcome?.detail === "string";
 }
 
 function unknown(detail: string): Outcome {

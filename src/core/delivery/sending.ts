@@ -58,11 +58,11 @@ export class Sending {
   async probe(): Promise<void> {
     if (this.#hasProbed || !this.policy.trial.wantsProbe(this.seams.clock.nowMs() / 1000)) return;
     this.#hasProbed = true;
-    const refusal = await this.destination.probe?.();
+    const refusal = await this.destination.probe?.(null);
     if (refusal) this.policy.refused(refusal);
   }
 
   prepare(lane: number): ReturnType<NonNullable<Destination["prepare"]>> {
-    return this.destination.prepare?.(lane, this.mayReuse && this.policy.trustsReuse) ?? null;
+    return this.destination.prepare?.(lane, this.mayReuse && this.policy.trustsReuse, null) ?? null;
   }
 }

@@ -20,6 +20,10 @@ import { type Needs, whereStage } from "./stages/where.ts";
 export interface RecordOptions extends InputOptions {
   /** A field, such as `meta.id`, whose value is the record's key. Repeats of it are dropped. */
   idField?: string | undefined;
+  /** A field, such as `chat`, whose value names the record's partition. Each goes in order. */
+  partitionField?: string | undefined;
+  /** A parked record holds back the rest of its partition until it is resolved. */
+  holdOnPark?: boolean | undefined;
   /** A field that holds the path, or the paths, of files to attach. */
   attachField?: string | undefined;
   /**
@@ -42,6 +46,8 @@ export interface RecordOptions extends InputOptions {
 /** A route keeps these, so that a damaged batch can be read again in the same way. */
 export const STORED_RECORD_OPTIONS: Stored<Omit<RecordOptions, "schema" | "check">> = {
   idField: z.optional(z.string()),
+  partitionField: z.optional(z.string()),
+  holdOnPark: z.optional(z.boolean()),
   attachField: z.optional(z.string()),
   dropKeys: z.optional(Names),
   keepKeys: z.optional(Names),

@@ -96,7 +96,7 @@ function s3Destination(to: string, options: SharedOptions & HttpOptions): Destin
     identity: `${objects} ${endpoint === undefined ? domainOf(region) : url.href}`,
     label: endpoint === undefined ? objects : `${objects} at ${url.origin}`,
     prepare: (lane, reuse) =>
-      aws4 ? http.prepare!(lane, reuse) : import("aws4").then((loaded) => {
+      aws4 ? http.prepare!(lane, reuse, null) : import("aws4").then((loaded) => {
         aws4 = loaded.default;
         return null;
       }),

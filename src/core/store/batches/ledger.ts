@@ -58,6 +58,8 @@ export class Ledger {
   readonly commands = new Map<number, Facts<"command">>();
   /** What each agent said of its claim, by token. */
   readonly completions = new Map<string, string>();
+  /** What the destination said of the records that it took, if anything. */
+  readonly results = new Map<number, string>();
   /** The records of each request that had a mixed outcome. */
   readonly mixed: (readonly number[])[] = [];
   /** Whether a drain or an agent has ever reserved any of it. */
@@ -161,6 +163,9 @@ export class Ledger {
       case "sending":
         return this.#set(from, to, SENDING);
       case "delivered":
+        if (mark.facts) {
+          for (const at of this.unsettled(mark)) this.results.set(at, mark.facts.result);
+        }
         return this.#set(from, to, DELIVERED);
       case "unavailable":
         if (mark.facts) this.#setDoubt(mark, { ...this.doubt(from), ...mark.facts });
@@ -222,7 +227,7 @@ export class Ledger {
   }
 
   #mixed(mark: MarkOf<"mixed">): void {
-    const { each, parked } = mark.facts;
+    const { each, parked, results } = mark.facts;
     const doubt = this.#doubtAfter({ from: mark.from, facts: { role: "retried" } });
     const members = this.unsettled(mark);
     this.mixed.push(members);
@@ -230,6 +235,7 @@ export class Ledger {
     members.forEach((at, i) => {
       const cause = parked[each[i]! - UNPARKED.length];
       const kind = UNPARKED[each[i]!] ?? "unknown";
+      if (results?.[i]) this.results.set(at, results[i]);
       if (cause) this.#park([at], cause, { isRequest: false, isLoose: true });
       else if (kind === "unknown") this.#doubts.set(at, doubt);
       this.#set(at, at + 1, cause ? PARKED : kind === "delivered" ? DELIVERED : WAITING);

@@ -1,7 +1,7 @@
 /** A mark, and its line: `KIND FROM TO [JSON] CHECKSUM`. */
 import * as z from "zod/mini";
 import { checksum, sumText } from "../../base/checksum.ts";
-import { KiB, MAX_DETAIL_BYTES } from "../../base/limits.ts";
+import { KiB, MAX_DETAIL_BYTES, MAX_RESULT_BYTES } from "../../base/limits.ts";
 import type { ParkReason } from "../../base/problems.ts";
 import { Count, Names, parseLine } from "../../base/sealed.ts";
 import { clip, decode, encode, NEWLINE, putAscii, putDigits } from "../../base/text.ts";
@@ -62,7 +62,7 @@ const FACTS = {
   sending: z.undefined(),
   /** A process group is sending this request. */
   command: z.object({ group: Count, startUsec: maybeText, boot: maybeText, namespace: maybeText }),
-  delivered: z.undefined(),
+  delivered: z.optional(z.object({ result: z.string() })),
   /** It did not arrive, and waits; perhaps for the destination to finish an earlier attempt. */
   unavailable: z.optional(z.object({ inProgressSinceMs: z.number() })),
   /**
@@ -78,7 +78,12 @@ const FACTS = {
    * `UNPARKED` followed by `parked`. It is one line because half of it would leave a part of the
    * request in doubt, and that part would go again under a key that the destination has not seen.
    */
-  mixed: z.object({ each: z.array(Count), parked: z.array(Cause) }),
+  mixed: z.object({
+    each: z.array(Count),
+    parked: z.array(Cause),
+    /** By record, if any that was delivered has one. */
+    results: z.optional(z.array(maybeText)),
+  }),
   /** Ends every reservation: what has no outcome by now was not sent. */
   close: z.optional(z.object({ token: z.string(), as: z.string() })),
   /** The parked records and receipts for everything above are on disk. */
@@ -103,6 +108,19 @@ export type Mark = { [K in Kind]: MarkOf<K> }[Kind];
 export const CLOSE: Mark = { kind: "close", from: 0, to: 0 };
 export const EXPORTED: Mark = { kind: "exported", from: 0, to: 0 };
 
+export function deliveredMark({ from, to }: Span, result?: string): Mark {
+  return {
+    kind: "delivered",
+    from,
+    to,
+    facts: result ? { result: keptResult(result) } : undefined,
+  };
+}
+
+export function keptResult(result: string): string {
+  return clip(result, MAX_RESULT_BYTES);
+}
+
 export function parkMark({ from, to }: Span, reason: ParkReason, detail: string): Mark {
   return { kind: "parked", from, to, facts: { reason, detail: clip(detail, MAX_DETAIL_BYTES) } };
 }
@@ -110,7 +128,11 @@ export function parkMark({ from, to }: Span, reason: ParkReason, detail: string)
 /** What to record of one record of a request. */
 export type Part = typeof UNPARKED[number] | Facts<"parked">;
 
-export function mixedMark({ from, to }: Span, parts: readonly Part[]): Mark {
+export function mixedMark(
+  { from, to }: Span,
+  parts: readonly Part[],
+  given: readonly (string | undefined)[] = [],
+): Mark {
   const parked: Facts<"parked">[] = [];
   const each = parts.map((part) => {
     if (typeof part === "string") return UNPARKED.indexOf(part);
@@ -120,7 +142,10 @@ export function mixedMark({ from, to }: Span, parts: readonly Part[]): Mark {
     if (last?.reason !== reason || last.detail !== detail) parked.push({ reason, detail });
     return UNPARKED.length + parked.length - 1;
   });
-  return { kind: "mixed", from, to, facts: { each, parked } };
+  const results = given.some(Boolean)
+    ? given.map((each) => each ? keptResult(each) : null)
+    : undefined;
+  return { kind: "mixed", from, to, facts: { each, parked, results } };
 }
 
 /** The heart of the promise: what may have arrived waits only if repeats were declared safe. */
