@@ -28,6 +28,7 @@ export type {
   Seams,
   Stat,
   Users,
+  Watch,
 } from "./base/seams.ts";
 export type { InputOptions } from "./records/inputs/options.ts";
 export type { RecordOptions } from "./records/admission.ts";

@@ -41,6 +41,10 @@ export interface OpenFile {
   truncate(size: number): void;
   /** Makes a file's bytes, or a directory's entries, survive a power cut. */
   sync(): void;
+  /** `sync` on another thread. The file stays open until it settles. */
+  syncAsync?(): Promise<void>;
+  /** `read` on another thread, so that the event loop turns during a long copy. */
+  readAsync?(into: Uint8Array, position: number): Promise<number>;
   /** A path to `name` in this very directory, whatever has been renamed since it was opened. */
   pathBelow(name: string): string;
   /** Releases the descriptor. */
@@ -57,6 +61,12 @@ export type OpenMode = "read" | "update" | "create" | "append";
 export interface Lock {
   /** Gives it up. */
   release(): void;
+}
+
+/** A watch on a directory. It keeps the process alive until it is closed. */
+export interface Watch {
+  /** Ends it. Nothing is reported afterwards. */
+  close(): void;
 }
 
 /** The ways in which a spool's file may be compressed. */
@@ -93,6 +103,12 @@ export interface Files {
     compression: Exclude<Compression, "gzip">,
     chunks: Iterable<Uint8Array>,
   ): AsyncIterable<Uint8Array> | null;
+  /**
+   * Reports each entry of one directory that is made, written, renamed or removed, and none that
+   * is only read. The name is null if it is not known. It may miss changes, and report too many.
+   * Gives null if the directory cannot be watched, as when it has gone or the kernel's limit is met.
+   */
+  watch?(directory: string, changed: (name: string | null) => void): Watch | null;
 }
 
 /** What can be told about a pid. */

@@ -3,6 +3,7 @@ import { errnoOf, unless } from "../../core/base/errors.ts";
 import type { Files, OpenFile, OpenMode, Stat } from "../../core/base/seams.ts";
 import { nodeFs } from "./builtins.ts";
 import { gunzip, unpack } from "./unpack.ts";
+import { watch } from "./watch.ts";
 
 const KINDS: Record<number, Stat["kind"]> = { 0o10: "file", 0o04: "directory", 0o12: "symlink" };
 
@@ -25,14 +26,18 @@ export function toStat(info: Numbers & Pick<Deno.FileInfo, "size" | "mtime" | "b
 }
 
 /** Deno has no name for some of the ways in which a write can fail, such as a full quota. */
+function named(error: unknown): unknown {
+  if (!(error instanceof Error) || errnoOf(error) !== null) return error;
+  const number = /\(os error (\d+)\)/.exec(error.message)?.[1];
+  if (!number) return error;
+  return Object.assign(error, { code: /quota/i.test(error.message) ? "EDQUOT" : `E${number}` });
+}
+
 function withErrno<T>(write: () => T): T {
   try {
     return write();
   } catch (error) {
-    if (!(error instanceof Error) || errnoOf(error) !== null) throw error;
-    const number = /\(os error (\d+)\)/.exec(error.message)?.[1];
-    if (!number) throw error;
-    throw Object.assign(error, { code: /quota/i.test(error.message) ? "EDQUOT" : `E${number}` });
+    throw named(error);
   }
 }
 
@@ -56,6 +61,22 @@ function open(path: string, mode: OpenMode): OpenFile {
     truncate: (size) => fs.ftruncateSync(fd, size),
     // Directories are opened to be read, and they need the full call.
     sync: () => withErrno(() => mode === "read" ? fs.fsyncSync(fd) : fs.fdatasyncSync(fd)),
+    syncAsync: () =>
+      new Promise((resolve, reject) => {
+        const sync = mode === "read" ? fs.fsync : fs.fdatasync;
+        sync(fd, (error) => error ? reject(named(error)) : resolve());
+      }),
+    readAsync: (into, position) =>
+      new Promise((resolve, reject) => {
+        fs.read(
+          fd,
+          into,
+          0,
+          into.length,
+          position,
+          (error, n) => error ? reject(error) : resolve(n),
+        );
+      }),
     pathBelow: (name) => {
       // On Linux this is openat(2). Elsewhere each part is still checked, but not race-free.
       hasDescriptorPaths ??= files.stat(`/proc/self/fd/${fd}`) !== null;
@@ -91,4 +112,5 @@ export const files: Files = {
   },
   gunzip,
   unpack,
+  watch,
 };
