@@ -16,7 +16,7 @@ const FOLDERS = `
   core/attach core/delivery core/protocol
   core/commands/common core/commands/drain core/commands/read core/commands/recover
   core/commands/inspect core/commands/resolve core/commands core
-  host/deno destinations/common
+  host/base host/deno host/node host/node/std destinations/common
   destinations/http/protocols/bulk destinations/http/protocols/otlp
   destinations/http/protocols destinations/http
   destinations/nats destinations/postgres destinations/s3 destinations library

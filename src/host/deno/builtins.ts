@@ -3,8 +3,10 @@ import type * as buffer from "node:buffer";
 import type * as crypto from "node:crypto";
 import type * as fs from "node:fs";
 import type * as net from "node:net";
-import type * as tls from "node:tls";
+import type * as os from "node:os";
 import type * as zlib from "node:zlib";
+
+export { nodeTls } from "./tls.ts";
 
 export function once<T>(compute: () => T): () => T {
   let known: { value: T } | undefined;
@@ -17,5 +19,5 @@ export const nodeBuffer = lazily<typeof buffer>("node:buffer");
 export const nodeCrypto = lazily<typeof crypto>("node:crypto");
 export const nodeFs = lazily<typeof fs>("node:fs");
 export const nodeNet = lazily<typeof net>("node:net");
-export const nodeTls = lazily<typeof tls>("node:tls");
+export const nodeOs = lazily<typeof os>("node:os");
 export const nodeZlib = lazily<typeof zlib>("node:zlib");

@@ -1,36 +1,36 @@
 /** The `Files` seam. Descriptors come from `node:fs`, which alone has O_NOFOLLOW and O_NONBLOCK. */
 import { errnoOf, unless } from "../../core/base/errors.ts";
 import type { Files, OpenFile, OpenMode, Stat } from "../../core/base/seams.ts";
-import { nodeFs } from "./builtins.ts";
+import type { Status } from "../base/system.ts";
+import { nodeFs, nodeOs } from "./builtins.ts";
+import { system } from "./system.ts";
 import { gunzip, unpack } from "./unpack.ts";
 import { watch } from "./watch.ts";
 
 const KINDS: Record<number, Stat["kind"]> = { 0o10: "file", 0o04: "directory", 0o12: "symlink" };
 
-type Numbers = Record<"dev" | "ino" | "mode" | "nlink" | "uid" | "gid", number | null>;
-
-export function toStat(info: Numbers & Pick<Deno.FileInfo, "size" | "mtime" | "birthtime">): Stat {
-  const birthMs = info.birthtime?.getTime() || null;
+export function toStat(status: Status): Stat {
   return {
-    kind: KINDS[info.mode! >> 12] ?? "other",
-    id: `${info.ino}:${birthMs ?? ""}`,
-    device: info.dev!,
-    size: info.size,
-    mtimeMs: info.mtime?.getTime() ?? 0,
-    birthMs,
-    uid: info.uid!,
-    gid: info.gid!,
-    mode: info.mode! & 0o7777,
-    links: info.nlink!,
+    kind: KINDS[status.mode >> 12] ?? "other",
+    id: `${status.ino}:${status.birthMs || ""}`,
+    device: status.dev,
+    size: status.size,
+    mtimeMs: status.mtimeMs,
+    birthMs: status.birthMs || null,
+    uid: status.uid,
+    gid: status.gid,
+    mode: status.mode & 0o7777,
+    links: status.nlink,
   };
 }
 
-/** Deno has no name for some of the ways in which a write can fail, such as a full quota. */
+/** Deno and Node 20 have no name for some of the ways in which a write can fail, such as a full quota. */
 function named(error: unknown): unknown {
   if (!(error instanceof Error) || errnoOf(error) !== null) return error;
-  const number = /\(os error (\d+)\)/.exec(error.message)?.[1];
+  const number = /(?:\(os error |Unknown system error -)(\d+)/.exec(error.message)?.[1];
   if (!number) return error;
-  return Object.assign(error, { code: /quota/i.test(error.message) ? "EDQUOT" : `E${number}` });
+  const isQuota = Number(number) === nodeOs().constants.errno.EDQUOT;
+  return Object.assign(error, { code: isQuota ? "EDQUOT" : `E${number}` });
 }
 
 function withErrno<T>(write: () => T): T {
@@ -54,7 +54,7 @@ function open(path: string, mode: OpenMode): OpenFile {
   }[mode];
   const fd = fs.openSync(path, access | O_NOFOLLOW | O_NONBLOCK, 0o600);
   return {
-    stat: () => toStat(fs.fstatSync(fd)),
+    stat: () => toStat(system.fstat(fd)),
     read: (into, position) => fs.readSync(fd, into, 0, into.length, position),
     write: (bytes, start, end, position) =>
       withErrno(() => fs.writeSync(fd, bytes, start, end - start, position)),
@@ -87,29 +87,9 @@ function open(path: string, mode: OpenMode): OpenFile {
 }
 
 export const files: Files = {
-  stat: (path) => unless(["ENOENT", "ENOTDIR"], () => toStat(Deno.lstatSync(path))),
-  realPath: (path) => Deno.realPathSync(path),
-  async *list(path) {
-    for await (const { name, isFile, isDirectory, isSymlink } of Deno.readDir(path)) {
-      yield {
-        name,
-        kind: isFile ? "file" : isDirectory ? "directory" : isSymlink ? "symlink" : "other",
-      };
-    }
-  },
-  names: (path) => Array.from(Deno.readDirSync(path), ({ name }) => name),
-  readAll: (path) => Deno.readFileSync(path),
+  ...system.paths,
+  stat: (path) => unless(["ENOENT", "ENOTDIR"], () => toStat(system.lstat(path))),
   open,
-  rename: (from, to) => Deno.renameSync(from, to),
-  remove: (path) => Deno.removeSync(path),
-  makeDirectory: (path) => Deno.mkdirSync(path, { mode: 0o700 }),
-  setMode: (path, mode) => Deno.chmodSync(path, mode),
-  tryLock(path) {
-    const file = Deno.openSync(path);
-    if (file.tryLockSync(true)) return { release: () => file.close() };
-    file.close();
-    return null;
-  },
   gunzip,
   unpack,
   watch,

@@ -1,10 +1,11 @@
-/** The seams on Deno. */
+/** The seams on the real machine. */
 import { encodeHex } from "@std/encoding/hex";
 import type { Seams } from "../../core/base/seams.ts";
 import { encode } from "../../core/base/text.ts";
 import { nodeCrypto, nodeZlib } from "./builtins.ts";
 import { files } from "./files.ts";
 import { processes } from "./processes.ts";
+import { system } from "./system.ts";
 import { users } from "./users.ts";
 
 /** The real machine, to pass to the functions of `./core`. */
@@ -12,7 +13,7 @@ export const host: Seams = {
   files,
   processes,
   users,
-  hostname: () => Deno.hostname(),
+  hostname: system.hostname,
   clock: {
     nowMs: () => Date.now(),
     monotonicMs: () => performance.now(),

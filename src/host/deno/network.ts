@@ -1,5 +1,9 @@
 /** The `Network` seam. */
 import type { Address, Network } from "../../core/base/seams.ts";
+import { TLS_REMEDIES } from "../base/tls.ts";
+import { system } from "./system.ts";
+
+export const variable: (name: string) => string | undefined = system.variable;
 
 /** Deno gives the cause of a failed handshake only as a code. */
 const TLS_FAULTS: [code: RegExp, words: string][] = [
@@ -8,20 +12,10 @@ const TLS_FAULTS: [code: RegExp, words: string][] = [
     "The server's certificate is self-signed and marked as an authority's. Make it again with " +
     "basicConstraints=CA:FALSE, and pass it as --ca-file",
   ],
-  [
-    /UnknownIssuer|BadSignature/,
-    "The server's certificate is self-signed, or from an authority that is not trusted here. " +
-    "Pass it, or its authority's, as --ca-file",
-  ],
-  [
-    /NotValidForName|not valid for name/,
-    "The server's certificate is for another name. Use a name that its subjectAltName lists",
-  ],
-  [
-    /Expired|NotValidYet|certificate expired|not valid yet/,
-    "The server's certificate is out of date, or this clock is wrong. Renew it, or set the clock",
-  ],
-  [/corrupt message|InvalidContentType/, "The port does not speak TLS. Check it, and the scheme"],
+  [/UnknownIssuer|BadSignature/, TLS_REMEDIES.untrusted],
+  [/NotValidForName|not valid for name/, TLS_REMEDIES.otherName],
+  [/Expired|NotValidYet|certificate expired|not valid yet/, TLS_REMEDIES.outOfDate],
+  [/corrupt message|InvalidContentType/, TLS_REMEDIES.notTls],
 ];
 
 function closedOnAbort<T extends Deno.Conn>(socket: T, signal: AbortSignal): T {
@@ -55,10 +49,5 @@ export const network: Network = {
     return words ? `${words} (${error.message})` : error.message;
   },
   refusesCertificate: (message) => /fatal alert: \w*(Certificate|UnknownCA)/.test(message),
-  proxySetting: (name) => Deno.env.get(name.toLowerCase()) || Deno.env.get(name),
+  proxySetting: (name) => variable(name.toLowerCase()) ?? variable(name),
 };
-
-/** A variable of the environment, such as PGHOST. An empty one counts as not set. */
-export function variable(name: string): string | undefined {
-  return Deno.env.get(name) || undefined;
-}

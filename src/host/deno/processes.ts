@@ -1,8 +1,9 @@
 /** The `Processes` seam: /proc on Linux, and elsewhere only what kill(0) can tell. */
 import { errnoOf } from "../../core/base/errors.ts";
-import type { Probe, Processes } from "../../core/base/seams.ts";
+import type { Processes } from "../../core/base/seams.ts";
 import { once } from "./builtins.ts";
 import { files, toStat } from "./files.ts";
+import { system } from "./system.ts";
 
 /** /proc counts in hundredths of a second on every architecture. */
 const USEC_PER_TICK = 10_000n;
@@ -12,27 +13,18 @@ function fromProc<T>(read: () => T): T | null {
   try {
     return read();
   } catch (error) {
-    if (errnoOf(error) !== null || error instanceof Deno.errors.NotCapable) return null;
+    if (errnoOf(error) !== null || system.isForbidden(error)) return null;
     throw error;
   }
 }
 
-function signal(pid: number): Probe["state"] {
-  try {
-    Deno.kill(pid, 0);
-    return "alive";
-  } catch (error) {
-    return error instanceof Deno.errors.NotFound ? "dead" : "unknown";
-  }
-}
-
 /** A /proc that was mounted for another pid namespace has other processes under our numbers. */
-const procIsOurs = once(() => fromProc(() => Deno.readLinkSync("/proc/self")) === String(Deno.pid));
+const procIsOurs = once(() => fromProc(() => system.readLink("/proc/self")) === String(system.pid));
 
 function readStat(
   pid: number | string,
 ): { isZombie: boolean; group: number; ticks: bigint } | null {
-  const text = procIsOurs() && fromProc(() => Deno.readTextFileSync(`/proc/${pid}/stat`));
+  const text = procIsOurs() && fromProc(() => system.readText(`/proc/${pid}/stat`));
   if (!text) return null;
   // The name before the last parenthesis may hold anything. See proc_pid_stat(5) for the rest.
   const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
@@ -47,21 +39,19 @@ function entriesOf(directory: string): string[] | null {
 let hiddenUsers = new Set<number>();
 
 export const processes: Processes = {
-  pid: Deno.pid,
-  bootId: once(() =>
-    fromProc(() => Deno.readTextFileSync("/proc/sys/kernel/random/boot_id").trim())
-  ),
-  namespace: once(() => fromProc(() => Deno.readLinkSync("/proc/self/ns/pid"))),
+  pid: system.pid,
+  bootId: once(() => fromProc(() => system.readText("/proc/sys/kernel/random/boot_id").trim())),
+  namespace: once(() => fromProc(() => system.readLink("/proc/self/ns/pid"))),
 
   probe(pid) {
-    const state = signal(pid);
+    const state = system.stateOf(pid);
     const stat = state === "dead" ? null : readStat(pid);
     if (stat?.isZombie) return { state: "dead", startUsec: null };
     return { state, startUsec: stat && (stat.ticks * USEC_PER_TICK || 1n) };
   },
 
   groupRuns(group) {
-    const state = signal(-group);
+    const state = system.stateOf(-group);
     const pids = state === "alive" && procIsOurs() ? entriesOf("/proc") : null;
     return pids?.map(readStat).some((stat) => stat?.group === group && !stat.isZombie) ??
       state !== "dead";
@@ -76,10 +66,10 @@ export const processes: Processes = {
       const fds = entriesOf(`/proc/${pid}/fd`);
       const isHidden = fds === null ||
         fds.length > 0 &&
-          fds.every((fd) => !fromProc(() => Deno.readLinkSync(`/proc/${pid}/fd/${fd}`)));
+          fds.every((fd) => !fromProc(() => system.readLink(`/proc/${pid}/fd/${fd}`)));
       if (isHidden) {
         // A process that has only ended has no status any more.
-        const status = fromProc(() => Deno.readTextFileSync(`/proc/${pid}/status`)) ?? "";
+        const status = fromProc(() => system.readText(`/proc/${pid}/status`)) ?? "";
         const uid = /^Uid:\s+\d+\s+(\d+)/m.exec(status)?.[1];
         if (uid !== undefined) hiddenUsers.add(Number(uid));
         continue;
@@ -87,11 +77,11 @@ export const processes: Processes = {
       for (const fd of fds) {
         fromProc(() => {
           const link = `/proc/${pid}/fd/${fd}`;
-          if (!Deno.readLinkSync(link).startsWith("/")) return;
-          const { id } = toStat(Deno.statSync(link));
+          if (!system.readLink(link).startsWith("/")) return;
+          const { id } = toStat(system.stat(link));
           // The link's own mode says how the file was opened.
           if (open.get(id) !== "write") {
-            open.set(id, Deno.lstatSync(link).mode! & 0o200 ? "write" : "read");
+            open.set(id, system.lstat(link).mode & 0o200 ? "write" : "read");
           }
         });
       }

@@ -1,5 +1,5 @@
 import { errnoOf } from "../../core/base/errors.ts";
-import type { Spawn } from "../../core/base/seams.ts";
+import type { Child, Spawn } from "../../core/base/seams.ts";
 
 export const spawn: Spawn = {
   start: (program, how) =>
@@ -12,3 +12,9 @@ export const spawn: Spawn = {
     }
   },
 };
+
+/** A program that reads its input and writes its output, in our own process group. */
+export function startFilter(program: string, args: string[]): Child {
+  return new Deno.Command(program, { args, stdin: "piped", stdout: "piped", stderr: "null" })
+    .spawn();
+}

@@ -1,6 +1,7 @@
 /** This process's own standard streams. */
 import { encode } from "../../core/base/text.ts";
 import { nodeFs } from "./builtins.ts";
+import { system } from "./system.ts";
 
 const GATHER_MS = 20;
 
@@ -20,11 +21,11 @@ export async function writeAll(
   for (let done = 0; done < bytes.length;) done += await stream.write(bytes.subarray(done));
 }
 
-export const printToStderr = (bytes: Uint8Array): void => print(Deno.stderr, bytes);
+export const printToStderr = (bytes: Uint8Array): void => print(system.stderr, bytes);
 
 /** Syncs too, if standard output is a file. */
 export async function writeToStdout(bytes: Uint8Array): Promise<void> {
-  await writeAll(Deno.stdout, bytes);
+  await writeAll(system.stdout, bytes);
   if (nodeFs().fstatSync(1).isFile()) nodeFs().fdatasyncSync(1);
 }
 

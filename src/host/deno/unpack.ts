@@ -1,8 +1,9 @@
 /** Unpacks compressed files. Each function throws if its input is cut short or corrupt. */
 import { unless } from "../../core/base/errors.ts";
 import { KiB } from "../../core/base/limits.ts";
-import type { Compression } from "../../core/base/seams.ts";
+import type { Child, Compression } from "../../core/base/seams.ts";
 import { nodeZlib } from "./builtins.ts";
+import { startFilter } from "./spawn.ts";
 
 export function gunzip(chunks: Iterable<Uint8Array>): AsyncIterable<Uint8Array> {
   // Small pieces are collected sooner, which keeps the peak low on a file that inflates fast.
@@ -24,13 +25,7 @@ export function unpack(
 ): AsyncIterable<Uint8Array> | null {
   if (compression === "zstd") return unzstd(chunks);
   // A machine whose rotator runs one of these programs has it.
-  const command = new Deno.Command(compression, {
-    args: ["-dc"],
-    stdin: "piped",
-    stdout: "piped",
-    stderr: "null",
-  });
-  const child = unless("ENOENT", () => command.spawn());
+  const child = unless("ENOENT", () => startFilter(compression, ["-dc"]));
   return child && outputOf(child, chunks);
 }
 
@@ -51,7 +46,7 @@ async function* unzstd(chunks: Iterable<Uint8Array>): AsyncGenerator<Uint8Array>
 }
 
 async function* outputOf(
-  child: Deno.ChildProcess,
+  child: Child,
   chunks: Iterable<Uint8Array>,
 ): AsyncGenerator<Uint8Array> {
   const feed = async (): Promise<void> => {
@@ -70,5 +65,5 @@ async function* outputOf(
   } finally {
     await Promise.all([child.status, feeding]);
   }
-  if (!(await child.status).success) throw new Error("It does not unpack to its end");
+  if ((await child.status).code !== 0) throw new Error("It does not unpack to its end");
 }

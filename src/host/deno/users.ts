@@ -1,12 +1,13 @@
 /** The `Users` seam, from /etc/passwd and /etc/group. */
 import { unless } from "../../core/base/errors.ts";
 import type { Users } from "../../core/base/seams.ts";
+import { system } from "./system.ts";
 
 const tables = new Map<string, string[][]>();
 
 function table(name: "passwd" | "group"): string[][] {
   if (!tables.has(name)) {
-    const text = unless("ENOENT", () => Deno.readTextFileSync(`/etc/${name}`)) ?? "";
+    const text = unless("ENOENT", () => system.readText(`/etc/${name}`)) ?? "";
     tables.set(name, text.split("\n").map((line) => line.split(":")));
   }
   return tables.get(name)!;
@@ -25,11 +26,11 @@ let uid: number | undefined;
 
 export const users: Users = {
   get uid(): number {
-    return uid ??= Deno.uid()!;
+    return uid ??= system.uid();
   },
 
   describe() {
-    const sudoer = Deno.env.get("SUDO_USER");
+    const sudoer = system.variable("SUDO_USER");
     const name = rowOf("passwd", this.uid)?.[0] ?? `uid ${this.uid}`;
     return sudoer ? `${name} (sudo from ${sudoer})` : name;
   },
