@@ -46,6 +46,8 @@ export interface Spool extends SpoolLocation {
   trustedGroups: number[];
   trustedUsers: number[];
   rewritesAreNew: boolean;
+  /** The route has `--input text`. */
+  isText: boolean;
 }
 
 export function spoolPath({ directory, file }: SpoolLocation): string {
@@ -85,7 +87,11 @@ function realPathOrNull(files: Files, path: string): string | null {
   return unless(["ENOENT", "ENOTDIR"], () => files.realPath(path));
 }
 
-export function defineSpool(seams: Seams, location: SpoolLocation, options: FileOptions): Spool {
+export function defineSpool(
+  seams: Seams,
+  location: SpoolLocation,
+  options: FileOptions & { input?: string | undefined },
+): Spool {
   const { include = [], strict = false, trustGroups = [], trustUsers = [] } = options;
   if (location.file !== null && include.length > 0) {
     throw usageError("--include needs a directory as the spool. Name the directory, or drop it.");
@@ -115,5 +121,6 @@ export function defineSpool(seams: Seams, location: SpoolLocation, options: File
       return uid;
     }),
     rewritesAreNew: options.onRewrite === "new",
+    isText: options.input === "text",
   };
 }

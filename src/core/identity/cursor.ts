@@ -32,6 +32,8 @@ export interface CursorEntry {
   uid?: number | undefined;
   /** It has been seen to grow. */
   hasGrown?: true | undefined;
+  /** It has grown past a copy of it, as it does under logrotate's `copy`. */
+  hasOutgrownCopy?: true | undefined;
   /** Its writer has gone on to the next file, so `rotatelogs -n` may use its name again. */
   isSucceeded?: true | undefined;
   /** A pass has found it shorter than its offset. */
@@ -161,6 +163,7 @@ const rare = {
   refused: flag,
   referenced: flag,
   hasGrown: flag,
+  hasOutgrownCopy: flag,
   isSucceeded: flag,
   hasShrunk: flag,
   isOvertaken: flag,

@@ -28,6 +28,8 @@ export interface Seen {
   isDistinct: boolean;
   /** One of its first lines occurs again. */
   hasRepeats: boolean;
+  /** It is text, with no time in any of its first lines. */
+  isUntimed: boolean;
   /** Whether some process is known to have it open for writing. */
   isOpen: boolean;
   /** It is open, and ends in the middle of a line, as during a `cp`. */

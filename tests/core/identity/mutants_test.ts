@@ -5,12 +5,17 @@ import { RULES } from "../../../src/core/identity/match/rules.ts";
 import { SCENARIOS } from "./scenarios.ts";
 import { play } from "./script.ts";
 
+/** One that has caught a mutant goes to the front, since it is likely to catch the next. */
+const order = Object.entries(SCENARIOS);
+
 /** The name of the first scenario that fails while `list` lacks its item at `index`. */
 async function failureWithout(list, index) {
   const [item] = list.splice(index, 1);
   try {
-    for (const [name, script] of Object.entries(SCENARIOS)) {
-      if (await play(script).then(() => false, () => true)) return name;
+    for (const [at, [name, script]] of order.entries()) {
+      if (await play(script).then(() => true, () => false)) continue;
+      order.unshift(...order.splice(at, 1));
+      return name;
     }
     return null;
   } finally {

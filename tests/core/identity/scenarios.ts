@@ -4,6 +4,8 @@ const READ = "+ a.log 1..30; tick sends 1..30";
 const SHORT = "+ a.log 1..3; tick sends 1..3";
 const GROWING = "+ a.log 1..9; tick sends 1..9; + a.log 10; tick sends 10";
 const ROTATED = `${READ}; mv a.log a.log.1; + a.log 31; tick sends 31`;
+const TEXT = 'with {"input":"text"}';
+const JOB = `${TEXT}; + a.log 1..10; tick sends 1..10`;
 
 export const SCENARIOS = {
   // Edits.
@@ -242,6 +244,26 @@ export const SCENARIOS = {
     `${SHORT}; mv a.log b.log; refuse b.log; + b.log 4; tick says writable_by_others; mend b.log; tick sends 4`,
   "what may be the copy of a refused file waits":
     `${SHORT}; refuse a.log; + a.log 4; cp a.log a.log.1; tick says writable_by_others holds a.log.1; mend a.log; tick sends 4`,
+  "text with no times is truncated, and gets the same lines and more":
+    `${JOB}; cp a.log a.log.1; > a.log 1..12; tick sends 11 12 parks 1..10; + a.log 13; tick sends 13`,
+  "the same, with lines of the copy unread":
+    `${JOB}; + a.log 11; cp a.log a.log.1; gzip a.log.1; > a.log 1..12; tick sends 11 12 parks 1..11`,
+  "the same, before the first pass":
+    `${TEXT}; + a.log 1..10; cp a.log a.log.1; > a.log 1..12; tick sends 1..12 parks 1..10`,
+  "the same, twice between two passes":
+    `${JOB}; cp a.log a.log.2; > a.log 1..10; cp a.log a.log.1; > a.log 1..12; tick sends 11 12 parks 1..10 1..10`,
+  "text with no times is truncated, and gets other lines":
+    `${JOB}; + a.log 11; cp a.log a.log.1; > a.log 21..32; tick sends 11 21..32`,
+  "text with no times is only copied, and is in doubt the first time alone":
+    `${JOB}; cp a.log a.log.1; + a.log 11; tick sends 11 parks 1..10; rm a.log.1; + a.log 12; cp a.log a.log.1; + a.log 13; tick sends 12 13; gzip a.log.1; tick`,
+  "text with no times is only copied, and a pass sees that it was not truncated":
+    `${JOB}; cp a.log a.log.1; tick; + a.log 11; tick sends 11; rm a.log.1; cp a.log a.log.1; + a.log 12; tick sends 12`,
+  "heartbeats in text, when the log has outgrown its copy":
+    `${TEXT}; + a.log hb*3; tick sends hb*3; + a.log hb; cp a.log a.log.1; > a.log hb*6; tick sends hb*3 parks hb*4`,
+  "text with times is only copied":
+    `${TEXT}; + a.log 10:00:01 10:00:02; tick sends 10:00:01 10:00:02; cp a.log a.log.1; + a.log 10:00:03; tick sends 10:00:03`,
+  "a copy of text that is in doubt goes on growing, and then takes the log's place":
+    `${JOB}; + a.log 11..14; + a.log.1 1..11; + a.log 15; tick sends 11..15 parks 1..11; + a.log.1 12..14; tick parks 12..14; mv a.log a.log.2; mv a.log.1 a.log; tick; + a.log 20; tick sends 20`,
   "heartbeats under copytruncate":
     "+ a.log hb*3; tick sends hb*3; cp a.log a.log.1; > a.log hb*3; tick sends hb*3; mv a.log.1 a.log.2; + a.log hb; cp a.log a.log.1; > a.log hb*2; tick sends hb*3",
   "heartbeats under copytruncate, when the log has outgrown its copy":

@@ -37,7 +37,8 @@ function expand(words) {
 /** Long enough that a fingerprint does not cover the middle of 30 lines. */
 const PAD = "x".repeat(100);
 
-function textOf(words) {
+function textOf({ options }, words) {
+  if (options.input === "text") return expand(words).map((word) => `${word} ${PAD}\n`).join("");
   return expand(words).map((word) =>
     word[0] === "!"
       ? `${word}\n`
@@ -47,12 +48,13 @@ function textOf(words) {
   ).join("");
 }
 
-const wordOf = (body) => /^\["([^"]*)",/.exec(body)?.[1] ?? body.replace('["', "~");
+const wordOf = (body) =>
+  /^\["([^"]*)",/.exec(body)?.[1] ?? /([\w:]+) x{100}/.exec(body)?.[1] ?? body.replace('["', "~");
 
 const STEPS = {
-  "+": (world, name, ...lines) => world.append(name, textOf(lines)),
-  ">": (world, name, ...lines) => world.overwrite(name, textOf(lines)),
-  save: (world, name, ...lines) => world.save(name, textOf(lines)),
+  "+": (world, name, ...lines) => world.append(name, textOf(world, lines)),
+  ">": (world, name, ...lines) => world.overwrite(name, textOf(world, lines)),
+  save: (world, name, ...lines) => world.save(name, textOf(world, lines)),
   mv: (world, from, to) => world.rename(from, to),
   cp: (world, from, to) => world.overwrite(to, world.bytes(from)),
   "cp-p"(world, from, to) {
@@ -76,7 +78,7 @@ const STEPS = {
   pad: (world, name) => world.append(name, new Uint8Array(4096)),
   fill(world, name, ...lines) {
     const { mtimeMs } = world.node(name);
-    world.writeAt(name, textOf(lines), world.bytes(name).indexOf(0));
+    world.writeAt(name, textOf(world, lines), world.bytes(name).indexOf(0));
     world.node(name).mtimeMs = mtimeMs;
   },
   unpad: (world, name) => world.truncate(name, world.bytes(name).indexOf(0)),

@@ -5,7 +5,7 @@ import { willPass } from "../../files/listing.ts";
 import { familiesOf, isCompressedName } from "../../files/names.ts";
 import { isNamedAfter, type Link, mayHaveFreedInode, type Seen } from "../facts.ts";
 import type { Board } from "./match.ts";
-import { isCopyOf, truncationSince } from "./truncation.ts";
+import { isCopyOf, mayRepeat, truncationSince } from "./truncation.ts";
 
 // Of a file.
 
@@ -20,6 +20,10 @@ export function inUnsettledFamily({ file }: Seen, { unsettled }: Board): boolean
 
 export function copyOfAnOriginal(seen: Seen, board: Board): boolean {
   return seen.originals.some((original) => isCopyOf(seen, original, board));
+}
+
+export function perhapsRepeated(seen: Seen): boolean {
+  return seen.originals.some((original) => mayRepeat(original, seen));
 }
 
 export function perhapsCopyOfUnreadable({ mayCopyUnreadable }: Seen): boolean {

@@ -21,7 +21,9 @@ export type Kind =
   | "regrown"
   /** The start of another file, which is the one to read. */
   | "copy"
-  /** Such a copy, all of whose lines were read from an original that has gone. */
+  /** Such a copy, or else an earlier log that the other repeats: park it all. */
+  | "repeated"
+  /** A copy, all of whose lines were read from an original that has gone. */
   | "spent"
   /** Not known yet. */
   | "waiting"
@@ -70,7 +72,14 @@ export type Rule =
 export const GOES_ON: readonly Kind[] = ["continued", "remnant", "rewritten"];
 
 /** The file gets a new entry. */
-export const STARTS_ANEW: readonly Kind[] = ["new", "new_so_far", "in_doubt", "forked", "regrown"];
+export const STARTS_ANEW: readonly Kind[] = [
+  "new",
+  "new_so_far",
+  "in_doubt",
+  "forked",
+  "regrown",
+  "repeated",
+];
 
 export function kindOf(seen: Seen | undefined, { verdicts }: Board): Kind {
   return seen && verdicts.get(seen)?.kind || "ignored";

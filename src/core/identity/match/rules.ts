@@ -36,6 +36,12 @@ export const RULES: readonly Rule[] = [
   byLink("it was moved with its spool", "continued", is.named, is.movedAsItWas),
 
   // Copies, and what a rotation makes.
+  byFile(
+    "it is a copy, or a log that the next one repeats",
+    "repeated",
+    is.copyOfAnOriginal,
+    is.perhapsRepeated,
+  ),
   byFile("it is the start of its original", "copy", is.copyOfAnOriginal),
   byFile("it may be a copy of a file that cannot be read", "waiting", is.perhapsCopyOfUnreadable),
   byLink(

@@ -21,18 +21,40 @@ export function isCopyOf(copy: Seen, original: Seen, { verdicts }: Board): boole
  * producer that repeats itself can bring that about, as one of heartbeats does.
  */
 export function truncationSince(copy: Seen, original: Seen): "no" | "perhaps" | "surely" {
-  const laterMs = original.file.stat.mtimeMs - copy.file.stat.mtimeMs;
-  const own = original.links.find(({ isSameId, hasPrint }) => isSameId && hasPrint);
-  const isCopyOfLog = original.file.role === "live" && !copy.isOpen && !predates(copy, original) &&
-    !copy.isDistinct && !copy.links.some((link) => link.isSameId && link.hasPrint);
-  if (!isCopyOfLog || laterMs < 0 || own?.isUntouched && !copy.wasCopy) return "no";
-  // An earlier pass has seen it go past the copy's end, having found no sign of it.
-  if (own && own.entry.size > copy.size) return "no";
+  if (copy.isDistinct || !hadTimeToRegrow(copy, original)) return "no";
+  const isLater = original.file.stat.mtimeMs > copy.file.stat.mtimeMs;
   // It was written after the copy was made, and yet is no longer. `touch` does that too.
-  if (original.size === copy.size && (laterMs > 0 || own?.isWrittenOver)) {
+  if (original.size === copy.size && (isLater || ownLink(original)?.isWrittenOver)) {
     return original.hasRepeats ? "surely" : "perhaps";
   }
   return original.hasRepeats && !isRenamedAndZipped(copy, original) ? "perhaps" : "no";
+}
+
+/**
+ * A job prints ten lines with no time, `copytruncate` runs, and the job prints the same ten and one
+ * more. That leaves the very files that `copy` and one more line do. Only the log's past can tell:
+ * a pass has seen it whole beside the copy, or it has outgrown an earlier copy too.
+ */
+export function mayRepeat(original: Seen, copy: Seen): boolean {
+  const isOnlyCopied = copy.wasCopy !== null || ownLink(original)?.entry.hasOutgrownCopy ||
+    original.copies.some(({ size }) => size < copy.size);
+  return copy.isUntimed && original.size > copy.size && !isOnlyCopied &&
+    hadTimeToRegrow(copy, original);
+}
+
+/** Whether the live log has been written since the copy was made, with no pass to watch it. */
+function hadTimeToRegrow(copy: Seen, original: Seen): boolean {
+  const own = ownLink(original);
+  const isCopyOfLog = original.file.role === "live" && !copy.isOpen && !predates(copy, original) &&
+    !ownLink(copy);
+  if (!isCopyOfLog || original.file.stat.mtimeMs < copy.file.stat.mtimeMs) return false;
+  if (own?.isUntouched && !copy.wasCopy) return false;
+  // An earlier pass may have seen it go past the copy's end, having found no sign of a truncation.
+  return !own || own.entry.size <= copy.size;
+}
+
+function ownLink({ links }: Seen): Link | undefined {
+  return links.find(({ isSameId, hasPrint }) => isSameId && hasPrint);
 }
 
 /** A new file has taken the log's name, and has the same heartbeats as the old one. */

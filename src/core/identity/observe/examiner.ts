@@ -106,11 +106,13 @@ export class Examiner {
     return isIt ? last.found : undefined;
   }
 
-  async variety({ file, size, links }: Seen): Promise<Pick<Seen, "isDistinct" | "hasRepeats">> {
-    const isText = links.some(({ entry }) => entry.lines?.isText);
+  async variety(
+    { file, size, links }: Seen,
+  ): Promise<Pick<Seen, "isDistinct" | "hasRepeats" | "isUntimed">> {
+    const wasText = links.some(({ entry }) => entry.lines?.isText);
     const opening = await this.#look(
       file,
-      (of) => scanOpening(this.#spool, of, size, OPENING_LINES, isText),
+      (of) => scanOpening(this.#spool, of, size, OPENING_LINES, wasText || this.#spool.isText),
     );
     const keys = Array.from(
       { length: opening?.hashes.count ?? 0 },
@@ -118,8 +120,9 @@ export class Examiner {
     );
     const once = keys.filter((key) => keys.indexOf(key) === keys.lastIndexOf(key)).length;
     return {
-      isDistinct: once >= PROOF_LINES && !opening?.isUntimed,
+      isDistinct: once >= PROOF_LINES && !(wasText && opening?.isUntimed),
       hasRepeats: once < keys.length,
+      isUntimed: opening?.isUntimed ?? false,
     };
   }
 

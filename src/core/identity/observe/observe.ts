@@ -135,7 +135,9 @@ async function noteWritersAndVariety(
     if (isStrange && (await examiner.bytesAt(file, size - 1, 1))?.[0] !== NEWLINE) {
       seen.isHalfWritten = writers.isWriting(file.stat);
     }
-    if (isPart && file.role !== "live" || originals.length > 0 && !seen.isDistinct) {
+    if (
+      isPart && file.role !== "live" || originals.length > 0 && (!seen.isDistinct || seen.isUntimed)
+    ) {
       // Its writer may have finished since it was measured.
       seen.isOpen = writers.isWriting(file.stat) ||
         Boolean((await examiner.bytesAt(file, size, 1))?.[0]);
@@ -156,6 +158,7 @@ function unseen(file: SpoolFile): Seen {
     whole: null,
     isDistinct: false,
     hasRepeats: false,
+    isUntimed: false,
     isOpen: false,
     isHalfWritten: false,
     isQuiet: false,

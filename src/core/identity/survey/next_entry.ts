@@ -8,6 +8,9 @@ import type { Verdict } from "../match/match.ts";
 import { truncationSince } from "../match/truncation.ts";
 import { type Examiner, stampOf } from "../observe/examiner.ts";
 
+/** A copy may still be growing, in the hands of a rotator that cannot be seen. */
+const ALL_IT_GAINS = Number.MAX_SAFE_INTEGER;
+
 /** Null if it gets none. An entry that has not changed stays the same object. */
 export function nextEntry(
   examiner: Examiner,
@@ -22,6 +25,7 @@ export function nextEntry(
     readAt: Math.min(file.stat.birthMs ?? Infinity, file.stat.mtimeMs) / 1000,
     uid: file.stat.uid,
     lines: NO_LINES,
+    hasOutgrownCopy: kind === "new" ? hasOutgrownCopy(seen) : undefined,
   });
   const inDoubt = (): Partial<CursorEntry> => ({ borrowed: allShared(seen), compare: "in_doubt" });
   switch (kind) {
@@ -64,6 +68,8 @@ export function nextEntry(
         print: seen.whole!,
         copyOf: seen.originals[0]!.file.name,
       };
+    case "repeated":
+      return { ...fresh(), doubtBefore: ALL_IT_GAINS };
     case "spent":
       return { ...asNoted(seen, seen.wasCopy!), copyOf: undefined, lines: undefined };
     case "new_so_far":
@@ -81,6 +87,11 @@ export function nextEntry(
   }
 }
 
+/** It is noted only of text with no times, since nothing else needs it. */
+function hasOutgrownCopy({ copies, size }: Seen): true | undefined {
+  return copies.some((copy) => copy.isUntimed && copy.size < size) || undefined;
+}
+
 /** A copy's entry, for the file that has its content now. */
 function asNoted({ file: { name, stat } }: Seen, entry: CursorEntry): CursorEntry {
   const stamp = stampOf(stat);
@@ -92,7 +103,10 @@ function renamed({ seen, entry }: Link): CursorEntry {
   const { name } = seen.file;
   const home = isOutside(seen) ? entry.home ?? entry.name : undefined;
   if (entry.name === name && entry.home === home && entry.retiredAt === undefined) return entry;
-  return { ...entry, name, home, retiredAt: undefined, isSuperseded: undefined };
+  // After `mv a.log.1 a.log`, what it gains is its writer's.
+  const isLogAgain = entry.doubtBefore === ALL_IT_GAINS && seen.file.role === "live";
+  const doubtBefore = isLogAgain ? entry.size : entry.doubtBefore;
+  return { ...entry, name, home, doubtBefore, retiredAt: undefined, isSuperseded: undefined };
 }
 
 function continued(examiner: Examiner, link: Link): CursorEntry {
@@ -108,6 +122,7 @@ function continued(examiner: Examiner, link: Link): CursorEntry {
         (!link.isSameId || entry.isFrozen) || undefined,
     compare: entry.compare ?? (entry.borrowed && seen.size > entry.size ? "in_doubt" : undefined),
     hasGrown: entry.hasGrown || hasGrown || undefined,
+    hasOutgrownCopy: entry.hasOutgrownCopy ?? hasOutgrownCopy(seen),
     isSucceeded: hasGrown ? undefined : entry.isSucceeded,
     hasShrunk: undefined,
     isOvertaken: undefined,
