@@ -1,9 +1,7 @@
 /** The commands as functions, on the real machine. */
 import { registerScope, type ScopeOptions, type ScopeReport } from "../core/attach/scopes.ts";
-import { SpoolboxError, usageError } from "../core/base/errors.ts";
-import { encode, plural } from "../core/base/text.ts";
+import { usageError } from "../core/base/errors.ts";
 import { claim as claimOn, type ClaimSettings, type Lease } from "../core/commands/claim.ts";
-import { hasMethod } from "../core/commands/common/option_rules.ts";
 import * as completing from "../core/commands/complete.ts";
 import { inspect as inspectOn, type InspectOptions } from "../core/commands/inspect/inspect.ts";
 import type { InspectReport } from "../core/commands/inspect/inspect_report.ts";
@@ -16,12 +14,13 @@ import * as resolving from "../core/commands/resolve/resolve.ts";
 import * as routes from "../core/commands/route.ts";
 import type { ListOptions, RemoveOptions } from "../core/commands/route.ts";
 import * as scopes from "../core/commands/scope.ts";
-import { Sender, sendLines, type SendOptions } from "../core/commands/send.ts";
 import type { PassReport } from "../core/protocol/tally.ts";
 import { host } from "../host/deno/mod.ts";
 import { type DrainOptions, drainWith } from "./drain.ts";
 import { checkCall, PARKED_RULES } from "./options.ts";
-import { isBytes, jsonText, recordText, type Sendable } from "./record_text.ts";
+import { jsonText, type Sendable } from "./record_text.ts";
+
+export { send, sendAll, type SendAllOptions } from "./send.ts";
 
 /** Options of {@linkcode claim}. */
 export type ClaimOptions = Omit<ClaimSettings, "check">;
@@ -184,50 +183,6 @@ export async function complete(
 ): Promise<completing.CompleteReport> {
   const checked = checkCall("complete", { spool, token }, options);
   return await completing.complete(host, spool, token, checked);
-}
-
-/** Queues one record, given as JSON text, as its bytes or as a value, and gives its key once it is durable. */
-export async function send(
-  spool: string,
-  record: Sendable,
-  options: SendOptions = {},
-): Promise<string> {
-  const [key] = await sendAll(spool, [record], options);
-  return key!;
-}
-
-/** Queues many records with one sync for every few megabytes, and gives their keys. */
-export async function sendAll(
-  spool: string,
-  records: Iterable<Sendable>,
-  options: SendOptions = {},
-): Promise<string[]> {
-  const sending = checkCall("send", { spool }, options);
-  if (!hasMethod(records, Symbol.iterator) || typeof records === "string" || isBytes(records)) {
-    throw usageError("sendAll takes a list of records. For one record, call send.");
-  }
-  const sender = new Sender(host, spool, sending);
-  function* chunks(): Generator<Uint8Array> {
-    let text = "";
-    for (const record of records) {
-      try {
-        text += `${recordText(record)}\n`;
-      } catch (error) {
-        if (!(error instanceof SpoolboxError)) throw error;
-        // As with a line that is not JSON, the records before it are queued.
-        yield encode(text);
-        const before = `The ${plural(sender.sent, "record")} before it will be delivered`;
-        const queued = sender.sent ? `${before}: send only the rest again.` : "Nothing was queued.";
-        throw usageError(`${error.message} ${queued}`);
-      }
-      if (text.length < 2 ** 21) continue;
-      yield encode(text);
-      text = "";
-    }
-    yield encode(text);
-  }
-  await sendLines(sender, chunks(), () => {});
-  return sender.keys();
 }
 
 /** A page of a text file, which as a line of JSON fits in `maxBytes`. */

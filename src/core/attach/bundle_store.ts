@@ -6,20 +6,23 @@
  */
 import { unless } from "../base/errors.ts";
 import {
-  chunksOf,
-  ensureDirectory,
+  chunksOfAsync,
+  makeDirectories,
   removeTree,
-  syncPath,
+  syncAncestorsAsync,
+  syncAsync,
+  syncPathAsync,
+  withFileAsync,
   withLock,
-  writeSynced,
+  writeFully,
 } from "../base/io.ts";
 import { COPY_CHUNK_BYTES, MAX_BUNDLE_STORE_BYTES } from "../base/limits.ts";
 import { ProblemError } from "../base/problems.ts";
-import type { Lock } from "../base/seams.ts";
+import type { Files, Lock } from "../base/seams.ts";
 import { encode } from "../base/text.ts";
 import type { StateDirectory } from "../store/route/directory.ts";
 import { MANIFEST, type Manifest, MANIFEST_FORMAT } from "./manifest.ts";
-import { bundlesPath, openBundle } from "./open_bundle.ts";
+import { bundlesPath, listBundle } from "./open_bundle.ts";
 import { pinnedBundles } from "./pins.ts";
 import {
   AttachError,
@@ -52,7 +55,8 @@ export async function preserve(
   const { files, hash, random } = seams;
   const store = bundlesPath(state);
   const staging = `${store}/staging/${random.hex(8)}-${sources.bytes}`;
-  await state.change(() => ensureDirectory(files, store));
+  await state.change(() => makeDirectories(files, store));
+  await syncAncestorsAsync(files, store);
   const lock = await withLock(
     seams,
     store,
@@ -69,16 +73,17 @@ export async function preserve(
   try {
     const draft = `${staging}/draft`;
     files.makeDirectory(draft);
-    const members = sources.files.map((source) => copyIn(state, access, source, draft));
+    const members: Manifest["members"] = [];
+    for (const source of sources.files) members.push(await copyIn(state, access, source, draft));
     const { scope } = access;
     const manifest: Manifest = { format: MANIFEST_FORMAT, scope, sources: sources.named, members };
     const text = encode(JSON.stringify(manifest) + "\n");
     const bundle = hash.sha256(text);
-    writeSynced(files, `${draft}/${MANIFEST}`, [text]);
-    syncPath(files, draft);
-    await withLock(seams, store, () => {
+    await writeDraft(files, `${draft}/${MANIFEST}`, [text]);
+    await syncPathAsync(files, draft);
+    await withLock(seams, store, async () => {
       const path = `${store}/${bundle}`;
-      if (!isSound(state, bundle)) {
+      if (!await isSound(state, bundle)) {
         discard(state, bundle);
         files.rename(draft, path);
       }
@@ -87,7 +92,7 @@ export async function preserve(
       }
       removeTree(files, draft);
       // The winner of a race may have been killed before this line, so the loser does it too.
-      syncPath(files, store);
+      await syncPathAsync(files, store);
     });
     return { bundle, release };
   } catch (error) {
@@ -168,9 +173,16 @@ function discard(state: StateDirectory, id: string): void {
   removeTree(files, aside);
 }
 
-function isSound(state: StateDirectory, id: string): boolean {
+async function isSound(state: StateDirectory, id: string): Promise<boolean> {
+  const { files, hash } = state.seams;
   try {
-    openBundle(state, id, () => {});
+    for (const { blob, size, sha256 } of listBundle(state, id, () => {})) {
+      const digest = hash.sha256Stream();
+      await withFileAsync(files.open(blob, "read"), async (file) => {
+        for await (const chunk of chunksOfAsync(file, bufferFor(size))) digest.update(chunk);
+      });
+      if (digest.digest() !== sha256) return false;
+    }
     return true;
   } catch (error) {
     if (error instanceof AttachError) return false;
@@ -178,23 +190,41 @@ function isSound(state: StateDirectory, id: string): boolean {
   }
 }
 
+function bufferFor(size: number): Uint8Array {
+  return new Uint8Array(Math.min(COPY_CHUNK_BYTES, size + 1));
+}
+
+async function writeDraft(
+  files: Files,
+  path: string,
+  parts: Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
+): Promise<void> {
+  await withFileAsync(files.open(path, "create"), async (file) => {
+    let size = 0;
+    for await (const part of parts) {
+      writeFully(file, part, size);
+      size += part.length;
+    }
+    await syncAsync(file);
+  });
+}
+
 /** Takes exactly the listed size, hashing as it goes, and fails if the source changes. */
-function copyIn(
+async function copyIn(
   state: StateDirectory,
   access: FileAccess,
   { member, source, path, stat: listed }: SourceFile,
   draft: string,
-): Manifest["members"][number] {
+): Promise<Manifest["members"][number]> {
   const { files, hash } = state.seams;
   const file = openSource(access, path);
   const digest = hash.sha256Stream();
   const check = (isRight: boolean): void => {
     if (!isRight) throw new AttachError("unattachable", `${path} changed while it was copied`);
   };
-  function* chunks(): Generator<Uint8Array> {
+  async function* chunks(): AsyncGenerator<Uint8Array> {
     let size = 0;
-    const buffer = new Uint8Array(Math.min(COPY_CHUNK_BYTES, listed.size + 1));
-    for (const chunk of chunksOf(file, buffer)) {
+    for await (const chunk of chunksOfAsync(file, bufferFor(listed.size))) {
       check((size += chunk.length) <= listed.size);
       digest.update(chunk);
       yield chunk;
@@ -204,7 +234,7 @@ function copyIn(
   }
   try {
     check(file.stat().id === listed.id);
-    writeSynced(files, `${draft}/part`, chunks());
+    await writeDraft(files, `${draft}/part`, chunks());
   } finally {
     file.close();
   }

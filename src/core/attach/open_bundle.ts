@@ -21,6 +21,23 @@ export function openBundle(
   checkOwner: (scope: string | null) => void,
 ): Attachment[] {
   const { files, hash } = state.seams;
+  return listBundle(state, id, checkOwner).map(({ blob, path, size, sha256 }) => {
+    const digest = hash.sha256Stream();
+    for (const chunk of chunksAt(files, blob)) digest.update(chunk);
+    if (digest.digest() !== sha256) {
+      throw new AttachError("corrupt", `Bundle ${id} has other bytes for ${path}`);
+    }
+    return { path, size, sha256, chunks: () => chunksAt(files, blob) };
+  });
+}
+
+/** Its members, and the file that holds each. All is checked but their bytes. */
+export function listBundle(
+  state: StateDirectory,
+  id: string,
+  checkOwner: (scope: string | null) => void,
+): (Omit<Attachment, "chunks"> & { blob: string })[] {
+  const { files, hash } = state.seams;
   const directory = `${bundlesPath(state)}/${id}`;
   const corrupt = (what: string): AttachError => new AttachError("corrupt", `Bundle ${id} ${what}`);
   const bytes = unless("ENOENT", () => files.readAll(`${directory}/${MANIFEST}`));
@@ -34,10 +51,7 @@ export function openBundle(
   return manifest.members.map(({ path, size, sha256 }) => {
     const blob = `${directory}/${sha256}`;
     if (files.stat(blob)?.size !== size) throw corrupt(`lacks some or all of ${path}`);
-    const digest = hash.sha256Stream();
-    for (const chunk of chunksAt(files, blob)) digest.update(chunk);
-    if (digest.digest() !== sha256) throw corrupt(`has other bytes for ${path}`);
-    return { path, size, sha256, chunks: () => chunksAt(files, blob) };
+    return { blob, path, size, sha256 };
   });
 }
 

@@ -125,15 +125,58 @@ export function makeDirectories(files: Files, path: string): void {
   unless("EEXIST", () => files.makeDirectory(path));
 }
 
-/** Makes the way to `path` durable. Whoever made any part of it may have been killed too soon. */
-export function syncAncestors(files: Files, path: string): void {
+/** The directories above `path` on its own file system, nearest first. */
+function* ancestorsOf(files: Files, path: string): Generator<string> {
   const device = files.stat(path)?.device;
   for (
     let at = path;
     at !== dirname(at) && files.stat(dirname(at))?.device === device;
     at = dirname(at)
   ) {
-    unless("EACCES", () => syncPath(files, dirname(at)));
+    yield dirname(at);
+  }
+}
+
+/** Makes the way to `path` durable. Whoever made any part of it may have been killed too soon. */
+export function syncAncestors(files: Files, path: string): void {
+  for (const above of ancestorsOf(files, path)) unless("EACCES", () => syncPath(files, above));
+}
+
+/** Off the event loop, if the seams can. So are the others whose names end in `Async`. */
+export async function syncAsync(file: OpenFile): Promise<void> {
+  await (file.syncAsync ? file.syncAsync() : file.sync());
+}
+
+export async function withFileAsync<T>(
+  file: OpenFile,
+  use: (file: OpenFile) => Promise<T>,
+): Promise<T> {
+  try {
+    return await use(file);
+  } finally {
+    file.close();
+  }
+}
+
+export async function syncPathAsync(files: Files, path: string): Promise<void> {
+  await withFileAsync(files.open(path, "read"), syncAsync);
+}
+
+export async function syncAncestorsAsync(files: Files, path: string): Promise<void> {
+  for (const above of ancestorsOf(files, path)) {
+    const directory = unless("EACCES", () => files.open(above, "read"));
+    if (directory) await withFileAsync(directory, syncAsync);
+  }
+}
+
+export async function* chunksOfAsync(
+  file: OpenFile,
+  buffer: Uint8Array,
+): AsyncGenerator<Uint8Array> {
+  for (let position = 0, count;; position += count) {
+    count = await (file.readAsync?.(buffer, position) ?? file.read(buffer, position));
+    if (count === 0) return;
+    yield buffer.subarray(0, count);
   }
 }
 

@@ -162,6 +162,24 @@ export const MAX_BUNDLE_STORE_BYTES = GiB;
 export const MAX_PIN_SEARCHES = 20;
 export const COPY_CHUNK_BYTES = 256 * KiB;
 export const SEND_FILE_BYTES = 16 * MiB;
+/** So much shares one write and one sync. More would hold up the event loop while it is made ready. */
+export const SEND_GROUP_BYTES = MiB;
+export const MAX_SENDS_AT_ONCE = 16;
+
+// Following.
+/** Watches miss things, so a follower also looks this often… */
+export const MIN_LOOK_MS = 1000;
+/** …or, where a look is slow, after this many times its length… */
+export const RESTS_PER_LOOK = 500;
+/** …up to this. */
+export const MAX_LOOK_MS = 10_000;
+/** The least pause after a pass that could send nothing, however fast records come. */
+export const STALLED_PAUSE_MS = 50;
+export const MAX_WATCHES = 1024;
+/** A destination is kept for a pass that follows this soon after a delivery… */
+export const KEPT_IDLE_MS = 50;
+/** …and in any case no longer than this. */
+export const KEPT_DESTINATION_MS = 5000;
 
 // What is shown.
 export const PARKED_NAMED_PER_PASS = 5;
