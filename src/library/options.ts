@@ -34,6 +34,9 @@ export type OptionsOf = { [N in Plain]: Takes<N> } & {
   drain: Partial<Takes<"drain">>;
   scope: Takes<"scope"> & RemoveOptions;
   route: RemoveOptions;
+  mcp:
+    & Omit<Takes<"claim">, "ownerPid" | "maxRecords" | "retarget">
+    & Pick<Takes<"send">, "maxStoreBytes">;
 };
 export type CommandName = keyof OptionsOf;
 
@@ -52,6 +55,10 @@ const RECORD: Kind = {
 
 const { state, scope, next } = READ_RULES;
 const maxBytes = { ...READ_RULES.maxBytes, max: 2 ** 26 };
+const maxStoreBytes = {
+  type: "size",
+  help: "Room for all attached files that are kept (1GiB)",
+} as const;
 
 // Unlike "text", it allows "": a config's route with that name must not stop the others.
 const otherRoutes = {
@@ -149,7 +156,7 @@ export const SCHEMAS: { [N in CommandName]: Rules<OptionsOf[N]> } = {
   send: {
     id: { type: "text", value: "ID", help: "The record's key; sending it again is then harmless" },
     attach: { type: "path", repeats: true, value: "PATH", help: "A file or directory to copy and deliver with it" },
-    maxStoreBytes: { type: "size", help: "Room for all attached files that are kept (1GiB)" },
+    maxStoreBytes,
     scope,
     attachField: READING.attachField,
     state,
@@ -179,6 +186,17 @@ export const SCHEMAS: { [N in CommandName]: Rules<OptionsOf[N]> } = {
     ...REMOVING,
   },
   route: REMOVING,
+  mcp: {
+    scope: { ...scope, help: "Bind every tool to this scope" },
+    maxBytes: { ...maxBytes, help: "The largest result that an agent may ask for (1MiB)" },
+    maxStoreBytes,
+    idempotent: SENDING.idempotent,
+    ...FILE_RULES,
+    ...RECORD_RULES,
+    attachField: READING.attachField,
+    from: READING.from,
+    ...ROUTE,
+  },
 };
 
 /** What a listing of parked records takes besides the options of `inspect`. */
