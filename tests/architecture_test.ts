@@ -20,7 +20,7 @@ const FOLDERS = `
   destinations/http/protocols/bulk destinations/http/protocols/otlp
   destinations/http/protocols destinations/http
   destinations/nats destinations/postgres destinations/s3 destinations library
-  cli/input cli/output cli/idle cli/commands cli
+  cli/input cli/output cli/idle mcp cli/commands cli
 `.trim().split(/\s+/);
 const MAX_FILES = 13;
 const CORE_PACKAGES =

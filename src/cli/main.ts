@@ -19,7 +19,8 @@ import { noteRefusedDrain } from "./refused_drain.ts";
 
 export async function main(args: readonly string[]): Promise<number> {
   const own = ownArguments(args);
-  const output = { json: own.includes("--json"), carriesRecords: false };
+  // Records, or the messages of a protocol, leave no room there for a report.
+  const output = { json: own.includes("--json"), isStdoutTaken: args[0] === "mcp" };
   let result: Result;
   try {
     const command = COMMANDS.find(({ name }) => name === args[0]);
@@ -31,7 +32,7 @@ export async function main(args: readonly string[]): Promise<number> {
     if (!command) throw unknownCommand(args[0]);
     const calls = await plan(command, args.slice(1));
     output.json = calls[0]!.json;
-    output.carriesRecords = calls.some(({ values }) => values.to === "-");
+    output.isStdoutTaken ||= calls.some(({ values }) => values.to === "-");
     result = await (calls.length > 1 ? command.runRoutes!(calls) : command.run(calls[0]!));
   } catch (thrown) {
     const { code, message, exitStatus } = asSpoolboxError(thrown);
@@ -43,7 +44,7 @@ export async function main(args: readonly string[]): Promise<number> {
     };
   }
 
-  const stdout = output.carriesRecords ? Deno.stderr : Deno.stdout;
+  const stdout = output.isStdoutTaken ? Deno.stderr : Deno.stdout;
   printLines(stdout, output.json ? [toJson(result.report)] : result.stdout);
   if (!output.json) printLines(Deno.stderr, result.stderr);
   return result.exitStatus ?? 0;

@@ -1,3 +1,4 @@
+import { mcpCommand } from "../../mcp/command.ts";
 import type { Command } from "../input/command.ts";
 import { claimCommand } from "./claim.ts";
 import { completeCommand } from "./complete.ts";
@@ -21,6 +22,7 @@ export const COMMANDS: readonly Command[] = [
   claimCommand,
   completeCommand,
   readCommand,
+  mcpCommand,
   scopeCommand,
   routeCommand,
 ];

@@ -22,6 +22,12 @@ export interface ReadOptions extends PageOptions {
   state?: string | undefined;
 }
 
+/** For a caller that has its own rules about which files may be read. */
+export interface GuardedReadOptions extends ReadOptions {
+  /** Opens the file, in place of `scope` and `spool`. */
+  open?: ((path: string) => OpenFile) | undefined;
+}
+
 /** Where a page lies in its file. */
 export interface PagePlace {
   /** Where it starts. */
@@ -43,10 +49,16 @@ export class PagedFile {
   readonly #seams: Seams;
   readonly #file: OpenFile;
 
-  static use<T>(seams: Seams, path: string, options: ReadOptions, use: (file: PagedFile) => T): T {
+  static use<T>(
+    seams: Seams,
+    path: string,
+    options: GuardedReadOptions,
+    use: (file: PagedFile) => T,
+  ): T {
     const { files } = seams;
-    const { scope, spool } = options;
-    const file = unless("ENOENT", () => {
+    const { scope, spool, open } = options;
+    const file = unless(["ENOENT", "ENOTDIR"], () => {
+      if (open) return open(path);
       if (scope === undefined) return files.open(files.realPath(path), "read");
       if (spool === undefined) throw usageError("--scope needs --spool too.");
       const state = new StateDirectory(seams, spool, options.state);
@@ -54,7 +66,7 @@ export class PagedFile {
       return ScopedReader.for(state, { scope }).open(path);
     });
     if (file === null) {
-      const hint = scope === undefined ? suggestPath(files, path) : " Check the path.";
+      const hint = scope === undefined && !open ? suggestPath(files, path) : " Check the path.";
       throw new SpoolboxError("no_file", `There is no file ${path}.${hint}`);
     }
     return closing(file, () => use(new PagedFile(seams, path, file)));
