@@ -1,8 +1,8 @@
 /**
- * `deno task bundle:node`: makes dist/node, the library for Node and Bun. With `--all` it also
- * makes dist/deno and dist/types, which are the rest of what npm ships of the library.
+ * `deno task bundle:node`: makes dist/node, the library for Node and Bun. With `--deno` it makes
+ * dist/deno, which npm's package gives to Deno.
  */
-import { ensureDirSync, existsSync } from "@std/fs";
+import { ensureDirSync, existsSync, walkSync } from "@std/fs";
 import { basename, dirname, fromFileUrl } from "@std/path";
 import manifest from "../deno.json" with { type: "json" };
 import { unless } from "../src/core/base/errors.ts";
@@ -30,6 +30,21 @@ function importMap(host: "deno" | "node"): object {
   return { imports: manifest.imports, scopes };
 }
 
+/** Node 20 has no `Promise.withResolvers`, and a library should not add to its caller's globals. */
+function fitToNode20(directory: string): void {
+  const OURS = `function __withResolvers() {
+  const parts = {};
+  parts.promise = new Promise((resolve, reject) => Object.assign(parts, { resolve, reject }));
+  return parts;
+}
+`;
+  for (const { path } of walkSync(directory, { exts: [".js"] })) {
+    const code = Deno.readTextFileSync(path);
+    const fitted = code.replaceAll("Promise.withResolvers(", "__withResolvers(");
+    if (fitted !== code) Deno.writeTextFileSync(path, fitted + OURS);
+  }
+}
+
 export async function bundleLibrary(
   host: "deno" | "node",
   directory: string,
@@ -42,6 +57,7 @@ export async function bundleLibrary(
     if (existsSync(directory)) Deno.removeSync(directory, { recursive: true });
     const flags = ["--quiet", "--code-splitting", "--config", `${scratch}/deno.json`];
     await run([Deno.execPath(), "bundle", ...flags, "--outdir", directory, ...entries]);
+    if (host === "node") fitToNode20(directory);
   } finally {
     Deno.removeSync(scratch, { recursive: true });
   }
@@ -56,6 +72,7 @@ export function linkKoffi(directory: string): void {
 }
 
 if (import.meta.main) {
-  await bundleLibrary("node", `${ROOT}/dist/node`);
-  linkKoffi(`${ROOT}/dist`);
+  const host = Deno.args.includes("--deno") ? "deno" : "node";
+  await bundleLibrary(host, `${ROOT}/dist/${host}`);
+  if (host === "node") linkKoffi(`${ROOT}/dist`);
 }

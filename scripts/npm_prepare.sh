@@ -1,7 +1,7 @@
 #!/bin/sh
-# npm's `prepare`: makes the bundle that the package ships.
+# npm's `prepare`: makes the bundles and the types that the package ships.
 set -e
-npm exec --yes --global=false -- deno@2.9.6 task bundle
+npm exec --yes --global=false -- deno@2.9.6 task bundle:npm
 
 # `npm install -g GIT_URL` prepares in a temporary clone, installs that as a link by mistake, and
 # then unpacks the package through the link into the clone, which it deletes. A directory in the

@@ -41,6 +41,16 @@ function withErrno<T>(write: () => T): T {
   }
 }
 
+/** Deno lets nobody into /proc without -A, and then it counts as absent. */
+export function unlessForbidden<T>(read: () => T): T | null {
+  try {
+    return read();
+  } catch (error) {
+    if (system.isForbidden(error)) return null;
+    throw error;
+  }
+}
+
 let hasDescriptorPaths: boolean | undefined;
 
 function open(path: string, mode: OpenMode): OpenFile {
@@ -79,7 +89,7 @@ function open(path: string, mode: OpenMode): OpenFile {
       }),
     pathBelow: (name) => {
       // On Linux this is openat(2). Elsewhere each part is still checked, but not race-free.
-      hasDescriptorPaths ??= files.stat(`/proc/self/fd/${fd}`) !== null;
+      hasDescriptorPaths ??= unlessForbidden(() => files.stat(`/proc/self/fd/${fd}`)) !== null;
       return `${hasDescriptorPaths ? `/proc/self/fd/${fd}` : path}/${name}`;
     },
     close: () => fs.closeSync(fd),

@@ -1,4 +1,5 @@
 /** The `Network` seam. */
+import { messageOf } from "../../core/base/errors.ts";
 import type { Address, Network } from "../../core/base/seams.ts";
 import { TLS_REMEDIES } from "../base/tls.ts";
 import { system } from "./system.ts";
@@ -44,6 +45,8 @@ export const network: Network = {
     return socket;
   },
   tlsFault(error) {
+    // Like a fault of TLS, a missing --allow-net needs a person, and waiting will not mend it.
+    if (system.isForbidden(error)) return messageOf(error);
     if (!(error instanceof Deno.errors.InvalidData || error instanceof TypeError)) return null;
     const words = TLS_FAULTS.find(([code]) => code.test(error.message))?.[1];
     return words ? `${words} (${error.message})` : error.message;

@@ -2,7 +2,7 @@
 import { errnoOf } from "../../core/base/errors.ts";
 import type { Processes } from "../../core/base/seams.ts";
 import { once } from "./builtins.ts";
-import { files, toStat } from "./files.ts";
+import { files, toStat, unlessForbidden } from "./files.ts";
 import { system } from "./system.ts";
 
 /** /proc counts in hundredths of a second on every architecture. */
@@ -11,9 +11,9 @@ const USEC_PER_TICK = 10_000n;
 /** Null if /proc will not say: it may be absent or hidden, or the process may just have gone. */
 function fromProc<T>(read: () => T): T | null {
   try {
-    return read();
+    return unlessForbidden(read);
   } catch (error) {
-    if (errnoOf(error) !== null || system.isForbidden(error)) return null;
+    if (errnoOf(error) !== null) return null;
     throw error;
   }
 }

@@ -52,6 +52,8 @@ export const system: System = {
       Deno.kill(pid, 0);
       return "alive";
     } catch (error) {
+      // Otherwise a dead owner's claim would wait for ever, with nothing to say why.
+      if (error instanceof Deno.errors.NotCapable) throw error;
       return error instanceof Deno.errors.NotFound ? "dead" : "unknown";
     }
   },

@@ -1,38 +1,20 @@
-/** flock(2), which Node lacks, from the C library. No other kind of lock excludes the executable. */
+/** flock(2). No other kind of lock would exclude the executable. */
 import fs from "node:fs";
-import { createRequire } from "node:module";
-import { getSystemErrorName } from "node:util";
+import { errnoOf } from "../../core/base/errors.ts";
 import type { Lock } from "../../core/base/seams.ts";
-import { once } from "../deno/builtins.ts";
+import { libc } from "./libc.ts";
 
 const LOCK_EX = 2;
 const LOCK_NB = 4;
-const LOCK_UN = 8;
-
-interface Koffi {
-  load(library: null): { func(signature: string): (...args: number[]) => number };
-  errno(): number;
-}
-
-const libc = once(() => {
-  const koffi: Koffi = createRequire(import.meta.url)("koffi");
-  return { flock: koffi.load(null).func("int flock(int, int)"), errno: koffi.errno };
-});
 
 export function tryLock(path: string): Lock | null {
-  const { flock, errno } = libc();
   const fd = fs.openSync(path, "r");
-  if (flock(fd, LOCK_EX | LOCK_NB) === 0) {
-    return {
-      release() {
-        // A child that another thread has forked shares the descriptor until its exec.
-        flock(fd, LOCK_UN);
-        fs.closeSync(fd);
-      },
-    };
+  try {
+    libc("flock", fd, LOCK_EX | LOCK_NB);
+  } catch (error) {
+    fs.closeSync(fd);
+    if (errnoOf(error) === "EAGAIN") return null;
+    throw error;
   }
-  const code = getSystemErrorName(-errno());
-  fs.closeSync(fd);
-  if (code === "EAGAIN") return null;
-  throw Object.assign(new Error(`${code}: flock '${path}'`), { code });
+  return { release: () => fs.closeSync(fd) };
 }
