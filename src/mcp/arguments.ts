@@ -127,8 +127,9 @@ export function checkArguments<N extends ToolName>(
   const entries = Object.entries(given).filter(([, value]) => value !== null);
   for (const [key, value] of entries) {
     if (!Object.hasOwn(rules, key)) throw unknownArgument(tool, key, Object.keys(rules));
-    const isLong = (text: unknown): boolean => String(text).length > MAX_TEXT_LENGTH;
-    if (key !== "record" && key !== "result" && [value].flat().some(isLong)) {
+    const isLong = (text: unknown): boolean =>
+      typeof text === "string" && text.length > MAX_TEXT_LENGTH;
+    if (!JSON_ARGUMENTS.includes(key) && [value].flat().some(isLong)) {
       throw usageError(`${tool}: ${key} is over ${MAX_TEXT_LENGTH} characters. Shorten it.`);
     }
   }

@@ -1,4 +1,10 @@
-import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
+import {
+  assert,
+  assertEquals,
+  assertMatch,
+  assertRejects,
+  assertStringIncludes,
+} from "@std/assert";
 import { claim, drain, inspect, inspectKey, recover } from "../../mod.ts";
 import { follow, page } from "../support/docs.ts";
 import { range, ROOT, scenario } from "../support/sandbox.ts";
@@ -33,6 +39,7 @@ scenario(
     const said = (...call) => agent.refused("usage", ...call);
     assertMatch(await said("resolve"), /Call one of send, claim/);
     assertMatch(await said("claim", { maxRecord: 1 }), /Did you mean maxRecords\?/);
+    assertMatch(await said("read", { file: { toString: 1 } }), /must be text/);
     assertMatch(await said("send", { record: 5 }), /must be a JSON object/);
     assertMatch(await said("send", { record: "{}\n{}" }), /not one JSON value/);
     assertMatch(await said("read", { file: "a", maxBytes: 32769 }), /at most 32768/);
@@ -71,6 +78,26 @@ scenario("calls may come at once, and leases last as long as the server", async 
   await agent.kill();
   await recover(box.spool, { ttlSeconds: 0 });
   assertEquals((await inspectKey(box.spool, "r11")).record.reason, "unknown");
+});
+
+scenario("a claim that is cancelled leaves its records waiting", async (box) => {
+  const agent = await connect(box);
+  for (const id of ["a", "b"]) await agent.call("send", { record: {}, id });
+  await agent.call("claim");
+  const cancel = new AbortController();
+  {
+    using lock = Deno.openSync(`${box.route}/lock`);
+    lock.lockSync(true);
+    const call = agent.client.callTool({ name: "claim" }, { signal: cancel.signal });
+    // An answer shows that the server has had all that was sent before it.
+    await agent.client.ping();
+    cancel.abort();
+    await assertRejects(() => call);
+    await agent.client.ping();
+  }
+  // The claim that was not cancelled is the control.
+  const stateOf = async (key) => (await agent.call("inspect", { key })).state;
+  assertEquals([await stateOf("a"), await stateOf("b")], ["in_flight", "waiting"]);
 });
 
 scenario("a claim keeps the options that the route has stored", async (box) => {
@@ -113,8 +140,6 @@ scenario(
       call(2, "send", JSON.stringify({ record })),
       call(3, "claim", '{"maxRecords": 2, "maxBytes": 1000000}'),
       call(4, "read", '{"file": "rows.json", "rows": true}'),
-      call(5, "send", '{"record": {}, "id": "cancelled"}'),
-      '{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":5}}\n',
     ].join("");
     const { code, stdout } = await box.run("mcp", "--json", { stdin });
     const answers = stdout.trimEnd().split("\n").map((line) => JSON.parse(line));
