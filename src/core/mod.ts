@@ -41,6 +41,6 @@ export type {
   StreamState,
 } from "./identity/cursor.ts";
 export type { Fingerprint } from "./files/content.ts";
-export type { ReadSpoolOptions, SpoolRead } from "./records/read_spool.ts";
+export type { ReadSpoolOptions, SpoolRead } from "./commands/read_spool.ts";
 export type { FileOptions } from "./files/spool.ts";
 export type { Waiting } from "./identity/survey/survey.ts";

@@ -4,7 +4,7 @@ import type { FileOptions } from "../files/spool.ts";
 import type { Cursor } from "../identity/cursor.ts";
 import type { RecordOptions } from "../records/admission.ts";
 import { INPUTS } from "../records/inputs/options.ts";
-import * as spool from "../records/read_spool.ts";
+import * as spool from "./read_spool.ts";
 import {
   checkArgument,
   checkRules,

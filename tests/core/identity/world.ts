@@ -2,7 +2,7 @@
 import { concat } from "@std/bytes";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { decode, encode } from "../../../src/core/base/text.ts";
-import { readSpool } from "../../../src/core/records/read_spool.ts";
+import { readSpool } from "../../../src/core/commands/read_spool.ts";
 import { host } from "../../../src/host/deno/mod.ts";
 import { Disk, errno } from "../../simulator/disk.ts";
 

@@ -289,7 +289,8 @@ scenario("a stream that never ends its record holds up the other for a minute", 
 scenario("a held record is as old as its first part", async (box) => {
   box.write("0.log", cri("P", "a", "stderr") + cri("F", "b", "stdout", at(30)));
   await collect(box.spool, CRI);
-  assert((await inspect(box.spool)).waiting[0].ageSeconds >= 30);
+  const [{ reason, ageSeconds }] = (await inspect(box.spool)).waiting;
+  assertEquals([reason, ageSeconds >= 30], ["unended_record", true]);
 });
 
 scenario("what a container wrote as it exited is not joined to its next run", async (box) => {

@@ -33,10 +33,11 @@ export interface Waiting {
   /** The file. */
   path: string;
   /**
-   * A last line with no end; a copy made before a truncation; a compressed file still being
-   * written; or a file that so far only repeats what was read, as during a `cp` in place.
+   * A last line with no end; a record that more lines may join, as under `--multiline`; a copy made
+   * before a truncation; a compressed file still being written; or a file that so far only repeats
+   * what was read, as during a `cp` in place.
    */
-  reason: "unended_line" | "copy" | "unfinished_gzip" | "rewrite";
+  reason: "unended_line" | "unended_record" | "copy" | "unfinished_gzip" | "rewrite";
   /** How many. */
   bytes: number;
   /** Since the file was last written. */

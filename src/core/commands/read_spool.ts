@@ -9,10 +9,10 @@ import { type Cursor, CursorSchema, START } from "../identity/cursor.ts";
 import { withMemory } from "../identity/lines/memory.ts";
 import { gapProblems } from "../identity/survey/gaps.ts";
 import { surveySpool, type Waiting } from "../identity/survey/survey.ts";
-import { Adder, type Moment, type Origin } from "./adder.ts";
-import type { RecordOptions } from "./admission.ts";
-import { SpoolReader } from "./reader.ts";
-import type { SetAside } from "./record.ts";
+import { Adder, type Moment, type Origin } from "../records/adder.ts";
+import type { RecordOptions } from "../records/admission.ts";
+import { SpoolReader } from "../records/reader.ts";
+import type { SetAside } from "../records/record.ts";
 
 /** Options of {@linkcode readSpool}. */
 export interface ReadSpoolOptions extends FileOptions, Omit<RecordOptions, "attachField"> {
