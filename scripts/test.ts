@@ -13,6 +13,10 @@ const suites = Deno.args.length > 0
     "docs/library.md",
   ]];
 
+// The quick tests often wait for a server or a time-out, so one more than there are cores fills them.
+const isQuick = !Deno.env.has("SPOOLBOX_FULL") && !Deno.env.has("DENO_JOBS");
+if (isQuick) Deno.env.set("DENO_JOBS", String(navigator.hardwareConcurrency + 1));
+
 for (const suite of suites) {
   Deno.writeTextFileSync(report, "");
   const args = ["test", "-A", `--junit-path=${report}`, ...suite];

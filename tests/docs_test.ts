@@ -128,7 +128,7 @@ scenario("the ClickHouse recipe works, less its token, and a bad record parks al
       </default></users>
     </yandex>`,
   );
-  box.defer((await daemon(box, ["clickhouse-server", `--config-file=${config}`], port)).kill);
+  await daemon(box, ["clickhouse-server", `--config-file=${config}`], port, { signal: "SIGKILL" });
   const env = { CLICKHOUSE: `http://127.0.0.1:${port}` };
   const recipe = section("ClickHouse")
     .replace(/SETTINGS non_replicated\w+ = \d+|&async_insert=0&\w+=\{key\}/g, "");

@@ -1,6 +1,15 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { COMMANDS } from "../../src/cli/commands/mod.ts";
-import { exists, lines, reasons, records, scenario, sleep, SPOOLBOX } from "../support/sandbox.ts";
+import {
+  exists,
+  lines,
+  reasons,
+  records,
+  scenario,
+  sleep,
+  SPOOLBOX,
+  withLongerTimes,
+} from "../support/sandbox.ts";
 import { freePort, never, serve } from "../support/server.ts";
 
 const spoolbox = (box, ...args) => box.exec([...SPOOLBOX, ...args]).done;
@@ -204,36 +213,41 @@ scenario("promtool accepts the metrics", ["promtool"], async (box) => {
   assertMatch(stdout, /^spoolbox_backoff_failures\{.*\} 1$/m);
 });
 
-scenario("a config's routes run side by side, and a stuck one holds up no other", async (box) => {
-  const fast = serve(box);
-  let stuckWasWaiting = false;
-  const stuck = serve(box, async () => {
-    while (fast.records.length < 3) await sleep(5);
-    stuckWasWaiting = true;
-    return never();
-  });
-  box.write("a.jsonl", lines(0, 3));
-  const config = box.write(
-    `${box.path}/etc/spoolbox.json`,
-    "\ufeff" + JSON.stringify({
-      spool: "../spool",
-      timeout: "2s",
-      routes: {
-        stuck: { to: stuck.url, idempotent: true },
-        fast: { to: fast.url, header: "X-A: 1" },
-        copy: { to: "file:copy.jsonl" },
-        tool: { command: ["true"], batch: 2 },
-      },
+scenario(
+  "a config's routes run side by side, and a stuck one holds up no other",
+  () =>
+    withLongerTimes(1, async (box, seconds) => {
+      const isFastDone = Promise.withResolvers();
+      const fast = serve(box, (_, nth) => (nth === 3 && isFastDone.resolve(), 204));
+      let stuckWasWaiting = false;
+      const stuck = serve(box, async () => {
+        await isFastDone.promise;
+        stuckWasWaiting = true;
+        return never();
+      });
+      box.write("a.jsonl", lines(0, 3));
+      const config = box.write(
+        `${box.path}/etc/spoolbox.json`,
+        "\ufeff" + JSON.stringify({
+          spool: "../spool",
+          timeout: `${seconds}s`,
+          routes: {
+            stuck: { to: stuck.url, idempotent: true },
+            fast: { to: fast.url, header: "X-A: 1" },
+            copy: { to: "file:copy.jsonl" },
+            tool: { command: ["true"], batch: 2 },
+          },
+        }),
+      );
+      const { code, stdout } = await spoolbox(box, "drain", "--config", config, "--json");
+      const { delivered, status, routes } = JSON.parse(stdout);
+      assertEquals([code, delivered, status, routes.fast.status], [75, 9, "waiting", "done"]);
+      assertEquals([stuckWasWaiting, fast.records], [true, records(0, 3)]);
+      assertEquals(box.read(`${box.path}/etc/copy.jsonl`), lines(0, 3));
+      assertEquals((await box.json("inspect", "--config", config)).pending, 3);
+      assertEquals((await box.json("inspect", "--config", config, "--route", "fast")).pending, 0);
     }),
-  );
-  const { code, stdout } = await spoolbox(box, "drain", "--config", config, "--json");
-  const { delivered, status, routes } = JSON.parse(stdout);
-  assertEquals([code, delivered, status, routes.fast.status], [75, 9, "waiting", "done"]);
-  assertEquals([stuckWasWaiting, fast.records], [true, records(0, 3)]);
-  assertEquals(box.read(`${box.path}/etc/copy.jsonl`), lines(0, 3));
-  assertEquals((await box.json("inspect", "--config", config)).pending, 3);
-  assertEquals((await box.json("inspect", "--config", config, "--route", "fast")).pending, 0);
-});
+);
 
 scenario(
   "a config's mistake is named by its path, and a spool's own is never read",

@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { drain, host, inspect, inspectParked } from "../../mod.ts";
-import { exists, lines, reasons, scenario, until } from "../support/sandbox.ts";
+import { exists, lines, reasons, scenario, until, withLongerTimes } from "../support/sandbox.ts";
 
 const sh = (script) => ["sh", "-c", script];
 const isAlive = (pid) => host.processes.probe(Number(pid)).state === "alive";
@@ -64,12 +64,17 @@ scenario("--retry-on, --stop-on and --reject-on say what an exit code means", as
   assertEquals(fates, ["unavailable", "misconfigured", "rejected"]);
 });
 
-scenario("a time-out ends the whole process group, even one that ignores SIGTERM", async (box) => {
-  box.write("a.jsonl", lines(0, 1));
-  const to = sh(`trap '' TERM; sleep 60 & echo $! > ${box.path}/pid; wait`);
-  assertEquals(reasons(await drain(box.spool, { to, timeoutSeconds: 0.5 })), ["unknown"]);
-  await until(() => !isAlive(box.read("../pid")));
-});
+scenario(
+  "a time-out ends the whole process group, even one that ignores SIGTERM",
+  () =>
+    withLongerTimes(0.5, async (box, seconds) => {
+      box.write("a.jsonl", lines(0, 1));
+      const to = sh(`trap '' TERM; sleep 60 & echo $! > ${box.path}/pid; wait`);
+      assertEquals(reasons(await drain(box.spool, { to, timeoutSeconds: seconds })), ["unknown"]);
+      assert(box.read("../pid") !== "", "The command had not started");
+      await until(() => !isAlive(box.read("../pid")));
+    }),
+);
 
 scenario("a command may ignore a large input, or leave a daemon on its pipes", async (box) => {
   box.write("a.jsonl", lines(0, 50_000));

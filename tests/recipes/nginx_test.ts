@@ -1,11 +1,10 @@
 /** Debian's nginx and its logrotate stanza. With SPOOLBOX_FULL=1 the kills run at full size. */
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import { daemon } from "../support/daemons.ts";
-import { exists, range, reasons, scenario, until } from "../support/sandbox.ts";
+import { exists, IS_FULL, range, reasons, scenario, until } from "../support/sandbox.ts";
 import { freePort } from "../support/server.ts";
 import { relocated, section, tick } from "./recipe.ts";
 
-const IS_FULL = Deno.env.get("SPOOLBOX_FULL") === "1";
 const SIZE = IS_FULL ? { kills: 20, requestsAKill: 4000 } : { kills: 4, requestsAKill: 200 };
 const NEEDS = ["root", "nginx", "logrotate", "start-stop-daemon", "curl"];
 const RECIPE = section("Debian's nginx");

@@ -1,33 +1,39 @@
 /** A stream on a real server. */
 import { jetstream, jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
-import { natsServers } from "./daemons.ts";
+import { lastWords, natsServers, untilStarted } from "./daemons.ts";
 import { sleep, until } from "./sandbox.ts";
 
 /**
- * Three servers that can hold three replicas. A few in a hundred new clusters of 2.10 go on finding
- * "no suitable peers" for a minute or more, so such a cluster is replaced.
+ * Three servers that can hold three replicas. A new cluster of 2.10 may elect a leader before all its
+ * routes are there, and then find "no suitable peers" for a minute or more. Such a cluster is replaced.
  */
-export async function natsCluster(box, program) {
-  let cluster;
-  await until(async () => {
-    cluster = await natsServers(box, 3, "", program);
-    if (await placesReplicas(cluster.hosts)) return true;
-    await Promise.all(cluster.nodes.map(({ process }) => process.kill()));
-  }, "a cluster to form");
-  return cluster;
+export function natsCluster(box, program) {
+  return untilStarted(12, async (seconds) => {
+    const cluster = await natsServers(box, 3, "", program);
+    try {
+      await placeReplicas(cluster.hosts, seconds);
+      return cluster;
+    } catch (error) {
+      const logs = await Promise.all(cluster.nodes.map(({ process }) => lastWords(process)));
+      throw new Error(`${program}: ${error.message}\n${logs.join("\n")}`);
+    }
+  });
 }
 
-async function placesReplicas(servers) {
+async function placeReplicas(servers, seconds) {
   const connection = await connect({ servers });
-  const { streams } = await jetstreamManager(connection, { checkAPI: false, timeout: 1000 });
-  let answer;
-  await until(async () => {
-    answer = await streams.add({ name: "trial", num_replicas: 3 }).then(() => "placed", String);
-    return /^placed$|no suitable peers/.test(answer) || await sleep(100);
-  }, "JetStream to answer");
-  await connection.close();
-  return answer === "placed";
+  try {
+    const streams = await streamsOf(connection, 1000);
+    const add = () => streams.add({ name: "trial", num_replicas: 3 }).catch(() => sleep(100));
+    await until(add, "JetStream to place three replicas", seconds);
+  } finally {
+    await connection.close();
+  }
+}
+
+async function streamsOf(connection, timeout) {
+  return (await jetstreamManager(connection, { checkAPI: false, timeout })).streams;
 }
 
 /** Makes stream S, which takes the subject `events`. */
@@ -39,7 +45,8 @@ export async function openStream(box, servers, config = {}, options = {}) {
     ...options,
   });
   box.defer(() => connection.close());
-  const { streams } = await jetstreamManager(connection, { checkAPI: false, timeout: 1000 });
+  // A cluster with no leader does not answer, so what may be asked again is given little time.
+  const [hasty, streams] = [await streamsOf(connection, 2000), await streamsOf(connection, 60_000)];
   const eventually = async (ask) => {
     let answer;
     await until(async () => answer = await ask().catch(() => sleep(100)), "JetStream to answer");
@@ -47,10 +54,10 @@ export async function openStream(box, servers, config = {}, options = {}) {
   };
   const add = () =>
     eventually(() =>
-      streams.add({ name: "S", subjects: ["events"], duplicate_window: 600e9, ...config })
+      hasty.add({ name: "S", subjects: ["events"], duplicate_window: 600e9, ...config })
     );
   await add();
-  const info = () => eventually(() => streams.info("S"));
+  const info = () => eventually(() => hasty.info("S"));
   const messages = async () => {
     const all = [];
     const total = (await info()).state.messages;

@@ -1,7 +1,7 @@
 /** A real OpenSearch on loopback. It is slow to start, so a test file shares one. */
 import { assert } from "@std/assert";
 import { daemon } from "./daemons.ts";
-import { exists, IS_ROOT, sleep, until } from "./sandbox.ts";
+import { exists, IS_ROOT, sleep } from "./sandbox.ts";
 import { freePort } from "./server.ts";
 
 const PREFIX = "/opt/spoolbox-stores";
@@ -60,10 +60,10 @@ export async function start(box, { settings = {}, isTimed = false } = {}) {
       OPENSEARCH_PATH_CONF: `${directory}/config`,
       OPENSEARCH_TMPDIR: directory,
     };
-    process = await daemon(box, [...as, `${HOME}/bin/opensearch`], port, { env, cwd: "/" });
-    box.defer(process.kill);
-    const health = "/_cluster/health?wait_for_status=yellow";
-    await until(() => api("GET", health).catch(() => sleep(100)), "OpenSearch to be ready");
+    const isReady = () =>
+      api("GET", "/_cluster/health?wait_for_status=yellow").catch(() => sleep(100));
+    const options = { env, cwd: "/", isReady, seconds: 90, signal: "SIGKILL" };
+    process = await daemon(box, [...as, `${HOME}/bin/opensearch`], port, options);
   }
 
   function index(name) {

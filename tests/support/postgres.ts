@@ -1,6 +1,7 @@
 /** A real PostgreSQL of the test's own. */
 import { dirname } from "@std/path";
-import { IS_ROOT, Sandbox, scenario, sleep, until, which } from "./sandbox.ts";
+import { daemon } from "./daemons.ts";
+import { IS_ROOT, Sandbox, scenario, which } from "./sandbox.ts";
 import { freePort } from "./server.ts";
 
 export const isInstalled = Boolean(which("postgres") && which("psql"));
@@ -75,18 +76,13 @@ export async function start(box, { isTimed = false } = {}) {
   let server;
   const launch = async () => {
     const listen = ["-p", `${port}`, "-h", "127.0.0.1", "-k", directory, `--fsync=${isTimed}`];
-    server = box.exec([...UNPRIVILEGED, `${bin}/postgres`, "-D", directory, ...listen], {
-      cwd: "/",
-    });
-    const { kill, done } = server;
-    box.defer(() => (kill("SIGQUIT"), done));
-    let exit = null;
-    done.then((result) => exit = result);
-    await until(async () => {
-      if (exit) throw new Error(`postgres exited: ${exit.stderr}`);
-      const { code } = await box.exec([`${bin}/pg_isready`], { env: variables }).done;
-      return code === 0 || await sleep(20);
-    }, "PostgreSQL to start");
+    const isReady = async () =>
+      (await box.exec([`${bin}/pg_isready`], { env: variables }).done).code === 0;
+    const argv = [...UNPRIVILEGED, `${bin}/postgres`, "-D", directory, ...listen];
+    server = await daemon(box, argv, port, { cwd: "/", isReady, seconds: 30, signal: "SIGQUIT" });
+    // Its workers write to the directory until they have gone too.
+    const { stop, done } = server;
+    box.defer(() => stop().then(() => done));
   };
   /** Its workers too, or they would finish what they were doing. */
   const kill = async () => {

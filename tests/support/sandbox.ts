@@ -10,6 +10,8 @@ export { ROOT };
 export const SPOOLBOX = Deno.env.has("SPOOLBOX_BIN") ? [Deno.env.get("SPOOLBOX_BIN")] : BUNDLE;
 
 export const IS_ROOT = Deno.uid() === 0;
+/** CI runs the larger sizes and the slower repeats. */
+export const IS_FULL = Deno.env.get("SPOOLBOX_FULL") === "1";
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 export const record = (n) => `{"n":${n}}`;
 export const range = (from, to) => Array.from({ length: to - from }, (_, i) => from + i);
@@ -17,8 +19,8 @@ export const records = (from, to) => range(from, to).map(record);
 export const lines = (from, to) => records(from, to).map((line) => `${line}\n`).join("");
 export const reasons = (report) => report.problems.map(({ reason }) => reason);
 
-export async function until(condition, what = String(condition)) {
-  for (const deadline = Date.now() + 60_000; !await condition(); await sleep(5)) {
+export async function until(condition, what = String(condition), seconds = 120) {
+  for (const deadline = Date.now() + seconds * 1000; !await condition(); await sleep(5)) {
     assert(Date.now() < deadline, `Gave up waiting for ${what}`);
   }
 }
@@ -57,15 +59,32 @@ export function scenario(name, ...rest) {
     ignore: missing.length > 0,
     sanitizeOps: true,
     sanitizeResources: true,
-    async fn() {
-      const box = new Sandbox();
-      try {
-        await run(box);
-      } finally {
-        await box.close();
-      }
-    },
+    fn: () => inSandbox(run),
   });
+}
+
+export async function inSandbox(run) {
+  const box = new Sandbox();
+  try {
+    await run(box);
+  } finally {
+    await box.close();
+  }
+}
+
+/**
+ * For a test in which a time-out must pass, but only after some work, such as connecting. No time is
+ * both short and sure, so `run(box, seconds)` starts afresh with a longer one if it fails.
+ */
+export async function withLongerTimes(seconds, run) {
+  for (const factor of [1, 5]) {
+    try {
+      return await inSandbox((box) => run(box, seconds * factor));
+    } catch (error) {
+      console.log(`${seconds * factor} s may have been too short: ${error.message}`);
+    }
+  }
+  await inSandbox((box) => run(box, seconds * 25));
 }
 
 export class Sandbox {
@@ -83,9 +102,14 @@ export class Sandbox {
     this.#cleanUps.push(cleanUp);
   }
 
+  /** One clean-up that fails stops no other, or the next test would be blamed for what is left. */
   async close() {
-    for (const cleanUp of this.#cleanUps.reverse()) await cleanUp();
+    const errors = [];
+    while (this.#cleanUps.length > 0) {
+      await Promise.try(this.#cleanUps.pop()).catch((error) => errors.push(error));
+    }
     Deno.removeSync(this.path, { recursive: true });
+    if (errors.length > 0) throw errors[0];
   }
 
   /** Relative paths start at the spool. */

@@ -2,6 +2,7 @@
 import { assert } from "@std/assert";
 import aws4 from "aws4";
 import { gunzipSync } from "node:zlib";
+import { daemon } from "./daemons.ts";
 import { exists, sleep, until } from "./sandbox.ts";
 import { freePort } from "./server.ts";
 
@@ -34,11 +35,10 @@ export function awsEnv(box, endpoint) {
  * record's `id`: drain with `--id-field id`.
  */
 export async function start(box) {
-  const ports = new Set();
-  while (ports.size < 8) ports.add(freePort());
+  const ports = Array.from({ length: 8 }, freePort);
   const portFlags = PARTS.flatMap((part) => [`-${part}.port`, `-${part}.port.grpc`])
-    .map((flag, i) => `${flag}=${[...ports][i]}`);
-  const host = `127.0.0.1:${[...ports][0]}`;
+    .map((flag, i) => `${flag}=${ports[i]}`);
+  const host = `127.0.0.1:${ports[0]}`;
   const config = box.write(
     `${box.path}/weed/s3.json`,
     JSON.stringify({
@@ -65,31 +65,30 @@ export async function start(box) {
 
   // It puts a socket for each gRPC port in /tmp, and a SIGKILL leaves them there.
   box.defer(() => {
-    const sockets = PARTS.map((part, i) =>
-      `/tmp/seaweedfs-${part}-grpc-${[...ports][2 * i + 1]}.sock`
-    );
+    const sockets = PARTS.map((part, i) => `/tmp/seaweedfs-${part}-grpc-${ports[2 * i + 1]}.sock`);
     sockets.filter(exists).forEach((path) => Deno.removeSync(path));
   });
   let server;
   const launch = async () => {
-    server = box.exec([
-      WEED,
-      "server",
-      `-dir=${box.path}/weed`,
-      ...["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1", ...portFlags],
-      ...["-master.telemetry=false", "-master.peers=none"],
-      ...["-master.volumeSizeLimitMB=1024", "-volume.max=100", "-volume.minFreeSpace=0"],
-      ...["-s3", `-s3.config=${config}`, "-s3.port.iceberg=0"],
-      `-filer.localSocket=${box.path}/weed/filer.sock`,
-      `-s3.localSocket=${box.path}/weed/s3.sock`,
-    ], { cwd: `${box.path}/weed` });
-    let exit = null;
-    server.done.then((result) => exit = result);
-    await until(async () => {
-      if (exit) throw new Error(`weed exited: ${exit.stderr.slice(-2000)}`);
-      return await succeeds("PUT", "/logs") && await succeeds("PUT", "/logs/ready", "yes") ||
-        await sleep(100);
-    }, "SeaweedFS to take an object");
+    const isReady = async () =>
+      await succeeds("PUT", "/logs") && await succeeds("PUT", "/logs/ready", "yes") ||
+      await sleep(100);
+    server = await daemon(
+      box,
+      [
+        WEED,
+        "server",
+        `-dir=${box.path}/weed`,
+        ...["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1", ...portFlags],
+        ...["-master.telemetry=false", "-master.peers=none"],
+        ...["-master.volumeSizeLimitMB=1024", "-volume.max=100", "-volume.minFreeSpace=0"],
+        ...["-s3", `-s3.config=${config}`, "-s3.port.iceberg=0"],
+        `-filer.localSocket=${box.path}/weed/filer.sock`,
+        `-s3.localSocket=${box.path}/weed/s3.sock`,
+      ],
+      ports[0],
+      { cwd: `${box.path}/weed`, isReady, seconds: 60, signal: "SIGKILL" },
+    );
   };
   await launch();
   // Once it has made its first volume, it holds every write until 15 s after its start.
@@ -128,7 +127,7 @@ export async function start(box) {
   return {
     args: ["--to", "s3://logs/events"],
     env: awsEnv(box, `http://${host}`),
-    port: [...ports][0],
+    port: ports[0],
     ask,
     objects,
     storedRecords,

@@ -1,4 +1,6 @@
 /** A bare HTTP server on loopback, which can misbehave in any way. */
+import { tmpdir } from "node:os";
+
 const encode = (text) => new TextEncoder().encode(text);
 const decode = (bytes) => new TextDecoder().decode(bytes);
 
@@ -8,16 +10,21 @@ export function reply(status, body = "", headers = "") {
 
 export const never = () => new Promise(() => {});
 
-/** A port that nothing listens on. It is below those that the kernel hands out. */
+/**
+ * A port that nothing listens on. It is below those that the kernel hands out, and all of a user's
+ * tests take theirs in turn from one counter, so no other takes it before it is used.
+ */
 export function freePort() {
+  const path = `${tmpdir()}/spoolbox-ports-${Deno.uid()}`;
+  using counter = Deno.openSync(path, { create: true, write: true });
+  counter.lockSync(true);
   for (;;) {
+    // The file's length is the count.
+    const next = (counter.statSync().size + 1) % 20_000;
+    counter.truncateSync(next);
     try {
-      const listener = Deno.listen({
-        hostname: "127.0.0.1",
-        port: 10_000 + Math.floor(Math.random() * 20_000),
-      });
-      listener.close();
-      return listener.addr.port;
+      Deno.listen({ hostname: "127.0.0.1", port: 10_000 + next }).close();
+      return 10_000 + next;
     } catch (error) {
       if (!(error instanceof Deno.errors.AddrInUse)) throw error;
     }

@@ -36,6 +36,7 @@ import {
   scenario,
   SPOOLBOX,
   until,
+  withLongerTimes,
 } from "../../support/sandbox.ts";
 import { serve } from "../../support/server.ts";
 
@@ -377,14 +378,22 @@ scenario(
   },
 );
 
-scenario("a command that times out is ended before its files go", async (box) => {
-  await send(box.spool, record(0), { attach: [box.write("../a.txt", "hello")] });
-  const script = `trap 'sleep 0.2; cat "$SPOOLBOX_FILES/a.txt" > seen; exit' TERM; sleep 60 & wait`;
-  assertEquals(reasons(await box.json("drain", "--timeout", "500ms", "--", "sh", "-c", script)), [
-    "unknown",
-  ]);
-  assertEquals([box.read("../seen"), box.files(`${box.route}/files`)], ["hello", []]);
-});
+scenario(
+  "a command that times out is ended before its files go",
+  () =>
+    withLongerTimes(0.5, async (box, seconds) => {
+      await send(box.spool, record(0), { attach: [box.write("../a.txt", "hello")] });
+      const script =
+        `trap 'sleep 0.05; cat "$SPOOLBOX_FILES/a.txt" > seen; exit' TERM; sleep 60 & wait`;
+      assertEquals(
+        reasons(await box.json("drain", "--timeout", seconds, "--", "sh", "-c", script)),
+        [
+          "unknown",
+        ],
+      );
+      assertEquals([box.read("../seen"), box.files(`${box.route}/files`)], ["hello", []]);
+    }),
+);
 
 scenario("--max-age goes by each record's own time, whatever is sent after it", async (box) => {
   const now = Date.now;

@@ -5,6 +5,7 @@ import { drain as drainOn } from "../../../src/core/commands/drain/drain.ts";
 import { collect } from "../../support/collect.ts";
 import { lines, range, reasons, record, records, scenario, sleep } from "../../support/sandbox.ts";
 import { freePort, never, serve } from "../../support/server.ts";
+import { timeline } from "../../support/timeline.ts";
 
 const now = { ignoreBackoff: true };
 
@@ -76,9 +77,9 @@ scenario("parking in a pass is exit 1, over 75", async (box) => {
 
 scenario("ten rejected requests in a row end the pass", async (box) => {
   box.write("a.jsonl", lines(0, 30));
-  const report = await drain(box.spool, {
-    to: ({ body }) => body === record(9) ? "delivered" : "rejected",
-  });
+  const report = await timeline(box.spool).tick(({ body }) =>
+    body === record(9) ? "delivered" : "rejected"
+  );
   assertEquals([report.delivered, report.parked, reasons(report).at(-1)], [1, 19, "rejecting"]);
   assert(report.retryInSeconds > 0);
 });
@@ -174,11 +175,11 @@ scenario("a pass that stops at a budget starts next with the following family", 
 
 scenario("--rate delays, never drops, and is kept across passes", async (box) => {
   box.write("a.jsonl", lines(0, 8));
-  const times = [];
-  const to = () => void times.push(Date.now());
+  const times = [performance.now()];
+  const to = () => void times.push(performance.now());
   await drain(box.spool, { to, rate: 20, maxRecords: 5 });
   await drain(box.spool, { to, rate: 0.01, maxRecords: 1 });
-  assert(times[4] - times[0] >= 140, "it can only be late");
+  assert(times[5] - times[0] >= 140, "it can only be late");
   const held = await drain(box.spool, { to, rate: 0.01, maxSeconds: 5 });
   assertEquals([held.status, held.delivered], ["more", 0]);
   assertEquals((await collect(box.spool)).got, records(6, 8));

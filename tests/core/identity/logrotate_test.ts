@@ -1,6 +1,6 @@
 import { assert, assertEquals } from "@std/assert";
 import { collect } from "../../support/collect.ts";
-import { exists, range, reasons, scenario } from "../../support/sandbox.ts";
+import { exists, range, reasons, scenario, sleep, until } from "../../support/sandbox.ts";
 
 for (
   const mode of [
@@ -18,14 +18,20 @@ for (
     const log = box.write("app.log", "");
     const isDated = mode.includes("dateext");
     // The writer opens its file anew for each line, and logrotate waits for it as a daemon's would.
+    const flag = `${box.path}/reopen`;
+    const waitForWriter =
+      `touch ${flag}; while [ -e ${flag} ] && [ -e ${box.spool} ]; do sleep 0.005; done`;
     const config = box.write(
       "../logrotate.conf",
-      `${log} {\nrotate 99\n${mode}\npostrotate\nsleep 0.05\nendscript\n}\n`,
+      `${log} {\nrotate 99\n${mode}\npostrotate\n${waitForWriter}\nendscript\n}\n`,
     );
     const writer = box.exec([
       "sh",
       "-c",
-      `n=0; until [ -e stop ]; do echo "{\\"n\\":$n}" >> ${log}; n=$((n+1)); sleep 0.001; done; echo $n`,
+      `n=0; until [ -e stop ]; do
+        if [ -e reopen ]; then rm reopen; fi
+        echo "{\\"n\\":$n}" >> ${log}; n=$((n+1)); sleep 0.001
+      done; echo $n`,
     ]);
     const got = [];
     const tick = async () => {
@@ -37,15 +43,17 @@ for (
         [],
       );
     };
+    let hasStopped = false;
     const rotating = (async () => {
       for (const _ of range(0, isDated ? 3 : 8)) {
-        await box.must([
-          "sh",
-          "-c",
-          `sleep ${isDated ? 1.05 : 0.1}; logrotate -f -s logrotate.state ${config}`,
-        ]);
+        // A dated name has only seconds.
+        await sleep(isDated ? 1050 : 0);
+        await until(() => hasStopped || box.read(log).split("\n").length > 20);
+        if (hasStopped) return;
+        await box.must(["logrotate", "-f", "-s", "logrotate.state", config]);
       }
     })().finally(() => box.write("../stop", ""));
+    box.defer(() => (hasStopped = true, rotating));
     while (!exists(`${box.path}/stop`)) await tick();
     await rotating;
     const total = Number((await writer.done).stdout);

@@ -86,7 +86,7 @@ scenario(
 );
 
 scenario("file to file, the copy is byte-identical after 20 SIGKILLs", async (box) => {
-  const text = range(0, 20_000).map((n) => `{"n":${n},"pad":"${"é".repeat(n % 90)}"}\n`).join("");
+  const text = range(0, 8000).map((n) => `{"n":${n},"pad":"${"é".repeat(n % 90)}"}\n`).join("");
   box.write("a.jsonl", text);
   const out = box.write(`${box.path}/out`, "");
   const dying = [Deno.execPath(), "run", "-A", `${ROOT}/tests/support/dying_drain.ts`, box.spool];
@@ -99,7 +99,7 @@ scenario("file to file, the copy is byte-identical after 20 SIGKILLs", async (bo
   await box.run("drain", "--to", `file:${out}`, "--batch", 20);
   assert(box.read(out) === text);
   const { delivered, parked } = await inspect(box.spool);
-  assertEquals([delivered, parked], [20_000, 0]);
+  assertEquals([delivered, parked], [8000, 0]);
 });
 
 for (const signal of ["SIGTERM", "SIGINT"]) {

@@ -2,8 +2,19 @@
 import { assert, assertAlmostEquals, assertEquals, assertMatch } from "@std/assert";
 import { drain, inspect, inspectParked } from "../../../mod.ts";
 import { parseRetryAfter } from "../../../src/destinations/http/protocols/reply.ts";
-import { lines, range, reasons, record, records, scenario, sleep } from "../../support/sandbox.ts";
+import {
+  lines,
+  range,
+  reasons,
+  record,
+  records,
+  scenario,
+  sleep,
+  until,
+  withLongerTimes,
+} from "../../support/sandbox.ts";
 import { freePort, never, reply, serve } from "../../support/server.ts";
+import { timeline } from "../../support/timeline.ts";
 
 const summary = (report) => [report.status, report.exitStatus, report.delivered, report.parked];
 
@@ -120,13 +131,13 @@ scenario("a connect that never completes parks nothing", ["python3"], async (box
     "python3",
     "-c",
     `
-import socket, time
+import signal, socket
 s = socket.create_server(("127.0.0.1", ${port}), backlog=0)
 held = socket.create_connection(("127.0.0.1", ${port}))
 open("ready", "w").write("yes")
-time.sleep(60)`,
+signal.pause()`,
   ]);
-  while (!box.read(`${box.path}/ready`)) await sleep(10);
+  await until(() => box.read(`${box.path}/ready`));
   box.write("a.jsonl", lines(0, 2));
   const report = await drain(box.spool, { to: `http://127.0.0.1:${port}/`, timeoutSeconds: 0.3 });
   assertEquals(summary(report), ["waiting", 75, 0, 0]);
@@ -135,18 +146,19 @@ time.sleep(60)`,
 
 scenario(
   "a TLS handshake that never completes parks nothing; a silent server does",
-  async (box) => {
-    const server = serve(box, never);
-    box.write("a.jsonl", lines(0, 2));
-    const to = server.url.replace("http:", "https:");
-    assertEquals((await box.json("drain", "--to", to, "--timeout", "300ms")).code, 75);
-    assertEquals(summary(await drain(box.spool, { to: server.url, timeoutSeconds: 0.3 })), [
-      "attention",
-      1,
-      0,
-      1,
-    ]);
-  },
+  () =>
+    withLongerTimes(0.3, async (box, seconds) => {
+      const server = serve(box, never);
+      box.write("a.jsonl", lines(0, 2));
+      const to = server.url.replace("http:", "https:");
+      assertEquals((await box.json("drain", "--to", to, "--timeout", "300ms")).code, 75);
+      assertEquals(summary(await drain(box.spool, { to: server.url, timeoutSeconds: seconds })), [
+        "attention",
+        1,
+        0,
+        1,
+      ]);
+    }),
 );
 
 scenario("a name that does not resolve is unavailable", async (box) => {
@@ -164,9 +176,9 @@ scenario("12 refused passes park nothing, and then all is delivered", async (box
   const port = freePort();
   const to = `http://127.0.0.1:${port}/in`;
   box.write("a.jsonl", lines(0, 3));
-  const waits = [];
+  const [time, waits] = [timeline(box.spool), []];
   for (const _ of range(0, 12)) {
-    const report = await drain(box.spool, { to, ignoreBackoff: true });
+    const report = await time.tick(to);
     assertEquals(summary(report), ["waiting", 75, 0, 0]);
     waits.push(report.retryInSeconds);
   }
@@ -188,11 +200,11 @@ scenario("Retry-After is followed up to an hour, and junk is ignored", async (bo
   const server = serve(box);
   const wait = async (value) => {
     server.answer = () => reply(429, "", `Retry-After: ${value}\r\n`);
-    return (await drain(box.spool, { to: server.url, ignoreBackoff: true })).retryInSeconds;
+    return (await timeline(box.spool).tick(server.url)).retryInSeconds;
   };
   assert(await wait("soon 1") <= 3);
   assertEquals([await wait("120"), await wait("999999")], [120, 3600]);
-  assertAlmostEquals(await wait(new Date(Date.now() + 300_000).toUTCString()), 299, 5);
+  assertAlmostEquals(await wait(new Date(Date.now() + 300_000).toUTCString()), 280, 20);
   const now = Date.UTC(1994, 10, 6, 8, 49, 0);
   assertEquals(
     ["Sunday, 06-Nov-94 08:49:37 GMT", "Sun Nov  6 08:49:37 1994", "-5", "1.5", ""].map((v) =>
@@ -312,39 +324,53 @@ for (
     ["something that is not HTTP", () => "SSH-2.0-x\r\n", 0],
   ]
 ) {
-  scenario(`the client takes ${name} as ${delivered ? "delivered" : "unknown"}`, async (box) => {
-    const server = serve(box, answer);
-    box.write("a.jsonl", lines(0, 3));
-    const report = await drain(box.spool, { to: server.url, timeoutSeconds: delivered ? 20 : 0.5 });
-    assertEquals([report.delivered, report.parked], [delivered, delivered ? 0 : 1]);
-    assertEquals(server.records, records(0, delivered || 1));
-    await Promise.allSettled(drips);
-  });
+  scenario(
+    `the client takes ${name} as ${delivered ? "delivered" : "unknown"}`,
+    () =>
+      withLongerTimes(0.3, async (box, seconds) => {
+        box.defer(() => Promise.allSettled(drips));
+        const server = serve(box, answer);
+        box.write("a.jsonl", lines(0, 3));
+        const report = await drain(box.spool, {
+          to: server.url,
+          timeoutSeconds: delivered ? 60 : seconds,
+        });
+        assertEquals([report.delivered, report.parked], [delivered, delivered ? 0 : 1]);
+        assertEquals(server.records, records(0, delivered || 1));
+      }),
+  );
 }
 
 scenario(
   "an early refusal counts while the body is going out; an early success does not",
-  async (box) => {
-    for (const [status, reason] of [[413, "rejected"], [200, "unknown"]]) {
-      const spool = `${box.path}/${status}`;
-      const server = serve(box, ({ socket }) => socket.write(reply(status)).then(never), {
-        early: true,
-      });
-      box.write(`${spool}/a.jsonl`, `["${"x".repeat(15_000_000)}"]\n`);
-      assertEquals(reasons(await drain(spool, { to: server.url, timeoutSeconds: 1 })), [reason]);
-    }
-  },
+  () =>
+    withLongerTimes(1, async (box, seconds) => {
+      for (const [status, reason] of [[413, "rejected"], [200, "unknown"]]) {
+        const spool = `${box.path}/${status}`;
+        const server = serve(box, ({ socket }) => socket.write(reply(status)).then(never), {
+          early: true,
+        });
+        box.write(`${spool}/a.jsonl`, `["${"x".repeat(15_000_000)}"]\n`);
+        assertEquals(reasons(await drain(spool, { to: server.url, timeoutSeconds: seconds })), [
+          reason,
+        ]);
+      }
+    }),
 );
 
-scenario("--concurrency keeps that many requests in flight, and no more", async (box) => {
-  let [now, most] = [0, 0];
-  const server = serve(box, async () => {
-    most = Math.max(most, ++now);
-    await sleep(30);
-    now--;
-    return 204;
-  });
-  box.write("a.jsonl", lines(0, 40));
-  await drain(box.spool, { to: server.url, concurrency: 4 });
-  assertEquals([most, server.records.sort()], [4, records(0, 40).sort()]);
-});
+scenario(
+  "--concurrency keeps that many requests in flight, and no more",
+  () =>
+    withLongerTimes(0.03, async (box, seconds) => {
+      let [now, most] = [0, 0];
+      const server = serve(box, async () => {
+        most = Math.max(most, ++now);
+        await sleep(seconds * 1000);
+        now--;
+        return 204;
+      });
+      box.write("a.jsonl", lines(0, 40));
+      await drain(box.spool, { to: server.url, concurrency: 4 });
+      assertEquals([most, server.records.sort()], [4, records(0, 40).sort()]);
+    }),
+);

@@ -3,7 +3,8 @@ import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/as
 import { drain, inspect, inspectParked, send } from "../../../mod.ts";
 import { follow, page } from "../../support/docs.ts";
 import { isInstalled, start } from "../../support/opensearch.ts";
-import { lines, range, reasons, Sandbox } from "../../support/sandbox.ts";
+import { HOLDS_EACH_ONCE, holdsEachOnce } from "../../support/ordeal.ts";
+import { inSandbox, lines, range, reasons } from "../../support/sandbox.ts";
 import { reply, serve } from "../../support/server.ts";
 
 const cases = [];
@@ -26,6 +27,16 @@ function losingFirstReply(box, origin, between = () => {}) {
   });
   return new URL(gateway.url).origin;
 }
+
+// This is first, since a server with the red index of a later step would not be ready after a restart.
+step(`it ${HOLDS_EACH_ONCE}`, async (box, store) => {
+  await store.api("PUT", "/ordeal", { mappings: { properties: { n: { type: "long" } } } });
+  const index = store.index("ordeal");
+  await holdsEachOnce(box, { ...store, ...index }, {
+    ids: async () => (await index.hits({ _source: ["id"] })).map(({ _source }) => _source.id),
+    refusal: /failed to parse field \[n\] of type \[long\]/,
+  });
+});
 
 step("opensearch.md works", async (box, store) => {
   const { output } = await follow(box, page("docs/opensearch.md"), { URL: store.origin });
@@ -202,7 +213,7 @@ step("records wait for a shard that has no primary", async (box, store) => {
 step("a request that is too large is halved", async (box, store) => {
   const { url, storedKeys } = store.index("large");
   const line = (bytes) => `{"text":"${"x ".repeat(bytes / 2)}"}\n`;
-  box.write("a.jsonl", line(30_000).repeat(6) + line(120_000) + line(2));
+  box.write("a.jsonl", line(90_000).repeat(6) + line(360_000) + line(2));
   assertEquals(counts(await drainTo(box, url)), [7, 1]);
   assert((await parkedIn(box))[0].detail.includes("HTTP 413"));
   assertEquals([(await storedKeys()).length, (await inspect(box.spool)).pending], [7, 0]);
@@ -212,13 +223,11 @@ Deno.test({
   name: `OpenSearch${isInstalled ? "" : " (skipped: needs opensearch)"}`,
   ignore: !isInstalled,
   async fn(test) {
-    const inBox = async (run) => {
-      const box = new Sandbox();
-      await run(box).finally(() => box.close());
-    };
-    await inBox(async (home) => {
-      const store = await start(home, { settings: { "http.max_content_length": "100kb" } });
-      for (const [name, run] of cases) await test.step(name, () => inBox((box) => run(box, store)));
+    await inSandbox(async (home) => {
+      const store = await start(home, { settings: { "http.max_content_length": "300kb" } });
+      for (const [name, run] of cases) {
+        await test.step(name, () => inSandbox((box) => run(box, store)));
+      }
     });
   },
 });

@@ -3,7 +3,14 @@ import { connect } from "@nats-io/transport-node";
 import { assert, assertEquals } from "@std/assert";
 import { natsServers } from "../../support/daemons.ts";
 import { natsCluster, openStream } from "../../support/nats.ts";
-import { lines, reasons, records, scenario, until } from "../../support/sandbox.ts";
+import {
+  lines,
+  reasons,
+  records,
+  scenario,
+  until,
+  withLongerTimes,
+} from "../../support/sandbox.ts";
 
 const tick = (box, to, ...flags) => box.json("drain", "--to", to, "--ignore-backoff", ...flags);
 const summary = (report) => [report.code, report.delivered, report.parked, reasons(report)];
@@ -63,27 +70,39 @@ for (const program of ["nats-server", "nats-server-2.10"]) {
   });
 }
 
-scenario("a responder that is no stream delivers nothing", ["nats-server"], async (box) => {
-  const { hosts: [host] } = await natsServers(box, 1);
-  const service = await connect({ servers: host });
-  box.defer(() => service.close());
-  const replies = ["", "ok", "{}", '{"seq":1}', '{"stream":"S","seq":0}', '{"stream":"","seq":1}'];
-  let reply;
-  service.subscribe("events", { callback: (_, message) => message.respond(reply) });
-  await service.flush();
-  const to = `nats://${host}/events`;
-  box.write("a.jsonl", lines(0, replies.length + 2));
-  for (reply of replies) {
-    const report = await tick(box, to, "--timeout", 0.5);
-    assertEquals([reply, report.delivered, report.parked], [reply, 0, 1]);
-    says(report, "no stream answered");
-  }
+scenario(
+  "a responder that is no stream delivers nothing",
+  ["nats-server"],
+  () =>
+    withLongerTimes(0.25, async (box, seconds) => {
+      const { hosts: [host] } = await natsServers(box, 1);
+      const service = await connect({ servers: host });
+      box.defer(() => service.close());
+      const replies = [
+        "",
+        "ok",
+        "{}",
+        '{"seq":1}',
+        '{"stream":"S","seq":0}',
+        '{"stream":"","seq":1}',
+      ];
+      let reply;
+      service.subscribe("events", { callback: (_, message) => message.respond(reply) });
+      await service.flush();
+      const to = `nats://${host}/events`;
+      box.write("a.jsonl", lines(0, replies.length + 2));
+      for (reply of replies) {
+        const report = await tick(box, to, "--timeout", seconds);
+        assertEquals([reply, report.delivered, report.parked], [reply, 0, 1]);
+        says(report, "no stream answered");
+      }
 
-  // Beside a stream, it hides no ack.
-  const stream = await openStream(box, host);
-  assertEquals(summary(await tick(box, to)).slice(1, 3), [2, 0]);
-  assertEquals(await stream.bodies(), records(replies.length, replies.length + 2));
-});
+      // Beside a stream, it hides no ack.
+      const stream = await openStream(box, host);
+      assertEquals(summary(await tick(box, to)).slice(1, 3), [2, 0]);
+      assertEquals(await stream.bodies(), records(replies.length, replies.length + 2));
+    }),
+);
 
 scenario("a user who could get no ack sends nothing, and is misconfigured", [
   "nats-server",

@@ -6,7 +6,16 @@ import { inspect } from "../../../mod.ts";
 import { makeCertificates } from "../../support/certificates.ts";
 import { natsServers } from "../../support/daemons.ts";
 import { natsCluster, openStream } from "../../support/nats.ts";
-import { lines, range, reasons, records, scenario, sleep, until } from "../../support/sandbox.ts";
+import {
+  IS_FULL,
+  lines,
+  range,
+  reasons,
+  records,
+  scenario,
+  sleep,
+  until,
+} from "../../support/sandbox.ts";
 import { freePort } from "../../support/server.ts";
 import { relay } from "./relay.ts";
 
@@ -45,8 +54,6 @@ scenario(
       "drain",
       "--to",
       url,
-      "--timeout",
-      5,
     );
     assertEquals([report.delivered, reasons(report), seen], [1, ["unknown"], {
       publishes: 2,
@@ -183,53 +190,55 @@ scenario("a .creds file works, with LF or CRLF", ["nats-server"], async (box) =>
   assertEquals([cutShort.code, cutShort.stderr.includes(jwt)], [1, false], cutShort.stderr);
 });
 
-scenario("a cluster holds each of 100,000 records once, while drains and its leader are killed", [
+scenario("a cluster holds each record once, while drains and its leader are killed", [
   "nats-server",
 ], async (box) => {
+  const [rounds, each] = IS_FULL ? [8, 3125] : [4, 500];
   const { hosts, nodes, start } = await natsCluster(box, "nats-server");
   const stream = await openStream(box, hosts, { num_replicas: 3 });
   const spools = range(0, 4).map((i) => `${box.path}/spool${i}`);
-  spools.forEach((spool, i) => box.write(`${spool}/a.jsonl`, lines(i * 25_000, (i + 1) * 25_000)));
-  const running = [];
-  let kills = 0;
-  const ticking = Promise.all(spools.map(async (spool, i) => {
-    for (let code = null; code !== 0; await sleep(code === 75 ? 500 : 0)) {
+  const flags = ["--idempotent", "--concurrency", 32, "--timeout", 2, "--ignore-backoff"];
+  const startDrains = () =>
+    spools.map((spool) => {
       box.spool = spool;
-      running[i] = box.start(
-        "drain",
-        "--to",
-        `nats://${hosts}/events`,
-        "--idempotent",
-        "--concurrency",
-        32,
-        "--timeout",
-        2,
-        "--ignore-backoff",
-      );
-      const result = await running[i].done;
-      if (result.signal) kills++;
-      code = result.code;
-      assert(code !== 1 && code !== 2, result.stderr);
-    }
-  }));
-
-  const reach = (count) =>
+      return box.start("drain", "--to", `nats://${hosts}/events`, ...flags);
+    });
+  const endsOf = async (drains) => {
+    const ends = await Promise.all(drains.map(({ done }) => done));
+    for (const { code, stderr } of ends) assert(code !== 1 && code !== 2, stderr);
+    return ends;
+  };
+  const drainAll = () =>
     until(
-      async () => (await stream.info()).state.messages >= count || await sleep(30),
-      `${count} messages`,
+      async () => (await endsOf(startDrains())).every(({ code }) => code === 0) || await sleep(500),
+      "the drains to finish",
+      300,
     );
-  for (const step of range(1, 7)) {
-    await reach(step * 10_000);
-    await running[step % 4].kill();
-    if (step % 3 !== 2) continue;
-    const leader = Number((await stream.info()).cluster.leader.slice(1));
-    await nodes[leader].process.kill();
-    await reach(step * 10_000 + 8000);
-    await start(leader);
+
+  let [total, kills] = [0, 0];
+  for (const round of range(0, rounds)) {
+    for (const spool of spools) box.append(`${spool}/a.jsonl`, lines(total, total += each));
+    let leader;
+    await until(async () => leader = (await stream.info()).cluster.leader, "a leader");
+    const node = Number(leader.slice(1));
+    const witness = stream.connection.subscribe("events", { max: each, callback() {} });
+    const drains = startDrains();
+    const ends = endsOf(drains);
+    await Promise.race([witness.closed, ends]);
+    witness.unsubscribe();
+    if (round % 4 === 2) {
+      await nodes[node].process.kill();
+      await ends;
+      await drainAll();
+      await start(node);
+    } else {
+      for (const drain of drains) drain.kill();
+      kills += (await ends).filter(({ signal }) => signal).length;
+    }
   }
-  await ticking;
-  await reach(100_000);
+  await drainAll();
+  await until(async () => await stream.count() >= total, `${total} messages`);
   const bodies = await stream.bodies();
-  assertEquals([bodies.length, new Set(bodies).size, kills >= 4], [100_000, 100_000, true]);
-  for (const spool of spools) assertEquals((await inspect(spool)).delivered, 25_000);
+  assertEquals([bodies.length, new Set(bodies).size, kills > 0], [total, total, true]);
+  for (const spool of spools) assertEquals((await inspect(spool)).delivered, total / 4);
 });

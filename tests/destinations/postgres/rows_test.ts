@@ -2,7 +2,7 @@
 import { assert, assertEquals, assertMatch } from "@std/assert";
 import { inspectParked } from "../../../mod.ts";
 import { sharingOneServer } from "../../support/postgres.ts";
-import { lines, range, reasons, record, until } from "../../support/sandbox.ts";
+import { lines, range, reasons, record, until, withLongerTimes } from "../../support/sandbox.ts";
 
 const test = sharingOneServer();
 
@@ -15,7 +15,7 @@ const waiting = (pg, event) =>
 
 /** Takes locks in a transaction, and gives a function that ends it. */
 async function hold(box, pg, statement) {
-  const commands = [`BEGIN; ${statement}`, "SELECT pg_sleep(60)"].flatMap((sql) => ["-c", sql]);
+  const commands = [`BEGIN; ${statement}`, "SELECT pg_sleep(600)"].flatMap((sql) => ["-c", sql]);
   box.exec(["psql", "-X", ...commands], { env: pg.variables });
   const release = () =>
     pg.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
@@ -140,9 +140,11 @@ test(
   async (box, pg) => {
     const release = await hold(box, pg, "LOCK t IN SHARE MODE");
     box.write("a.jsonl", lines(0, 3));
-    const { code, problems } = await pg.drain("--timeout", "1");
-    assertEquals([code, await waiting(pg, "relation")], [75, 0]);
-    assertMatch(problems[0].message, /statement timeout/);
+    await withLongerTimes(1, async (_, seconds) => {
+      const { code, problems } = await pg.drain("--timeout", seconds);
+      assertEquals([code, await waiting(pg, "relation")], [75, 0]);
+      assertMatch(problems[0].message, /statement timeout/);
+    });
     await release();
     assertEquals((await pg.drain()).delivered, 3);
   },

@@ -1,18 +1,10 @@
 /** `s3://` against a real SeaweedFS. One server is started, so these are steps of one test. */
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { follow } from "../../support/docs.ts";
-import { lines, reasons, records, ROOT, Sandbox } from "../../support/sandbox.ts";
+import { HOLDS_EACH_ONCE, holdsEachOnce } from "../../support/ordeal.ts";
+import { inSandbox, lines, reasons, records, ROOT } from "../../support/sandbox.ts";
 import { isInstalled, KEYS, start } from "../../support/seaweed.ts";
 import { serve } from "../../support/server.ts";
-
-async function inSandbox(run) {
-  const box = new Sandbox();
-  try {
-    await run(box);
-  } finally {
-    await box.close();
-  }
-}
 
 /** Passes each request on, with its signed headers. `change` may alter the body, or lose the reply. */
 function relay(box, store, change) {
@@ -113,6 +105,8 @@ const STEPS = {
     await follow(box, Deno.readTextFileSync(`${ROOT}/docs/s3.md`), store.env);
     assertEquals(await store.storedRecords("orders/"), ['{"order": 1}']);
   },
+
+  [`it ${HOLDS_EACH_ONCE}`]: (box, store) => holdsEachOnce(box, store, { ids: store.storedKeys }),
 };
 
 Deno.test({

@@ -1,34 +1,15 @@
 /**
- * Kill the drain anywhere, and restart the server: each store holds every record once. With
+ * Kill the drain anywhere, and restart the server: a store holds every record once. With
  * SPOOLBOX_FULL=1 it runs at full size, and restarts the servers that are slow to start too.
  */
 import { assert, assertEquals, assertMatch, assertRejects } from "@std/assert";
 import { inspect, inspectParked } from "../../mod.ts";
 import { writeAll } from "../../src/host/deno/streams.ts";
-import * as opensearch from "../support/opensearch.ts";
-import * as postgres from "../support/postgres.ts";
-import { range, scenario } from "../support/sandbox.ts";
-import * as seaweed from "../support/seaweed.ts";
+import { IS_FULL, range } from "./sandbox.ts";
 
-const IS_FULL = Deno.env.get("SPOOLBOX_FULL") === "1";
 const SIZE = IS_FULL
   ? { count: 100_000, kills: 20, batch: 1000 }
   : { count: 2000, kills: 3, batch: 100 };
-
-/** `ids` gives the `id` of each stored record. `refusal` is what the store says of a bad one. */
-const STORES = {
-  OpenSearch: {
-    ...opensearch,
-    ids: async (store) => (await store.hits({ _source: ["id"] })).map(({ _source }) => _source.id),
-    refusal: /failed to parse field \[n\] of type \[long\]/,
-  },
-  PostgreSQL: {
-    ...postgres,
-    ids: async (store) => (await store.sql("SELECT body->>'id' FROM records")).split("\n"),
-    refusal: /unsupported Unicode escape sequence/,
-  },
-  SeaweedFS: { ...seaweed, ids: (store) => store.storedKeys() },
-};
 
 /**
  * Stands between a drain and its store. `onRecord` is told the number of each record that has gone
@@ -121,42 +102,41 @@ async function ordeal(box, store, { name, count, kills, batch, isBad, restarts, 
   return sightings.filter((times) => times > 1).length;
 }
 
-for (const [title, { isInstalled, start, ids, refusal }] of Object.entries(STORES)) {
-  const name =
-    `${title} holds each record once after kills and a restart, and only the bad ones park`;
-  scenario(name, isInstalled ? [] : [title], async (box) => {
-    const store = await start(box);
-    const check = async ({ name, count, isBad = () => false }) => {
-      const times = Map.groupBy(await ids(store), (id) => id);
-      const wrong = range(0, count).filter((n) =>
-        (times.get(`${name} ${n}`)?.length ?? 0) !== (isBad(n) ? 0 : 1)
-      );
-      assertEquals(wrong.slice(0, 5), [], `${wrong.length} records are not stored exactly once`);
-      const records = [];
-      for (let page = {}; page.next !== null; records.push(...page.records)) {
-        page = await inspectParked(box.spool, { next: page.next });
-      }
-      assertEquals(
-        records.map(({ body, reason }) => [JSON.parse(body).id, reason]).sort(),
-        range(0, count).filter(isBad).map((n) => [`${name} ${n}`, "rejected"]).sort(),
-      );
-      for (const { detail } of records) assertMatch(detail, refusal);
-    };
+export const HOLDS_EACH_ONCE =
+  "holds each record once after kills and a restart, and only the bad ones park";
 
-    const good = { ...SIZE, name: "good", restarts: IS_FULL || title === "PostgreSQL" };
-    assert(await ordeal(box, store, good) > 0, "No kill left a request in doubt");
-    await check(good);
-
-    if (refusal) {
-      const mixed = { ...SIZE, name: "mixed", restarts: IS_FULL, isBad: (n) => n % 1000 === 540 };
-      await ordeal(box, store, mixed);
-      await check(mixed);
+/** `ids` gives the `id` of each stored record. `refusal` is what the store says of a bad one. */
+export async function holdsEachOnce(box, store, { ids, refusal, startsQuickly }) {
+  const check = async ({ name, count, isBad = () => false }) => {
+    const times = Map.groupBy(await ids(), (id) => id);
+    const wrong = range(0, count).filter((n) =>
+      (times.get(`${name} ${n}`)?.length ?? 0) !== (isBad(n) ? 0 : 1)
+    );
+    assertEquals(wrong.slice(0, 5), [], `${wrong.length} records are not stored exactly once`);
+    const records = [];
+    for (let page = {}; page.next !== null; records.push(...page.records)) {
+      page = await inspectParked(box.spool, { next: page.next });
     }
+    assertEquals(
+      records.map(({ body, reason }) => [JSON.parse(body).id, reason]).sort(),
+      range(0, count).filter(isBad).map((n) => [`${name} ${n}`, "rejected"]).sort(),
+    );
+    for (const { detail } of records) assertMatch(detail, refusal);
+  };
 
-    // The control: with its state lost in a kill, a drain has new keys for what it had sent.
-    const afterKill = () => Deno.removeSync(box.at(".spoolbox"), { recursive: true });
-    const control = { name: "control", count: 400, kills: 1, batch: 50, afterKill };
-    await ordeal(box, store, control);
-    await assertRejects(() => check(control), Error, "not stored exactly once");
-  });
+  const good = { ...SIZE, name: "good", restarts: IS_FULL || startsQuickly };
+  assert(await ordeal(box, store, good) > 0, "No kill left a request in doubt");
+  await check(good);
+
+  if (refusal) {
+    const mixed = { ...SIZE, name: "mixed", restarts: IS_FULL, isBad: (n) => n % 1000 === 540 };
+    await ordeal(box, store, mixed);
+    await check(mixed);
+  }
+
+  // The control: with its state lost in a kill, a drain has new keys for what it had sent.
+  const afterKill = () => Deno.removeSync(box.at(".spoolbox"), { recursive: true });
+  const control = { name: "control", count: 400, kills: 1, batch: 50, afterKill };
+  await ordeal(box, store, control);
+  await assertRejects(() => check(control), Error, "not stored exactly once");
 }
