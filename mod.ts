@@ -6,6 +6,8 @@
  * @module
  */
 export * from "./src/library/commands.ts";
+export { open, type OpenOptions, type RunOptions, type Spool } from "./src/library/open.ts";
+export type { RunReport } from "./src/library/follow/follower.ts";
 export type { DrainOptions } from "./src/library/drain.ts";
 export type { Sendable } from "./src/library/record_text.ts";
 export * from "./src/core/mod.ts";

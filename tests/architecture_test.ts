@@ -19,7 +19,7 @@ const FOLDERS = `
   host/base host/deno host/node host/node/std destinations/common
   destinations/http/protocols/bulk destinations/http/protocols/otlp
   destinations/http/protocols destinations/http
-  destinations/nats destinations/postgres destinations/s3 destinations library
+  destinations/nats destinations/postgres destinations/s3 destinations library/follow library
   cli/input cli/output cli/idle mcp cli/commands cli
 `.trim().split(/\s+/);
 const MAX_FILES = 13;

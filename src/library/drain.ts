@@ -1,3 +1,4 @@
+import type { Destination } from "../core/base/destination.ts";
 import { usageError } from "../core/base/errors.ts";
 import type { Seams } from "../core/base/seams.ts";
 import { drain, type DrainSettings } from "../core/commands/drain/drain.ts";
@@ -13,16 +14,19 @@ export interface DrainOptions extends Omit<DrainSettings, "check">, DestinationO
   to: Target;
 }
 
+/** @param keep May give a destination that an earlier pass opened. */
 export async function drainWith(
   seams: Seams,
   spool: string,
   options: Partial<DrainOptions>,
+  keep: (open: () => Destination) => Destination = (open) => open(),
 ): Promise<PassReport> {
   const pass = async (): Promise<PassReport> => {
-    if (options.to === undefined) throw usageError("drain needs --to, or a command after --.");
+    const { to } = options;
+    if (to === undefined) throw usageError("drain needs --to, or a command after --.");
     checkCall("drain", {}, options);
     const state = new StateDirectory(seams, spool, options.state);
-    return await drain(seams, spool, openDestination(options.to, state, options), options);
+    return await drain(seams, spool, keep(() => openDestination(to, state, options)), options);
   };
   if (meansDryRun(options)) return await pass();
   const report = await pass().catch(async (error: unknown) => {

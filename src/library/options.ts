@@ -205,6 +205,7 @@ export const PARKED_RULES = { reason: { type: PARK_REASONS, value: "REASON" } };
 /** Options that the library lacks. `instead` says what to do there; one with no `of` is every command's. */
 // deno-fmt-ignore
 const COMMAND_LINE_ONLY: Record<string, Rule & { of?: string[]; instead: string }> = {
+  follow: { of: ["drain"], type: "flag", help: "Keep running, and send records as they come", instead: "Call open, and then run." },
   parked: { of: ["inspect"], type: "flag", help: "List the parked records, a page at a time", instead: "Call inspectParked." },
   reason: { of: ["inspect"], ...PARKED_RULES.reason, help: "With --parked: only those parked for this reason", instead: "Call inspectParked." },
   key: { of: ["inspect"], type: "text", value: "KEY", help: "Say what became of a record or a request", instead: "Call inspectKey." },

@@ -1,4 +1,4 @@
-import { SpoolboxError } from "../../core/base/errors.ts";
+import { SpoolboxError, usageError } from "../../core/base/errors.ts";
 import { asSpoolboxError, type Problem, problem } from "../../core/base/problems.ts";
 import type { Seams } from "../../core/base/seams.ts";
 import { plural } from "../../core/base/text.ts";
@@ -8,14 +8,17 @@ import { StateDirectory } from "../../core/store/route/directory.ts";
 import { Route } from "../../core/store/route/route.ts";
 import { host } from "../../host/deno/mod.ts";
 import { type DrainOptions, drainWith } from "../../library/drain.ts";
+import { checkMayFollow, Follower } from "../../library/follow/follower.ts";
 import { cacheIfQuiet } from "../idle/write_cache.ts";
 import type { Call, Command, Result } from "../input/command.ts";
+import { teller } from "../output/follow_lines.ts";
 import { passLines } from "../output/lines.ts";
 import { ProgressLine } from "../output/progress.ts";
 import { runEach } from "../output/routes.ts";
 import { type Start, startRoutes } from "./start_routes.ts";
 
 type Shared = Pick<DrainOptions, "signal" | "watch"> & Start;
+type Drain = Call<"drain">;
 
 export const drainCommand: Command<"drain"> = {
   name: "drain",
@@ -25,34 +28,88 @@ export const drainCommand: Command<"drain"> = {
   notes: `SPOOL is a directory, or one file. A record that may have arrived is parked, and never
 sent again unless you pass --idempotent or use resolve. A command gets records on stdin,
 and exits 0 if it took them, 75 if it took none and should be tried later, or 65 to reject.
-It can answer for each record: see SPOOLBOX_KEYS and SPOOLBOX_OUTCOMES in the manual.`,
+It can answer for each record: see SPOOLBOX_KEYS and SPOOLBOX_OUTCOMES in the manual.
+With --follow it makes a pass at each write, until SIGTERM or SIGINT.`,
   examples: [
     "spoolbox drain ./spool --to https://example.com/events",
     "spoolbox drain ./spool --to https://example.com/bulk --batch 1000 --idempotent",
+    "spoolbox drain ./spool --to https://example.com/events --follow",
     "spoolbox drain app.log --to file:/srv/archive/app.jsonl",
     "spoolbox drain ./spool -- ./notify.sh",
   ],
-  run: (call) => withSignals((shared) => drainRoute(call, shared)),
+  run: (call) =>
+    call.values.follow
+      ? followRoute(call, signalToStop(), {})
+      : withSignals((shared) => drainRoute(call, shared)),
   async runRoutes(calls) {
+    const follows = calls.some(({ values }) => values.follow);
+    if (follows && !calls.every(({ values }) => values.follow)) {
+      throw usageError("Only some routes have follow. Put it at the top, or pass --route NAME.");
+    }
+    if (follows) calls.forEach(({ options }) => checkMayFollow(options));
     const starts = await startRoutes(calls);
-    return await withSignals((shared) =>
-      runEach(
+    const nameOf = (call: Drain): string => String(call.values.route);
+    if (follows) {
+      const signal = signalToStop();
+      return await runEach(
         calls,
-        (call) => drainRoute(call, { ...shared, ...starts.get(call) }, String(call.values.route)),
-      )
+        (call) => followRoute(call, signal, starts.get(call) ?? {}, nameOf(call)),
+      );
+    }
+    return await withSignals((shared) =>
+      runEach(calls, (call) => drainRoute(call, { ...shared, ...starts.get(call) }, nameOf(call)))
     );
   },
 };
 
-async function drainRoute(call: Call<"drain">, shared: Shared, route?: string): Promise<Result> {
+/** One pass, which deletes nothing until the config's other routes have been told. */
+async function passOf(
+  call: Drain,
+  options: Partial<DrainOptions>,
+  keep?: Parameters<typeof drainWith>[3],
+): Promise<PassReport> {
+  const deletes = options.deleteFinishedSeconds !== undefined;
+  const held = deletes && !options.dryRun ? await tellSiblings(call) : [];
+  const allowed = held.length > 0 ? { ...options, deleteFinishedSeconds: undefined } : options;
+  const report = await drainWith(host, call.operands[0]!, allowed, keep);
+  report.problems.push(...held);
+  return report;
+}
+
+/** @param route Its name, if it is one of several. */
+async function followRoute(
+  call: Drain,
+  signal: AbortSignal,
+  start: Start,
+  route?: string,
+): Promise<Result> {
+  const options = { ...call.options, commandOutputToStderr: call.json };
+  const tell = teller(route, !call.json ? null : options.to === "-" ? "stderr" : "stdout");
+  let isFirst = true;
+  const follower = new Follower(host, call.operands[0]!, options, {
+    signal,
+    tell,
+    // One route whose disk is not mounted yet must not end the others.
+    outlivesRefusal: route !== undefined,
+    async pass(changes, keep) {
+      const from = options.from ?? (isFirst ? start.from : undefined);
+      const report = await passOf(call, { ...options, ...changes, from }, keep);
+      if (isFirst && start.created) report.created = start.created;
+      isFirst = false;
+      return report;
+    },
+  });
+  const report = await follower.run();
+  // Only a broken pipe ends it with no signal.
+  return { report, exitStatus: signal.aborted ? 0 : 1 };
+}
+
+async function drainRoute(call: Drain, shared: Shared, route?: string): Promise<Result> {
   const { created, ...given } = shared;
   const options = { ...given, ...call.options, commandOutputToStderr: call.json };
   const deletes = options.deleteFinishedSeconds !== undefined;
-  const held = deletes && !options.dryRun ? await tellSiblings(call) : [];
-  if (held.length > 0) options.deleteFinishedSeconds = undefined;
   const pass = (seams: Seams): Promise<PassReport> => drainWith(seams, call.operands[0]!, options);
-  const report = await pass(host);
-  report.problems.push(...held);
+  const report = await passOf(call, options);
   if (created) report.created = created;
   // A file may become old enough to delete while nothing changes, and an idle tick would miss that.
   if (report.status === "done" && !deletes && !options.dryRun) {
@@ -90,14 +147,26 @@ async function tellSiblings({ operands: [spool], values, siblings }: Call): Prom
 }
 
 /** The first signal lets requests in flight finish. The second is a kill, which is safe too. */
-async function withSignals(run: (shared: Shared) => Promise<Result>): Promise<Result> {
-  const signal = { aborted: false };
+function onSignals(stop: () => void): void {
+  let isStopping = false;
   for (const [name, number] of [["SIGINT", 2], ["SIGTERM", 15]] as const) {
     Deno.addSignalListener(name, () => {
-      if (signal.aborted) Deno.exit(128 + number);
-      signal.aborted = true;
+      if (isStopping) Deno.exit(128 + number);
+      isStopping = true;
+      stop();
     });
   }
+}
+
+function signalToStop(): AbortSignal {
+  const stopping = new AbortController();
+  onSignals(() => stopping.abort());
+  return stopping.signal;
+}
+
+async function withSignals(run: (shared: Shared) => Promise<Result>): Promise<Result> {
+  const signal = { aborted: false };
+  onSignals(() => signal.aborted = true);
   const progress = Deno.stderr.isTerminal() ? new ProgressLine() : null;
   try {
     return await run({ signal, watch: progress?.watch });
