@@ -7,6 +7,7 @@ import { compare, idle, queue } from "./suites/compare.ts";
 import { kills } from "./suites/kills.ts";
 import { history, limits } from "./suites/limits.ts";
 import { logs } from "./suites/logs.ts";
+import { service } from "./suites/service.ts";
 import { stores } from "./suites/stores.ts";
 import { wide } from "./suites/wide.ts";
 
@@ -17,6 +18,7 @@ const SUITES: Record<string, (pattern?: string) => Promise<void>> = {
   idle,
   kills,
   stores,
+  service,
   wide,
   limits,
   history,
