@@ -18,7 +18,8 @@ export type { CommandOptions } from "./src/destinations/command.ts";
 export type { SharedOptions } from "./src/destinations/common/options.ts";
 export type { HttpOptions } from "./src/destinations/http/options.ts";
 export type { PostgresOptions } from "./src/destinations/postgres/options.ts";
-export type { Answer, Deliver, Delivery } from "./src/destinations/function.ts";
+export type { Endpoint, Endpoints } from "./src/destinations/endpoints.ts";
+export type { Answer, Deliver, Delivery, Said } from "./src/destinations/function.ts";
 export type {
   Attachment,
   Destination,

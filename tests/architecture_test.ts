@@ -18,7 +18,7 @@ const FOLDERS = `
   core/commands/inspect core/commands/resolve core/commands core
   host/base host/deno host/node host/node/std destinations/common
   destinations/http/protocols/bulk destinations/http/protocols/otlp
-  destinations/http/protocols destinations/http
+  destinations/http/protocols destinations/http/formats destinations/http
   destinations/nats destinations/postgres destinations/s3 destinations library/follow library
   cli/input cli/output cli/idle mcp cli/commands cli
 `.trim().split(/\s+/);

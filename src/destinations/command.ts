@@ -16,6 +16,7 @@ import { OutcomeFiles } from "./command_outcomes.ts";
 import { listedCodes } from "./common/codes.ts";
 import { within } from "./common/deadlines.ts";
 import { type SharedOptions, timeoutMs, tooSlow } from "./common/options.ts";
+import { unfitPartition } from "./common/partitions.ts";
 import { redactor } from "./common/secrets.ts";
 
 /** Options of a command as a destination. */
@@ -45,6 +46,12 @@ export function commandDestination(
 ): Destination {
   const [program, ...args] = argv;
   if (!program) throw usageError("There is no command after --. Name one.");
+  // Only in a URL: in a script, `${partition}` may be its own variable.
+  if (args.some((arg) => /^\w+:\/\/\S*\{partition\}\S*$/.test(arg))) {
+    throw usageError(
+      "{partition} is not filled in for a command. Have it read SPOOLBOX_PARTITION.",
+    );
+  }
   const redact = redactor(args.filter((arg) => /^\S+:\/\/\S+$|^[\w-]+: /.test(arg)));
   const listed = listedCodes(options);
 
@@ -55,6 +62,7 @@ export function commandDestination(
         SPOOLBOX_KEY: request.key,
         SPOOLBOX_ATTEMPT: String(request.attempt),
         SPOOLBOX_SCOPE: request.scope ?? "",
+        SPOOLBOX_PARTITION: request.partition ?? "",
         SPOOLBOX_FILES: request.files.length > 0 ? request.writeFiles() : "",
         ...outcomes.make(),
       },
@@ -101,7 +109,10 @@ export function commandDestination(
     return outcomes.read({ kind, detail: said ? `${cause}: ${said}` : cause }, redact);
   };
 
-  const send = (request: Request): Promise<Result> => {
+  const send = (request: Request): Result | Promise<Result> => {
+    if (/[\0\p{Surrogate}]/u.test(request.partition ?? "")) {
+      return unfitPartition("a NUL or half a character", "SPOOLBOX_PARTITION");
+    }
     const outcomes = new OutcomeFiles(request);
     return run(request, outcomes).finally(() => outcomes.remove());
   };

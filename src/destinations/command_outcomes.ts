@@ -8,20 +8,31 @@ import {
 } from "../core/base/destination.ts";
 import { errnoOf, messageOf } from "../core/base/errors.ts";
 import { removeTree, withFile, writeFully } from "../core/base/io.ts";
+import { findMember, MemberName } from "../core/base/json/members.ts";
 import { MAX_OUTCOMES_BYTES, MiB } from "../core/base/limits.ts";
 import { parseLine } from "../core/base/sealed.ts";
 import { decode, encode } from "../core/base/text.ts";
+import { resultScanner } from "../core/store/receipts/result_text.ts";
 import { files } from "../host/deno/files.ts";
+import { deliveredWith } from "./common/results.ts";
 
 const Line = z.object({
   key: z.string(),
   kind: z.enum(OUTCOME_KINDS),
   detail: z.nullish(z.string()),
 });
+const RESULT = new MemberName("result");
 
 /** So that `read -r` gives a key whole, and `printf` can put it between quotes. */
 function spelled(key: string): string {
   return key.replace(/[%"\\\p{Cc}\u2028\u2029]|^\s|\s$/gu, encodeURIComponent);
+}
+
+/** As it is written, since parsing would round an id of 19 digits. */
+function resultIn(line: string): string {
+  const found = findMember(resultScanner, encode(line), RESULT);
+  const result = found ? decode(found) : "null";
+  return result === "null" ? "" : result;
 }
 
 function unknown(detail: string): Outcome {
@@ -97,8 +108,14 @@ function resultOf(
     const { kind, detail } = line;
     listsDeliveries ||= kind === "delivered";
     const before = said.get(key);
-    if (!before) said.set(key, { kind, detail: redact(detail ?? `The command said ${kind}`) });
-    else if (before.kind !== kind) {
+    if (!before) {
+      said.set(
+        key,
+        kind === "delivered"
+          ? deliveredWith(resultIn(written), redact)
+          : { kind, detail: redact(detail ?? `The command said ${kind}`) },
+      );
+    } else if (before.kind !== kind) {
       said.set(key, unknown("Its lines in SPOOLBOX_OUTCOMES disagree"));
     }
   }

@@ -12,6 +12,8 @@ import { messageOf } from "../core/base/errors.ts";
 import { decode } from "../core/base/text.ts";
 import { Deadlines } from "./common/deadlines.ts";
 import { timeoutMs, tooSlow } from "./common/options.ts";
+import { deliveredWith } from "./common/results.ts";
+import { redactor } from "./common/secrets.ts";
 import { mayHideFailure, replyFrom, wasRead } from "./http/response.ts";
 import { type JudgeOptions, ReplyJudge } from "./http/status.ts";
 
@@ -27,6 +29,8 @@ export interface Delivery {
   attempt: number;
   /** The scope that they were read from. */
   scope: string | null;
+  /** The value of `partitionField` that they share, or else their scope; null for neither. */
+  partition: string | null;
   /** The record's attached files, readable until the function has answered. */
   files: readonly Attachment[];
   /** Aborted if the time-out passes before the function has answered. */
@@ -39,10 +43,12 @@ export interface Delivery {
  */
 export type Answer =
   | void
-  | Outcome["kind"]
-  | Outcome
-  | readonly (Outcome["kind"] | Outcome)[]
+  | Said
+  | readonly Said[]
   | Response;
+
+/** One outcome. A `result`, such as the id of the message that was posted, goes into the receipt. */
+export type Said = Outcome["kind"] | Outcome | { kind: "delivered"; result: unknown };
 
 /** Sends one request. */
 export type Deliver = (delivery: Delivery) => Answer | Promise<Answer>;
@@ -51,6 +57,16 @@ export function functionDestination(deliver: Deliver, options: JudgeOptions): De
   const deadlines = new Deadlines(timeoutMs(options));
   const replies = new ReplyJudge(options, (text) => text);
   const threw = (error: unknown): Outcome => ({ kind: "unknown", detail: messageOf(error) });
+
+  let last = { url: "", replies };
+  /** Of the request that the function made, only the URL is known, and so can be hidden. */
+  const judgeFor = (url: string): ReplyJudge => {
+    if (url !== last.url) {
+      const secret = url.replace(/^\w+:\/\/[^/]*/, "");
+      last = { url, replies: new ReplyJudge(options, redactor([secret])) };
+    }
+    return last.replies;
+  };
 
   const judge = (answer: unknown, request: Request): Result | Promise<Result> =>
     answer instanceof Response ? judgeResponse(answer, request).catch(threw) : resultOf(answer);
@@ -69,7 +85,7 @@ export function functionDestination(deliver: Deliver, options: JudgeOptions): De
     // After a 302, `fetch` sends a GET with no body, and a login page answers that with 200.
     return response.redirected
       ? { kind: "unknown", detail: `HTTP ${reply.status}, after a redirect. Use the final URL` }
-      : replies.outcomeOf(reply, request);
+      : judgeFor(response.url).outcomeOf(reply, request);
   };
 
   const awaited = (request: Request, call: Call, answer: PromiseLike<unknown>): Promise<Result> =>
@@ -114,6 +130,7 @@ class Call implements Delivery {
   records: Delivery["records"];
   attempt: number;
   scope: string | null;
+  partition: string | null;
   files: readonly Attachment[];
   declare readonly signal: AbortSignal;
   /** Made on first use, since it costs more than all the rest of a call. */
@@ -129,6 +146,7 @@ class Call implements Delivery {
       : body.split("\n").map((line, index) => ({ key: request.keyOf(index), body: line }));
     this.attempt = request.attempt;
     this.scope = request.scope;
+    this.partition = request.partition;
     this.files = request.files;
     Object.defineProperty(this, "signal", Call.#SIGNAL);
   }
@@ -172,9 +190,22 @@ function outcomeOf(answer: unknown): Outcome | null {
     ? { kind: answer }
     : Object(answer);
   const kind = OUTCOME_KINDS.find((known) => known === said.kind);
-  if (kind === "delivered") return DELIVERED;
+  if (kind === "delivered") return deliveredWith(resultText(said.result), (text) => text);
   if (!kind) return null;
   return { ...said, kind, detail: messageOf(said.detail ?? `The function said ${kind}`) };
+}
+
+/** Text stays text, so that Slack's "1712345678.000100" keeps its zeros, unless it is JSON already. */
+function resultText(result: unknown): string {
+  if (result === undefined || result === null) return "";
+  if (typeof result === "string" && /^\s*[{[]/.test(result)) return result;
+  try {
+    return JSON.stringify(result, (_, value) => typeof value === "bigint" ? `${value}` : value) ??
+      "";
+  } catch {
+    // The record has arrived all the same.
+    return "Its result cannot be written as JSON";
+  }
 }
 
 /** An object may hold a client and its credentials, so only its kind is shown. */

@@ -41,10 +41,11 @@ export type OptionsOf = { [N in Plain]: Takes<N> } & {
 export type CommandName = keyof OptionsOf;
 
 const TARGET: Kind = {
-  what: "a URL, a command as a list of words, a function, or a Destination",
+  what: "a URL, a command as a list of words, a function, {endpointFor}, or a Destination",
   fits: (to) =>
     typeof to === "string" || to instanceof URL || typeof to === "function" ||
-    hasMethod(to, "send") || Array.isArray(to) && to.every((word) => typeof word === "string"),
+    hasMethod(to, "send") || hasMethod(to, "endpointFor") ||
+    Array.isArray(to) && to.every((word) => typeof word === "string"),
 };
 
 /** What is wrong with a record is said when it is turned into text. */

@@ -24,9 +24,14 @@ export function headerSafe(text: string): string {
  */
 export function redactor(secrets: readonly string[]): (text: string) => string {
   let pieces: Set<string> | undefined;
+  let openings: Set<number> | undefined;
   return (text) => {
     pieces ??= new Set(formsOf(secrets).map(lowerCase).flatMap(piecesOf));
+    openings ??= new Set([...pieces].map((piece) => openingAt(piece, 0)));
     if (pieces.size === 0) return text;
+    if (!/[%\\&]/.test(text) && placesIn(lowerCase(text), pieces, openings).length === 0) {
+      return text;
+    }
     const isHidden = new Uint8Array(text.length);
     let layer = asWritten(text);
     for (
@@ -35,12 +40,8 @@ export function redactor(secrets: readonly string[]): (text: string) => string {
       depth++, layer = unescaped(layer)
     ) {
       last = layer.text;
-      const lower = lowerCase(layer.text);
-      for (let length = MIN_SECRET_LENGTH; length <= PIECE_LENGTH; length++) {
-        for (let at = 0; at + length <= lower.length; at++) {
-          if (!pieces.has(lower.slice(at, at + length))) continue;
-          isHidden.fill(1, layer.starts[at], layer.starts[at + length]);
-        }
+      for (const [from, to] of placesIn(lowerCase(layer.text), pieces, openings)) {
+        isHidden.fill(1, layer.starts[from], layer.starts[to]);
       }
     }
     let shown = "";
@@ -50,6 +51,32 @@ export function redactor(secrets: readonly string[]): (text: string) => string {
     }
     return shown;
   };
+}
+
+/** Where the pieces stand. Every reply to a record with an id comes here, so few strings are made. */
+function placesIn(
+  text: string,
+  pieces: ReadonlySet<string>,
+  openings: ReadonlySet<number>,
+): [from: number, to: number][] {
+  const places: [number, number][] = [];
+  for (let from = 0; from + MIN_SECRET_LENGTH <= text.length; from++) {
+    if (!openings.has(openingAt(text, from))) continue;
+    const last = Math.min(from + PIECE_LENGTH, text.length);
+    for (let to = from + MIN_SECRET_LENGTH; to <= last; to++) {
+      if (pieces.has(text.slice(from, to))) places.push([from, to]);
+    }
+  }
+  return places;
+}
+
+/** A small number for the characters that even the shortest secret has. */
+function openingAt(text: string, start: number): number {
+  let sum = 0;
+  for (let at = start; at < start + MIN_SECRET_LENGTH; at++) {
+    sum = sum << 7 | text.charCodeAt(at) & 0x7f;
+  }
+  return sum;
 }
 
 /** Every character keeps its place: İ, which would become two, is left as it is. */

@@ -23,15 +23,16 @@ export function addressOf({ hostname, port, protocol }: URL): Address {
   return { hostname: hostname.replace(/^\[|\]$/g, ""), port: Number(port) || usual };
 }
 
-export function dialer(
-  url: URL,
-  proxy: URL | null,
-  { ca, ...certificate }: TlsFiles,
-  options: SharedOptions,
-): () => Promise<Socket | Refusal> {
+export type Dial = (url: URL, proxy: URL | null) => Promise<Socket | Refusal>;
+
+export function dialer({ ca, ...certificate }: TlsFiles, options: SharedOptions): Dial {
   let caCerts: string[] | undefined;
 
-  const open = async (signal: AbortSignal): Promise<Socket | Refusal> => {
+  const open = async (
+    url: URL,
+    proxy: URL | null,
+    signal: AbortSignal,
+  ): Promise<Socket | Refusal> => {
     if (url.protocol !== "https:") return network.connect(addressOf(url), signal);
     caCerts ??= [...nodeTls().getCACertificates("system"), ...ca ? [ca] : []];
     const to = { ...addressOf(url), caCerts, ...certificate };
@@ -40,9 +41,12 @@ export function dialer(
     return await tunnel(socket, url, proxy) ?? network.connectTls(to, signal, socket);
   };
 
-  return async () => {
+  return async (url, proxy) => {
     const abort = new AbortController();
-    const opened = await within(timeoutMs(options), open(abort.signal).catch(refusalOf));
+    const opened = await within(
+      timeoutMs(options),
+      open(url, proxy, abort.signal).catch(refusalOf),
+    );
     if (!opened || "kind" in opened) abort.abort();
     return opened ?? { kind: "unavailable", detail: tooSlow(options, "connection") };
   };

@@ -1,4 +1,4 @@
-/** The headers that every request of a pass carries. No message here shows a value. */
+/** The headers that every request to a URL carries. No message here shows a value. */
 import { usageError } from "../../core/base/errors.ts";
 import { readOptionFile } from "../../host/deno/option_files.ts";
 import { basicAuthorization } from "./dial.ts";
@@ -16,17 +16,31 @@ export interface FixedHeaders {
   secrets: string[];
 }
 
-export function fixedHeaders(url: URL, options: HttpOptions): FixedHeaders {
-  const { headers = [], headerFile, gzip, signSecretFile } = options;
+export interface Header {
+  /** The name in lower case. */
+  id: string;
+  name: string;
+  value: string;
+}
+
+/** Those of `--header` and `--header-file`. */
+export function givenHeaders({ headers = [], headerFile }: HttpOptions): Header[] {
   const inFile = headerFile === undefined
     ? []
     : readOptionFile("--header-file", headerFile).split(/\r?\n/);
-  const given = [
+  return [
     ...headers.map((line) => parse(line, "--header")),
     ...inFile.flatMap((line, i) =>
       /^\s*(#|$)/.test(line) ? [] : parse(line, `Line ${i + 1} of ${headerFile}`)
     ),
   ];
+}
+
+export function fixedHeaders(
+  url: URL,
+  given: readonly Header[],
+  { gzip, signs }: { gzip: boolean | undefined; signs: boolean },
+): FixedHeaders {
   const find = (wanted: string): string | undefined =>
     given.findLast(({ id }) => id === wanted)?.value;
   const login = basicAuthorization(url);
@@ -34,10 +48,7 @@ export function fixedHeaders(url: URL, options: HttpOptions): FixedHeaders {
     const [isClash, message] of [
       [login && find("authorization"), "The URL has credentials, and a header sets Authorization"],
       [gzip && find("content-encoding"), "--gzip sets Content-Encoding, and so does a header"],
-      [
-        signSecretFile && find("webhook-signature"),
-        "--sign-secret-file signs, and so does a header",
-      ],
+      [signs && find("webhook-signature"), "--sign-secret-file signs, and so does a header"],
     ]
   ) {
     if (isClash) throw usageError(`${message}. Keep one of them.`);
@@ -60,7 +71,14 @@ export function fixedHeaders(url: URL, options: HttpOptions): FixedHeaders {
   };
 }
 
-function parse(line: string, where: string): { id: string; name: string; value: string } {
+export function headerNamed(name: string, value: unknown, where: string): Header {
+  if (typeof value !== "string" || name.includes(":")) {
+    throw usageError(`${where} is not a name and a text.`);
+  }
+  return parse(`${name}:${value}`, where);
+}
+
+function parse(line: string, where: string): Header {
   const [, name, value] = /^\s*([\w!#$%&'*+.^`|~-]+):((?:\t|\P{Cc})*)$/u.exec(line) ?? [];
   if (name === undefined || value === undefined) {
     throw usageError(`${where} is not a header. Write it as "Name: value", on one line.`);
@@ -68,6 +86,9 @@ function parse(line: string, where: string): { id: string; name: string; value: 
   const id = name.toLowerCase();
   if (SET_BY_US.test(id)) {
     throw usageError(`${where} sets ${name}, which is spoolbox's to set. Drop it.`);
+  }
+  if (value.includes("{partition}")) {
+    throw usageError(`${where} has {partition}, which is filled in only in a URL's path. Drop it.`);
   }
   return { id, name, value: value.trim() };
 }

@@ -4,13 +4,11 @@ import { KiB } from "../../core/base/limits.ts";
 import { encode } from "../../core/base/text.ts";
 import { nodeZlib } from "../../host/deno/builtins.ts";
 import { headerSafe } from "../common/secrets.ts";
-import { fixedHeaders } from "./headers.ts";
-import { multipart } from "./multipart.ts";
+import type { Site } from "./site.ts";
+import { multipart } from "./formats/multipart.ts";
 import type { HttpOptions } from "./options.ts";
 import { LaneBuffers } from "./protocols/buffers.ts";
 import type { Content, Conversation, Protocol } from "./protocols/protocol.ts";
-import { Target } from "./protocols/target.ts";
-import { type Signer, signerFrom } from "./signature.ts";
 
 /** A body up to this size is copied behind its head, to go out in one write. */
 const SMALL_BODY_BYTES = 512 * KiB;
@@ -30,53 +28,41 @@ export function gzipped(body: Uint8Array, buffers: LaneBuffers, lane: number): U
   return kept;
 }
 
-export class Messages {
-  readonly secrets: string[];
-  readonly target: Target;
+/** Asks about the URL, with no record and no key. */
+export function probeMessage({ target, head }: Site, partition: string | null): Uint8Array {
+  return encode(`HEAD ${target.withoutKey(partition)}${head}Connection: close\r\n\r\n`);
+}
 
+export class Messages {
   readonly #protocol: Protocol | Conversation;
-  /** What follows the target, up to the headers that differ between requests. */
-  readonly #fixed: string;
-  readonly #contentType: string | undefined;
-  readonly #signer: Signer | null;
   readonly #gzip: boolean;
   readonly #buffers = new LaneBuffers();
   readonly #packed = new LaneBuffers();
   readonly #encoder = new TextEncoder();
 
-  constructor(url: URL, protocol: Protocol | Conversation, options: HttpOptions) {
-    const { text, contentType, secrets } = fixedHeaders(url, options);
+  constructor(protocol: Protocol | Conversation, options: HttpOptions) {
     this.#protocol = protocol;
-    this.target = new Target(url);
-    this.#fixed = ` HTTP/1.1\r\n${text}`;
-    this.#contentType = contentType;
-    this.#signer = options.signSecretFile === undefined ? null : signerFrom(options.signSecretFile);
     this.#gzip = options.gzip ?? false;
-    this.secrets = [...secrets, this.#signer?.secret ?? ""];
-  }
-
-  /** Asks about the same URL, with no record and no key. */
-  head(): Uint8Array {
-    return encode(`HEAD ${this.target.unfilled}${this.#fixed}Connection: close\r\n\r\n`);
   }
 
   /** The lane's next request writes over these bytes. */
-  build(request: Request, content: Content, isLast: boolean): Iterable<Uint8Array> {
+  build(site: Site, request: Request, content: Content, isLast: boolean): Iterable<Uint8Array> {
     const protocol = this.#protocol;
+    const { signer, contentType } = site;
     const key = headerSafe(request.key);
-    const target = content.target ?? protocol.targetOf?.(request) ?? this.target.filled(request);
-    let head = `${protocol.method ?? "POST"} ${target}${this.#fixed}Idempotency-Key: ${key}\r\n`;
+    const target = content.target ?? protocol.targetOf?.(request) ?? site.target.filled(request);
+    let head = `${protocol.method ?? "POST"} ${target}${site.head}Idempotency-Key: ${key}\r\n`;
     if (request.scope !== null) head += `Spoolbox-Scope: ${headerSafe(request.scope)}\r\n`;
     if (isLast) head += "Connection: close\r\n";
 
     if (request.files.length > 0) {
       const { type, length, parts } = multipart(request.body.subarray(0, -1), request.files);
-      head += `${this.#signer?.sign(key, parts()) ?? ""}Content-Type: ${type}\r\n`;
+      head += `${signer?.sign(key, parts()) ?? ""}Content-Type: ${type}\r\n`;
       return chain(encode(`${head}Content-Length: ${length}\r\n\r\n`), parts());
     }
 
     let { type, body } = content;
-    if (this.#signer) head += this.#signer.sign(key, [body]);
+    if (signer) head += signer.sign(key, [body]);
     if (this.#gzip) {
       body = gzipped(body, this.#packed, request.lane);
       head += "Content-Encoding: gzip\r\n";
@@ -87,7 +73,7 @@ export class Messages {
         else if (!WRITTEN_ANYWAY.test(name)) head += `${name}: ${value}\r\n`;
       }
     }
-    head += `Content-Type: ${this.#contentType ?? type}\r\nContent-Length: ${body.length}\r\n\r\n`;
+    head += `Content-Type: ${contentType ?? type}\r\nContent-Length: ${body.length}\r\n\r\n`;
     if (body.length > SMALL_BODY_BYTES) return [encode(head), body];
     const buffer = this.#buffers.take(request.lane, body.length + 3 * head.length);
     const { written } = this.#encoder.encodeInto(head, buffer);

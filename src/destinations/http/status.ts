@@ -1,9 +1,11 @@
 /** What a reply means for its records. */
 import { DELIVERED, type Outcome, type Request } from "../../core/base/destination.ts";
+import { MiB } from "../../core/base/limits.ts";
 import { decode } from "../../core/base/text.ts";
 import type { SendingOptions } from "../../core/delivery/options.ts";
 import { listedCodes, type ListedKind } from "../common/codes.ts";
 import type { SharedOptions } from "../common/options.ts";
+import { deliveredWith, withoutCredentials } from "../common/results.ts";
 import type { HttpOptions } from "./options.ts";
 import type { Judge } from "./protocols/protocol.ts";
 import {
@@ -15,10 +17,13 @@ import {
   type Reply,
   textOf,
 } from "./protocols/reply.ts";
-import { type BodyMeaning, okWhenRule, type SuccessRule, usualRule } from "./success.ts";
+import { statedKind, statedWait } from "./formats/stated_errors.ts";
+import { type BodyMeaning, okWhenRule, type SuccessRule, usualRule } from "./formats/success.ts";
 
 /** What a gateway says when what is behind it has failed. */
 export const OUTAGE_STATUSES: readonly number[] = [502, 503, 504];
+/** Slack quotes a message of 40,000 characters twice, at up to 12 bytes each. */
+const MAX_RESULT_SOURCE_BYTES = MiB;
 const BUSY = [408, 423, 425, 429];
 /** These are about the URL, the account or the form of a request, which every record shares. */
 // deno-fmt-ignore
@@ -109,6 +114,11 @@ const RULES: readonly Rule[] = [
   { name: "anything else", fits: () => true, kind: "unknown" },
 ];
 
+function waitIn(reply: Reply): number | undefined {
+  return parseRetryAfter(headerOf(reply, "retry-after") ?? "", Date.now()) ??
+    statedWait(textOf(reply));
+}
+
 export type JudgeOptions = SharedOptions & HttpOptions & Pick<SendingOptions, "idempotent">;
 
 export class ReplyJudge implements Judge {
@@ -137,7 +147,7 @@ export class ReplyJudge implements Judge {
     if (!isSuccess(reply.status)) return this.#failure(reply, request);
     switch (this.#meaningOf(reply, request)) {
       case "stored":
-        return DELIVERED;
+        return request.hasId && reply.chunks.length > 0 ? this.#delivered(reply) : DELIVERED;
       case "unreadable":
         return {
           kind: "unknown",
@@ -152,9 +162,21 @@ export class ReplyJudge implements Judge {
     const { okWhen } = this.#options;
     const detail = this.detailOf(reply, okWhen ? `without ${okWhen}` : "reporting a failure");
     // After `{"errors": true}` for 100 records, 99 may be stored. A retry would fail too.
-    return request.count === 1
-      ? { kind: "rejected", detail }
-      : { kind: "unknown", detail, isFinal: true, isPartlyRejected: true };
+    if (request.count > 1) {
+      return { kind: "unknown", detail, isFinal: true, isPartlyRejected: true };
+    }
+    const kind = statedKind(textOf(reply)) ?? "rejected";
+    return kind === "unavailable"
+      ? { kind, detail, retryAfterSeconds: waitIn(reply) }
+      : { kind, detail };
+  }
+
+  #delivered(reply: Reply): Outcome {
+    const { bytes } = bodyOf(reply);
+    // An image or a protobuf says nothing as text.
+    if (bytes.includes(0)) return DELIVERED;
+    const text = decode(bytes.subarray(0, MAX_RESULT_SOURCE_BYTES)).trim();
+    return deliveredWith(withoutCredentials(text), this.redact);
   }
 
   #meaningOf(reply: Reply, request: Request): BodyMeaning {
@@ -168,18 +190,17 @@ export class ReplyJudge implements Judge {
 
   #failure(reply: Reply, request: Request): Outcome {
     const { status, phrase } = reply;
-    const retryAfter = headerOf(reply, "retry-after");
     const evidence = {
       status,
       phrase,
       text: textOf(reply),
-      hasRetryAfter: retryAfter !== undefined,
+      hasRetryAfter: headerOf(reply, "retry-after") !== undefined,
       isKnownRetry: Boolean(this.#options.idempotent) && request.attempt > 1,
     };
     const listed = this.#listed.get(status);
     const { kind, note } = listed ? { kind: listed } : RULES.find((rule) => rule.fits(evidence))!;
     const detail = this.detailOf(reply, note);
-    const retryAfterSeconds = parseRetryAfter(retryAfter ?? "", Date.now());
+    const retryAfterSeconds = waitIn(reply);
     switch (kind) {
       case "unavailable":
         return { kind, detail, retryAfterSeconds };

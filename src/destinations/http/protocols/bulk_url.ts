@@ -23,7 +23,11 @@ export function bulkUrl(url: URL): BulkUrl {
   if (name === undefined || name[0] === "_") {
     throw usageError("--to must end in an index or a data stream. Write it as https://HOST/INDEX.");
   }
-  if (new Target(url).hasKey) {
+  const { hasKey, hasPartition } = new Target(url);
+  if (hasPartition) {
+    throw usageError("{partition} cannot work with --protocol elasticsearch. Name one index.");
+  }
+  if (hasKey) {
     throw usageError("{key} cannot work with --protocol elasticsearch: keys go in _id. Drop it.");
   }
   for (const parameter of ["filter_path", "format"]) {

@@ -1,11 +1,11 @@
 /** The records as one JSON array, even if there is only one. */
 import { NEWLINE } from "../../../core/base/text.ts";
 import { LaneBuffers } from "./buffers.ts";
-import type { OpenProtocol } from "./protocol.ts";
+import type { Protocol } from "./protocol.ts";
 
 const [OPEN, COMMA, CLOSE] = [0x5b, 0x2c, 0x5d];
 
-export const jsonArray: OpenProtocol = () => {
+export const jsonArray = (): Protocol => {
   const buffers = new LaneBuffers();
   return {
     traits: {},

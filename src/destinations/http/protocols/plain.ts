@@ -1,7 +1,8 @@
 /** A record as it stands, or a batch of them as JSON Lines. */
-import type { OpenProtocol } from "./protocol.ts";
+import type { SendingOptions } from "../../../core/delivery/options.ts";
+import type { Protocol } from "./protocol.ts";
 
-export const plain: OpenProtocol = (_url, { batch = 1 }) => ({
+export const plain = ({ batch = 1 }: SendingOptions): Protocol => ({
   traits: { carriesFiles: true },
   contentOf: ({ body, count }) =>
     batch > 1 || count > 1

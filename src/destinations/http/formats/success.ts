@@ -1,10 +1,10 @@
 /** Whether the body of a 2xx reports a failure, as Slack's `{"ok": false}` does. */
 import { concat } from "@std/bytes";
-import { usageError } from "../../core/base/errors.ts";
-import { Field } from "../../core/base/json/field.ts";
-import { JsonScanner } from "../../core/base/json/scanner.ts";
-import { DEFAULT_READ_LIMITS } from "../../core/base/limits.ts";
-import { decode, encode } from "../../core/base/text.ts";
+import { usageError } from "../../../core/base/errors.ts";
+import { Field } from "../../../core/base/json/field.ts";
+import { JsonScanner } from "../../../core/base/json/scanner.ts";
+import { DEFAULT_READ_LIMITS } from "../../../core/base/limits.ts";
+import { decode, encode } from "../../../core/base/text.ts";
 
 export type BodyMeaning = "stored" | "failed" | "unreadable";
 

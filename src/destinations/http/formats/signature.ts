@@ -1,8 +1,8 @@
 /** Standard Webhooks signatures: HMAC-SHA256 of the id, the time and the payload. */
 import { decodeBase64 } from "@std/encoding/base64";
-import { usageError } from "../../core/base/errors.ts";
-import { nodeCrypto } from "../../host/deno/builtins.ts";
-import { readOptionFile } from "../../host/deno/option_files.ts";
+import { usageError } from "../../../core/base/errors.ts";
+import { nodeCrypto } from "../../../host/deno/builtins.ts";
+import { readOptionFile } from "../../../host/deno/option_files.ts";
 
 export interface Signer {
   secret: string;
@@ -10,10 +10,17 @@ export interface Signer {
   sign(key: string, payload: Iterable<Uint8Array>): string;
 }
 
-export function signerFrom(path: string): Signer {
-  const secret = readOptionFile("--sign-secret-file", path).trim().replace(/^whsec_/, "");
+/** Null if there is no file. */
+export function signerIn(path: string | undefined): Signer | null {
+  if (path === undefined) return null;
+  return signerWith(readOptionFile("--sign-secret-file", path), `--sign-secret-file: ${path}`);
+}
+
+/** @param where What to call it in an error. */
+export function signerWith(given: string, where: string): Signer {
+  const secret = given.trim().replace(/^whsec_/, "");
   if (!/^[A-Za-z0-9+/]{4,}={0,2}$/.test(secret) || secret.replaceAll("=", "").length % 4 === 1) {
-    throw usageError(`--sign-secret-file: ${path} must hold whsec_ and a secret in base64.`);
+    throw usageError(`${where} must hold whsec_ and a secret in base64.`);
   }
   const bytes = decodeBase64(secret);
   return {
