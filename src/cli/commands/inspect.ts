@@ -1,6 +1,6 @@
 import { resolve } from "@std/path";
 import { usageError } from "../../core/base/errors.ts";
-import { escapeControls, plural } from "../../core/base/text.ts";
+import { escapeControls, plural, toJson } from "../../core/base/text.ts";
 import { awaitingTtl, type InspectReport } from "../../core/commands/inspect/inspect_report.ts";
 import type { ParkedOptions, ParkedRecord } from "../../core/commands/inspect/look_up.ts";
 import { PARK_REASONS } from "../../core/records/record.ts";
@@ -166,7 +166,14 @@ async function showKey(call: Call<"inspect">, key: string): Promise<Result> {
   const { state, record, counts } = report;
   const each = Object.entries(counts ?? {}).map(([state, count]) => `${count} ${state}`);
   const head = escapeControls(`${key}  ${state}${counts ? ` (${each.join(", ")})` : ""}`);
-  return { report, stdout: record ? [...counts ? [head] : [], ...recordLines(record)] : [head] };
+  if (record) return { report, stdout: [...counts ? [head] : [], ...recordLines(record)] };
+  const { destination, result } = report;
+  const stdout = [
+    head,
+    ...destination === undefined ? [] : [escapeControls(`  destination ${destination}`)],
+    ...result === undefined ? [] : [`  result ${toJson(result)}`],
+  ];
+  return { report, stdout };
 }
 
 /** Never longer than the record's JSON, which is what the budget was kept for. */

@@ -147,6 +147,12 @@ export const ROUNDS_BEFORE_EXHAUSTED = 2;
 // What is kept.
 export const MAX_DETAIL_BYTES = 2 * KiB;
 export const MAX_RESULT_BYTES = KiB;
+/** Of all that a route keeps; the oldest go first. */
+export const MAX_RESULTS_BYTES = 64 * MiB;
+export const RESULTS_FILE_BYTES = MiB;
+export const MAX_RECENT_RESULT_BYTES = 16 * KiB;
+/** The destinations that a route's receipts can name at one time. */
+export const MAX_RECEIPT_LABELS = 256;
 export const MAX_PARKED_BYTES = GiB;
 export const RECEIPT_SECONDS = 7 * 24 * 3600;
 export const RECEIPT_IDS = 1_000_000;

@@ -1,8 +1,10 @@
 /** What a route's state says of the records that one key stands for. Nothing here writes. */
-import { splitKey } from "../../store/batches/batch.ts";
+import { type NumberedBatch, splitKey } from "../../store/batches/batch.ts";
+import type { Ledger } from "../../store/batches/ledger.ts";
 import { membersOf, NamedKeys } from "../../store/batches/requests.ts";
-import { idName, parseDiscard } from "../../store/receipts/batch_receipts.ts";
-import type { Receipts } from "../../store/receipts/receipts.ts";
+import { idName, parseDiscard, slotsIn } from "../../store/receipts/batch_receipts.ts";
+import { resultsIn } from "../../store/receipts/batch_results.ts";
+import { Receipts } from "../../store/receipts/receipts.ts";
 import type { LockedRoute } from "../../store/route/route.ts";
 import { examineSound } from "../common/examine.ts";
 import { type Located, ParkedView } from "../common/parked_view.ts";
@@ -17,11 +19,26 @@ export type KeyState =
   | "freed"
   | "skipped";
 
+/** What is known of a delivery. */
+export interface Delivered {
+  destination?: string | undefined;
+  result?: string | undefined;
+}
+
+/** What the receipts say of one key. Its result is read only if it is wanted. */
+interface Settled {
+  state: KeyState;
+  destination?: string | undefined;
+  result?: () => string | undefined;
+}
+
 export interface KeyStates {
   /** By each record's key; null if nothing is known of it. */
   byKey: Map<string, KeyState | null>;
   /** The first of them that is parked. */
   parked: Located | null;
+  /** Of a request, what all of its records share. */
+  delivered: Delivered;
 }
 
 export function statesOf(route: LockedRoute, asked: string, scope: string | undefined): KeyStates {
@@ -30,6 +47,7 @@ export function statesOf(route: LockedRoute, asked: string, scope: string | unde
   const known = new Map<string, KeyState>();
   const wasParked = new Set<string>();
   const skipped = new Set<string>();
+  const inOpen = new Map<string, Delivered>();
   let isMixed = false;
   const receipts = examineSound(route, (number, batch, ledger) => {
     view.addOpenBatch(number, batch, ledger);
@@ -39,11 +57,15 @@ export function statesOf(route: LockedRoute, asked: string, scope: string | unde
       if (isSkipped) skipped.add(key);
       else if (!isIdOpen) known.set(key, id ? "freed" : as);
     }
+    let deliveryOf;
     for (const { index, key, mixedIn } of named.matchesIn(route.seams.hash, batch, ledger)) {
       isMixed ||= mixedIn?.includes(asked) ?? false;
       const now = ledger.stateOf(index);
       if (now === "parked") wasParked.add(key);
       else known.set(key, now === "sending" ? "in_flight" : now);
+      if (now !== "delivered") continue;
+      deliveryOf ??= deliveriesIn(route, { ...batch, number }, ledger);
+      inOpen.set(key, deliveryOf(index));
     }
   });
   let parked: Located | null = null;
@@ -62,8 +84,27 @@ export function statesOf(route: LockedRoute, asked: string, scope: string | unde
   const settled = settledAs(receipts, keys, skipped);
   // One that was parked and no longer is has been discarded, which leaves a receipt, or delivered.
   const stateOf = (key: string, i: number): KeyState | null =>
-    known.get(key) ?? settled[i] ?? (wasParked.has(key) ? "delivered" : null);
-  return { byKey: new Map(keys.map((key, i) => [key, stateOf(key, i)])), parked };
+    known.get(key) ?? settled[i]?.state ?? (wasParked.has(key) ? "delivered" : null);
+  const byKey = new Map(keys.map((key, i) => [key, stateOf(key, i)]));
+  if ([...byKey.values()].some((state) => state !== "delivered")) {
+    return { byKey, parked, delivered: {} };
+  }
+  const labels = new Set(keys.map((key, i) => (inOpen.get(key) ?? settled[i])?.destination));
+  const destination = labels.size === 1 ? [...labels][0] : undefined;
+  if (!byKey.has(asked) || byKey.size > 1) return { byKey, parked, delivered: { destination } };
+  const delivered = inOpen.get(asked) ?? { destination, result: settled[0]?.result?.() };
+  return { byKey, parked, delivered };
+}
+
+function deliveriesIn(
+  route: LockedRoute,
+  batch: NumberedBatch,
+  ledger: Ledger,
+): (index: number) => Delivered {
+  const receipts = new Receipts(route);
+  const slots = slotsIn(receipts, batch, ledger);
+  const resultOf = resultsIn(route, batch, ledger);
+  return (index) => ({ destination: receipts.labelOf(slots.of(index)), result: resultOf(index) });
 }
 
 /** @param skipped Those of open batches, which have no receipts yet. */
@@ -71,20 +112,30 @@ function settledAs(
   receipts: Receipts,
   keys: readonly string[],
   skipped: ReadonlySet<string>,
-): (KeyState | null)[] {
-  const resolved = receipts.lookUp("key", keys);
-  const plainIds = receipts.lookUp("id", keys.map((key) => idName({ key })));
+): (Settled | null)[] {
+  const resolved = receipts.lookUpWhole("key", keys);
+  const plain = keys.map((key) => idName({ key }));
+  const plainIds = receipts.lookUpWhole("id", plain);
   const scoped = keys.map((key) => idName({ key, scope: key.split(":")[0] }));
-  const scopedIds = receipts.lookUp("id", scoped);
+  const scopedIds = receipts.lookUpWhole("id", scoped);
   const wereSkipped = receipts.lookUp("where", keys);
   const owns = keys.map(splitKey);
-  const seriesEnds = receipts.lookUp("series", owns.map((own) => own?.series ?? ""));
-  return owns.map((own, i) => {
-    const [said, id] = [resolved[i], plainIds[i] ?? scopedIds[i]];
-    if (said === "delivered" || said === "discarded") return said;
-    if (id) return parseDiscard(id) ? "freed" : "delivered";
-    if (wereSkipped[i] || skipped.has(keys[i]!)) return "skipped";
-    if (said === "unsent") return "freed";
-    return own && own.place < Number(seriesEnds[i]) ? "delivered" : null;
+  const allSeries = receipts.lookUpWhole("series", owns.map((own) => own?.series ?? ""));
+  return owns.map((own, i): Settled | null => {
+    const [said, id, series] = [resolved[i], plainIds[i] ?? scopedIds[i], allSeries[i]];
+    const delivered = (slot: number): Settled => ({
+      state: "delivered",
+      destination: receipts.labelOf(slot),
+      result: () =>
+        id
+          ? receipts.resultOf("id", (plainIds[i] ? plain : scoped)[i]!, id.seconds)
+          : receipts.resultOf("key", keys[i]!),
+    });
+    if (said?.value === "delivered") return delivered(said.slot);
+    if (said?.value === "discarded") return { state: "discarded" };
+    if (id) return parseDiscard(id.value) ? { state: "freed" } : delivered(id.slot);
+    if (wereSkipped[i] || skipped.has(keys[i]!)) return { state: "skipped" };
+    if (said?.value === "unsent") return { state: "freed" };
+    return own && series && own.place < Number(series.value) ? delivered(series.slot) : null;
   });
 }

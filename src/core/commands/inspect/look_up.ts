@@ -1,5 +1,6 @@
 /** `inspect --parked` and `inspect --key`. They never write. */
 import { checkScope } from "../../attach/scopes.ts";
+import { MAX_RESULT_BYTES } from "../../base/limits.ts";
 import type { ParkReason } from "../../base/problems.ts";
 import type { Seams } from "../../base/seams.ts";
 import { clip, decode } from "../../base/text.ts";
@@ -8,11 +9,12 @@ import { doubtsOf, keptBytes } from "../../records/record.ts";
 import { membersOf, unescapedKey } from "../../store/batches/requests.ts";
 import { findRoute, type RouteOptions } from "../../store/open.ts";
 import { parkedPath } from "../../store/parked.ts";
+import { fitResult, valueOfResult } from "../../store/receipts/result_text.ts";
 import type { LockedRoute, Route } from "../../store/route/route.ts";
 import { badToken, PageList, type PageOptions, roomIn, withTextCut } from "../common/budget.ts";
 import { examineSound } from "../common/examine.ts";
 import { type Located, ParkedView } from "../common/parked_view.ts";
-import { type KeyState, type KeyStates, statesOf } from "./key_states.ts";
+import { type Delivered, type KeyState, type KeyStates, statesOf } from "./key_states.ts";
 import { unreadKeys } from "./unread_keys.ts";
 
 /** Options of a look-up. */
@@ -85,6 +87,13 @@ export interface KeyReport {
   record: ParkedRecord | null;
   /** Of a request whose records are known: how many are in each state. */
   counts?: Partial<Record<KeyReport["state"], number>>;
+  /** If it is delivered: where to. An agent or a person names none. */
+  destination?: string;
+  /**
+   * If it is delivered: what the destination said, JSON as a value and other text as a string. An
+   * integer that a number would round is a string too.
+   */
+  result?: unknown;
 }
 
 const STATES = [
@@ -158,7 +167,11 @@ async function lookUpExactly(
     return { key, state: "not_found", record: null };
   }
   const keys = membersOf(key) ?? [key];
-  const nothing: KeyStates = { byKey: new Map(keys.map((key) => [key, null])), parked: null };
+  const nothing: KeyStates = {
+    byKey: new Map(keys.map((key) => [key, null])),
+    parked: null,
+    delivered: {},
+  };
   const look = async (): Promise<KeyStates> =>
     await route.open((locked) => statesOf(locked, key, scope)) ?? nothing;
   // The cursor is read first, so a record that is taken in meanwhile is still found in the spool.
@@ -180,10 +193,28 @@ async function lookUpExactly(
   }
   const state = STATES.find((state) => counts[state])!;
   const report: KeyReport = { key, state, record: null, ...found.byKey.has(key) ? {} : { counts } };
+  if (state === "delivered") return withDelivery(report, found.delivered, options);
   if (!found.parked) return report;
   const page = new PageList<ParkedRecord>(roomIn(options, report));
   addTo(page, route, found.parked);
   return { ...report, record: page.items[0]! };
+}
+
+/** The result shrinks until the report fits its budget. */
+function withDelivery(
+  report: KeyReport,
+  { destination, result }: Delivered,
+  options: LookUpOptions,
+): KeyReport {
+  const labelled = destination === undefined ? report : { ...report, destination };
+  if (result === undefined) return labelled;
+  const page = new PageList<unknown>(roomIn(options, { ...labelled, result: 0 }) + 1);
+  for (let bytes = MAX_RESULT_BYTES; bytes > 0; bytes = Math.floor(0.9 * bytes)) {
+    if (page.addWhole(valueOfResult(fitResult(result, bytes)))) {
+      return { ...labelled, result: page.items[0] };
+    }
+  }
+  return labelled;
 }
 
 function mayBeUnread(known: KeyState | null): boolean {

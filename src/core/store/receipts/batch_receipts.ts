@@ -6,8 +6,13 @@ import { keptBytes, type Note, type SetAside } from "../../records/record.ts";
 import { type Batch, countOf, keyOf, type NumberedBatch, splitKey } from "../batches/batch.ts";
 import type { Ledger } from "../batches/ledger.ts";
 import { keyOfAll, requestsOf } from "../batches/requests.ts";
+import { shortName } from "../route/route.ts";
+import { resultsIn } from "./batch_results.ts";
+import { NO_SLOT } from "./labels.ts";
 import { type NewReceipts, type ReceiptKind, receiptNames } from "./receipt_lines.ts";
 import type { Receipts } from "./receipts.ts";
+import type { NewResults } from "./results.ts";
+import { takersOf } from "./takers.ts";
 
 /** An id deduplicates within its scope, whatever it looks like. */
 export function idName({ scope, key }: Note): string {
@@ -85,55 +90,90 @@ export function receiptsFor(
   known: Receipts,
   batch: NumberedBatch,
   ledger: Ledger,
-): NewReceipts[] {
-  const of = (kind: ReceiptKind, values: [string, string | number][]): NewReceipts => ({
-    names: receiptNames(hash, kind, values.map(([text]) => text)),
-    valueAt: (index) => String(values[index]![1]),
+): (NewReceipts | NewResults)[] {
+  const slots = slotsIn(known, batch, ledger);
+  const of = (kind: ReceiptKind, rows: readonly Row[]): NewReceipts => ({
+    names: receiptNames(hash, kind, rows.map(([text]) => text)),
+    valueAt: (index) => String(rows[index]![1]),
+    slotAt: (index) => rows[index]![2] ?? NO_SLOT,
   });
-  const updated = (
-    kind: ReceiptKind,
-    values: Map<string, number>,
-    combine: (before: number, now: number) => number,
-  ): NewReceipts => {
-    const before = known.lookUp(kind, [...values.keys()]);
-    return of(kind, [...values].map(([text, now], i) => [text, combine(Number(before[i]), now)]));
-  };
+  const counts = [...deliveredByScope(batch, ledger)];
+  const countsBefore = known.lookUp("delivered", counts.map(([scope]) => scope));
+  const { series, strays } = seriesRows(known, batch, ledger, slots);
   const discards = batch.resolved.filter(({ id }) => id !== undefined);
   return [
-    idReceipts(hash, known, { ...batch, ...idTakers(batch.setAside) }, () => true),
-    idReceipts(hash, known, batch, (index) => ledger.stateOf(index) === "parked"),
+    idReceipts(hash, known, { ...batch, ...idTakers(batch.setAside) }, () => false, slots),
+    idReceipts(hash, known, batch, (index) => ledger.stateOf(index) === "delivered", slots),
     of("id", discards.map((record) => [idName(record), `${record.id}-${batch.number}`])),
-    updated("series", seriesIn(batch), Math.max),
-    updated("delivered", deliveredByScope(batch, ledger), (before, now) => before + now),
+    of("series", series),
+    of("delivered", counts.map(([scope, count], i) => [scope, Number(countsBefore[i]) + count])),
+    // Of two with one name, the last counts.
     of("key", [
-      ...new Map([
-        ...mixedRequests(hash, known, batch, ledger),
-        ...resolvedKeys(batch),
-        ...hashedRequests(hash, batch, ledger),
-      ]),
+      ...strays,
+      ...mixedRequests(hash, known, batch, ledger),
+      ...resolvedKeys(batch),
+      ...hashedRequests(hash, batch, ledger, slots),
     ]),
     of("where", batch.resolved.filter((r) => r.isSkipped).map(({ key }) => [key, "skipped"])),
     of("token", [...ledger.completions]),
+    ...resultsFor(hash, known, batch, ledger),
   ];
+}
+
+/** What a receipt is for, its value, and the slot of its destination. */
+type Row = [text: string, value: string | number, slot?: number];
+
+/** Those of the destinations that took a batch's records. */
+interface Slots {
+  all: number[];
+  /** For a record that was delivered. */
+  of(index: number): number;
+}
+
+export function slotsIn(known: Receipts, batch: NumberedBatch, ledger: Ledger): Slots {
+  const takers = takersOf(known.route, batch.number, ledger);
+  const slots = new Map(takers.all.map((sentTo) => [sentTo, known.slotOf(sentTo)]));
+  const all = [...new Set(slots.values())];
+  return { all, of: all.length > 1 ? (at) => slots.get(takers.of(at))! : () => all[0] ?? NO_SLOT };
+}
+
+function resultsFor(
+  hash: Hash,
+  known: Receipts,
+  batch: NumberedBatch,
+  ledger: Ledger,
+): NewResults[] {
+  if (ledger.results.size === 0) return [];
+  const resultOf = resultsIn(known.route, batch, ledger);
+  const ids = idsOf(hash, batch.notes);
+  const others = [...ledger.results.keys()].filter((index) => !batch.notes[index]?.isId);
+  return [{ names: ids.names, resultAt: (id) => resultOf(ids.indexes[id]!) }, {
+    names: receiptNames(hash, "key", others.map((index) => keyOf(batch, index))),
+    resultAt: (at) => resultOf(others[at]!),
+  }];
 }
 
 function idReceipts(
   hash: Hash,
   known: Receipts,
   batch: NumberedBatch,
-  isParked: (index: number) => boolean,
+  isDelivered: (index: number) => boolean,
+  slots: Slots,
 ): NewReceipts {
   const { names, indexes } = idsOf(hash, batch.notes);
-  // While this batch waited, a parked record may have been discarded, and its id used again.
-  const since = indexes.some(isParked) ? known.find(names) : null;
+  // While this batch waited, a parked record may have been retried, or discarded and its id used again.
+  const since = indexes.every(isDelivered) ? null : known.findWhole(names);
   return {
     names,
-    valueAt(id: number): string {
-      const newer = since && isParked(indexes[id]!) ? since.get(id) : undefined;
-      const stands = newer !== undefined && (parseDiscard(newer)?.batch ?? Infinity) > batch.number;
-      if (stands) return newer;
+    valueAt(id: number): string | null {
+      const newer = since && !isDelivered(indexes[id]!) ? since.get(id) : undefined;
+      const stands = newer !== undefined &&
+        (parseDiscard(newer.value)?.batch ?? Infinity) > batch.number;
+      // That of a delivery keeps its time, by which its result is found.
+      if (stands) return newer.slot === NO_SLOT ? newer.value : null;
       return batch.notes[indexes[id]!]!.sum ?? bodyHash(hash, lineAt(batch.lines, indexes[id]!));
     },
+    slotAt: (id) => isDelivered(indexes[id]!) ? slots.of(indexes[id]!) : NO_SLOT,
   };
 }
 
@@ -150,12 +190,12 @@ function resolvedKeys({ resolved }: Batch): Map<string, string> {
 }
 
 /** A key like `ID-7+100` names its records. A hash does not, so it needs a receipt of its own. */
-function* hashedRequests(hash: Hash, batch: Batch, ledger: Ledger): Generator<[string, string]> {
+function* hashedRequests(hash: Hash, batch: Batch, ledger: Ledger, slots: Slots): Generator<Row> {
   if (batch.notes.length === 0 && !ledger.hasMixed) return;
   for (const { from, to, members } of requestsOf(ledger)) {
     if (to === from + 1 || ledger.stateOf(from) !== "delivered") continue;
     const key = keyOfAll(hash, batch, members);
-    if (!key.includes("+")) yield [key, "delivered"];
+    if (!key.includes("+")) yield [key, "delivered", slots.of(from)];
   }
 }
 
@@ -169,6 +209,41 @@ function mixedRequests(
   const keys = ledger.mixed.map((members) => keyOfAll(hash, batch, members))
     .filter((key) => !key.includes("+"));
   return known.lookUp("key", keys).map((before, i) => [keys[i]!, before ?? "delivered"]);
+}
+
+/**
+ * A series names the destination that its first batch went to. `strays` are the few records that
+ * went to another, as after `--retarget`, and so need receipts of their own.
+ */
+function seriesRows(
+  known: Receipts,
+  batch: Batch,
+  ledger: Ledger,
+  slots: Slots,
+): { series: Row[]; strays: Row[] } {
+  const ends = [...seriesIn(batch)];
+  if (ends.length === 0) return { series: [], strays: [] };
+  const before = known.lookUpWhole("series", ends.map(([name]) => name));
+  // If none was delivered from here, they will most likely go where the route is bound.
+  const usual = slots.all[0] ?? boundSlot(known);
+  const slotOf = new Map(ends.map(([name], i) => [name, before[i]?.slot ?? usual]));
+  const series = ends.map((
+    [name, end],
+    i,
+  ): Row => [name, Math.max(Number(before[i]?.value ?? 0), end), slotOf.get(name)!]);
+  const strays: Row[] = [];
+  const mayStray = new Set([...slots.all, ...slotOf.values()]).size > 1;
+  for (let index = 0; mayStray && index < countOf(batch); index++) {
+    if (ledger.stateOf(index) !== "delivered" || batch.notes[index]?.isId) continue;
+    const [key, slot] = [keyOf(batch, index), slots.of(index)];
+    if (slot !== slotOf.get(splitKey(key)?.series ?? "")) strays.push([key, "delivered", slot]);
+  }
+  return { series, strays };
+}
+
+function boundSlot(known: Receipts): number {
+  const { bound } = known.route.readSettings();
+  return known.slotOf(bound ? shortName(bound.hash) : undefined);
 }
 
 /** How far each series of our own keys goes in the batch. */

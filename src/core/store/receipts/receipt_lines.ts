@@ -5,11 +5,15 @@
 import type { Hash } from "../../base/seams.ts";
 import { NEWLINE, putAscii } from "../../base/text.ts";
 
-/** A line is `NAME VALUE TIME`: a hash, a padded word, and seconds since the epoch. */
+/**
+ * A line is `NAME VALUESLOTTIME`: a hash, a padded word, the slot of its destination's label in
+ * base 36, and seconds since the epoch. Where format 1 has ` 0`, that reads as no slot.
+ */
 export const NAME_LENGTH = 28;
 const VALUE_LENGTH = 16;
-const TIME_LENGTH = 11;
-export const LINE_BYTES = NAME_LENGTH + VALUE_LENGTH + TIME_LENGTH + 3;
+const SLOT_LENGTH = 2;
+const TIME_LENGTH = 10;
+export const LINE_BYTES = NAME_LENGTH + VALUE_LENGTH + SLOT_LENGTH + TIME_LENGTH + 2;
 
 /**
  * `id`: the hash of the bytes that came with it, or its discard. `series`: how many keys with that
@@ -22,7 +26,15 @@ export type ReceiptKind = "id" | "series" | "key" | "token" | "delivered" | "whe
 export interface NewReceipts {
   /** From {@linkcode receiptNames}. */
   names: Uint8Array;
-  valueAt(index: number): string;
+  /** Null leaves the receipt that it has as it is. */
+  valueAt(index: number): string | null;
+  slotAt?(index: number): number;
+}
+
+export interface Receipt {
+  value: string;
+  slot: number;
+  seconds: number;
 }
 
 /** The kind's initial ends each name, so that ids can be counted. */
@@ -43,21 +55,32 @@ export function countIds(lines: Uint8Array): number {
   return ids;
 }
 
-export function formatLines({ names, valueAt }: NewReceipts, seconds: number): Uint8Array {
+export function formatLines({ names, valueAt, slotAt }: NewReceipts, seconds: number): Uint8Array {
   const time = String(Math.floor(seconds)).padStart(TIME_LENGTH, "0");
+  const endings: string[] = [];
   const lines = new Uint8Array(names.length / NAME_LENGTH * LINE_BYTES).fill(0x20);
-  for (let index = 0, at = 0; at < lines.length; index++, at += LINE_BYTES) {
+  let at = 0;
+  for (let index = 0; index * NAME_LENGTH < names.length; index++) {
+    const value = valueAt(index);
+    if (value === null) continue;
+    const slot = slotAt?.(index) ?? 0;
+    const ending = endings[slot] ??= slot.toString(36).padStart(SLOT_LENGTH) + time;
     for (let i = 0; i < NAME_LENGTH; i++) lines[at + i] = names[index * NAME_LENGTH + i]!;
-    putAscii(lines, at + NAME_LENGTH + 1, valueAt(index));
-    lines[putAscii(lines, at + LINE_BYTES - TIME_LENGTH - 1, time)] = NEWLINE;
+    putAscii(lines, at + NAME_LENGTH + 1, value);
+    lines[putAscii(lines, at + LINE_BYTES - ending.length - 1, ending)] = NEWLINE;
+    at += LINE_BYTES;
   }
-  return lines;
+  return lines.subarray(0, at);
 }
 
 /** Takes a line without its newline. */
-export function parseReceipt(line: string): { value: string; seconds: number } {
-  const value = line.slice(NAME_LENGTH, -TIME_LENGTH).trim();
-  return { value, seconds: Number(line.slice(-TIME_LENGTH)) };
+export function parseReceipt(line: string): Receipt {
+  const slotAt = line.length - TIME_LENGTH - SLOT_LENGTH;
+  return {
+    value: line.slice(NAME_LENGTH, slotAt).trim(),
+    slot: parseInt(line.slice(slotAt, -TIME_LENGTH), 36),
+    seconds: Number(line.slice(-TIME_LENGTH)),
+  };
 }
 
 export function viewOf({ buffer, byteOffset, length }: Uint8Array): DataView {
