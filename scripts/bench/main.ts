@@ -8,6 +8,7 @@ import { kills } from "./suites/kills.ts";
 import { history, limits } from "./suites/limits.ts";
 import { logs } from "./suites/logs.ts";
 import { service } from "./suites/service.ts";
+import { partitions } from "./suites/partitions.ts";
 import { stores } from "./suites/stores.ts";
 import { wide } from "./suites/wide.ts";
 
@@ -20,6 +21,7 @@ const SUITES: Record<string, (pattern?: string) => Promise<void>> = {
   stores,
   service,
   wide,
+  partitions,
   limits,
   history,
 };
