@@ -2,7 +2,7 @@
 import { DELIVERED, type Outcome } from "../../core/base/destination.ts";
 import { MAX_RESULT_BYTES } from "../../core/base/limits.ts";
 import { encode } from "../../core/base/text.ts";
-import { fitResult, isJson, mapLiterals } from "../../core/store/receipts/result_text.ts";
+import { fitResult, isJson, mapLiterals } from "../../core/base/json/result_text.ts";
 
 /** A member such as `"access_token": "…"`, up to its value. */
 const CREDENTIAL =

@@ -5,7 +5,7 @@ import { MAX_RESULT_BYTES, MAX_RESULTS_BYTES } from "../../../src/core/base/limi
 import { findRoute } from "../../../src/core/store/open.ts";
 import { receiptNames } from "../../../src/core/store/receipts/receipt_lines.ts";
 import { Receipts } from "../../../src/core/store/receipts/receipts.ts";
-import { fitResult } from "../../../src/core/store/receipts/result_text.ts";
+import { fitResult } from "../../../src/core/base/json/result_text.ts";
 import { lines, range, scenario } from "../../support/sandbox.ts";
 import { reply, serve } from "../../support/server.ts";
 

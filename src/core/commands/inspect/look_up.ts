@@ -9,7 +9,7 @@ import { doubtsOf, keptBytes } from "../../records/record.ts";
 import { membersOf, unescapedKey } from "../../store/batches/requests.ts";
 import { findRoute, type RouteOptions } from "../../store/open.ts";
 import { parkedPath } from "../../store/parked.ts";
-import { fitResult, valueOfResult } from "../../store/receipts/result_text.ts";
+import { fitResult, valueOfResult } from "../../base/json/result_text.ts";
 import type { LockedRoute, Route } from "../../store/route/route.ts";
 import { badToken, PageList, type PageOptions, roomIn, withTextCut } from "../common/budget.ts";
 import { examineSound } from "../common/examine.ts";

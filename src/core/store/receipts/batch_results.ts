@@ -10,7 +10,7 @@ import { removalStage, removesAny } from "../../records/stages/removal.ts";
 import { addedIn, type NumberedBatch } from "../batches/batch.ts";
 import type { Ledger } from "../batches/ledger.ts";
 import type { Route } from "../route/route.ts";
-import { isJson, resultScanner } from "./result_text.ts";
+import { isJson, resultScanner } from "../../base/json/result_text.ts";
 
 /**
  * A reply may quote its record anywhere, so the result of one that went with a key which is now

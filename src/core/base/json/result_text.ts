@@ -1,8 +1,8 @@
 /** A result is JSON or any other text. JSON is handled as text, so that no number is rounded. */
-import { JsonScanner } from "../../base/json/scanner.ts";
-import { skipColon, skipSpace, skipString, skipValue } from "../../base/json/skip.ts";
-import { DEFAULT_READ_LIMITS, MAX_RESULT_BYTES } from "../../base/limits.ts";
-import { clip, decode, encode } from "../../base/text.ts";
+import { JsonScanner } from "./scanner.ts";
+import { skipColon, skipSpace, skipString, skipValue } from "./skip.ts";
+import { DEFAULT_READ_LIMITS, MAX_RESULT_BYTES } from "../limits.ts";
+import { clip, decode, encode } from "../text.ts";
 
 export const resultScanner: JsonScanner = new JsonScanner(DEFAULT_READ_LIMITS, true);
 
