@@ -4,16 +4,19 @@ import { connect } from "@nats-io/transport-node";
 import { lastWords, natsServers, untilStarted } from "./daemons.ts";
 import { sleep, until } from "./sandbox.ts";
 
+const STREAM = { name: "S", subjects: ["events"], duplicate_window: 600e9 };
+
 /**
- * Three servers that can hold three replicas. A new cluster of 2.10 may elect a leader before all its
+ * Three servers that hold three replicas of stream S. A new cluster of 2.10 may elect a leader before all its
  * routes are there, and then find "no suitable peers" for a minute or more. Such a cluster is replaced.
  */
-export function natsCluster(box, program) {
+export function natsCluster(box, program, config = {}) {
+  const replicated = { ...config, num_replicas: 3 };
   return untilStarted(12, async (seconds) => {
     const cluster = await natsServers(box, 3, "", program);
     try {
-      await placeReplicas(cluster.hosts, seconds);
-      return cluster;
+      await placeReplicas(cluster.hosts, replicated, seconds);
+      return { ...cluster, stream: await connectStream(box, cluster.hosts, replicated) };
     } catch (error) {
       const logs = await Promise.all(cluster.nodes.map(({ process }) => lastWords(process)));
       throw new Error(`${program}: ${error.message}\n${logs.join("\n")}`);
@@ -21,11 +24,11 @@ export function natsCluster(box, program) {
   });
 }
 
-async function placeReplicas(servers, seconds) {
+async function placeReplicas(servers, config, seconds) {
   const connection = await connect({ servers });
   try {
     const streams = await streamsOf(connection, 1000);
-    const add = () => streams.add({ name: "trial", num_replicas: 3 }).catch(() => sleep(100));
+    const add = () => streams.add({ ...STREAM, ...config }).catch(() => sleep(100));
     await until(add, "JetStream to place three replicas", seconds);
   } finally {
     await connection.close();
@@ -38,6 +41,12 @@ async function streamsOf(connection, timeout) {
 
 /** Makes stream S, which takes the subject `events`. */
 export async function openStream(box, servers, config = {}, options = {}) {
+  const stream = await connectStream(box, servers, config, options);
+  await stream.add();
+  return stream;
+}
+
+async function connectStream(box, servers, config, options = {}) {
   const connection = await connect({
     servers,
     maxReconnectAttempts: -1,
@@ -52,11 +61,7 @@ export async function openStream(box, servers, config = {}, options = {}) {
     await until(async () => answer = await ask().catch(() => sleep(100)), "JetStream to answer");
     return answer;
   };
-  const add = () =>
-    eventually(() =>
-      hasty.add({ name: "S", subjects: ["events"], duplicate_window: 600e9, ...config })
-    );
-  await add();
+  const add = () => eventually(() => hasty.add({ ...STREAM, ...config }));
   const info = () => eventually(() => hasty.info("S"));
   const messages = async () => {
     const all = [];

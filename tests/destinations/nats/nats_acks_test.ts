@@ -21,9 +21,8 @@ for (const program of ["nats-server", "nats-server-2.10"]) {
   scenario(`a full stream of three replicas delivers only what it stores (${program})`, [
     program,
   ], async (box) => {
-    const { hosts } = await natsCluster(box, program);
-    const config = { num_replicas: 3, max_msgs: 2, discard: "new" };
-    const stream = await openStream(box, hosts, config);
+    const { hosts, stream } = await natsCluster(box, program, { max_msgs: 2, discard: "new" });
+    await until(async () => (await stream.info()).cluster.leader, "a leader");
     const to = `nats://${hosts}/events`;
     box.write("a.jsonl", lines(0, 4));
     assertEquals(summary(await tick(box, to)), [75, 2, 0, ["unavailable"]]);

@@ -194,8 +194,7 @@ scenario("a cluster holds each record once, while drains and its leader are kill
   "nats-server",
 ], async (box) => {
   const [rounds, each] = IS_FULL ? [8, 3125] : [4, 500];
-  const { hosts, nodes, start } = await natsCluster(box, "nats-server");
-  const stream = await openStream(box, hosts, { num_replicas: 3 });
+  const { hosts, nodes, start, stream } = await natsCluster(box, "nats-server");
   const spools = range(0, 4).map((i) => `${box.path}/spool${i}`);
   const flags = ["--idempotent", "--concurrency", 32, "--timeout", 2, "--ignore-backoff"];
   const startDrains = () =>
