@@ -3,6 +3,7 @@ import { assertEquals, assertMatch, assertThrows } from "@std/assert";
 // Later versions no longer carry the definitions.
 // deno-lint-ignore no-import-prefix
 import definitions from "npm:@opentelemetry/otlp-transformer@0.208.0/build/src/generated/root.js";
+import { inspect } from "../../mod.ts";
 import { follow } from "../support/docs.ts";
 import { lines, ROOT, scenario } from "../support/sandbox.ts";
 import { reply, serve } from "../support/server.ts";
@@ -213,7 +214,7 @@ scenario("what each reply means", async (box) => {
     box.write("a.jsonl", lines(0, 2));
     const { delivered, parked } = await drain(box, serve(box, () => answer), args);
     const [reason = "waiting"] = parked
-      ? Object.keys((await box.json("inspect")).parkedByReason)
+      ? Object.keys((await inspect(box.spool)).parkedByReason)
       : [];
     assertEquals(delivered === 2 ? "delivered" : reason, expected, String(answer));
   }

@@ -62,7 +62,8 @@ export async function start(box, { settings = {}, isTimed = false } = {}) {
     };
     const isReady = () =>
       api("GET", "/_cluster/health?wait_for_status=yellow").catch(() => sleep(100));
-    const options = { env, cwd: "/", isReady, seconds: 90, signal: "SIGKILL" };
+    // On a busy machine it takes minutes, and starting again would only add to them.
+    const options = { env, cwd: "/", isReady, seconds: 300, signal: "SIGKILL" };
     process = await daemon(box, [...as, `${HOME}/bin/opensearch`], port, options);
   }
 
