@@ -10,4 +10,5 @@ if (import.meta.main) {
   const output = quietOutput(Deno.args);
   if (output === null) Deno.exit(await (await import("./src/cli/main.ts")).main(Deno.args));
   print(Deno[output.stream], output.text);
+  Deno.exit(output.exitStatus);
 }

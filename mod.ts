@@ -31,11 +31,16 @@ export type {
   Result,
 } from "./src/core/base/destination.ts";
 
-export type { ClaimedRecord, ClaimSettings, Lease } from "./src/core/commands/claim.ts";
-export type { CompleteOptions, CompleteReport } from "./src/core/commands/complete.ts";
+export type { ClaimedRecord, ClaimSettings, Lease } from "./src/core/commands/claim/claim.ts";
+export type { CompleteOptions, CompleteReport } from "./src/core/commands/claim/complete.ts";
 export type { DrainProgress, DrainSettings } from "./src/core/commands/drain/drain.ts";
 export type { InspectOptions } from "./src/core/commands/inspect/inspect.ts";
-export type { ClaimReport, InspectReport } from "./src/core/commands/inspect/inspect_report.ts";
+export type {
+  BackoffReport,
+  ClaimReport,
+  InspectReport,
+  PartitionReport,
+} from "./src/core/commands/inspect/inspect_report.ts";
 export type {
   KeyReport,
   LookUpOptions,

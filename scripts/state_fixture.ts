@@ -6,7 +6,7 @@
 import { encodeBase64 } from "@std/encoding/base64";
 import { walkSync } from "@std/fs";
 import { host, type Outcome, type Request, type Seams } from "../mod.ts";
-import { claim } from "../src/core/commands/claim.ts";
+import { claim } from "../src/core/commands/claim/claim.ts";
 import { drain } from "../src/core/commands/drain/drain.ts";
 import { resolve } from "../src/core/commands/resolve/resolve.ts";
 import { Sender, sendLines } from "../src/core/commands/send.ts";

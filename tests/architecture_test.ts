@@ -13,8 +13,9 @@ const FOLDERS = `
   core/identity core/identity/lines core/identity/match core/identity/observe core/identity/survey
   core/records/inputs core/records/stages core/records
   core/store/route core/store/batches core/store/receipts core/store
-  core/attach core/delivery core/protocol
-  core/commands/common core/commands/drain core/commands/read core/commands/recover
+  core/attach core/delivery core/delivery/partitions
+  core/protocol core/protocol/queue core/protocol/send
+  core/commands/common core/commands/drain core/commands/claim core/commands/read core/commands/recover
   core/commands/inspect core/commands/resolve core/commands core
   host/base host/deno host/node host/node/std destinations/common
   destinations/http/protocols/bulk destinations/http/protocols/otlp

@@ -1,8 +1,8 @@
 /** The commands as functions, on the real machine. */
 import { registerScope, type ScopeOptions, type ScopeReport } from "../core/attach/scopes.ts";
 import { usageError } from "../core/base/errors.ts";
-import { claim as claimOn, type ClaimSettings, type Lease } from "../core/commands/claim.ts";
-import * as completing from "../core/commands/complete.ts";
+import { claim as claimOn, type ClaimSettings, type Lease } from "../core/commands/claim/claim.ts";
+import * as completing from "../core/commands/claim/complete.ts";
 import { inspect as inspectOn, type InspectOptions } from "../core/commands/inspect/inspect.ts";
 import type { InspectReport } from "../core/commands/inspect/inspect_report.ts";
 import * as lookUp from "../core/commands/inspect/look_up.ts";

@@ -1,7 +1,7 @@
 /** The tool `claim`. */
 import { AttachError } from "../core/attach/sources.ts";
 import { encode, toJson } from "../core/base/text.ts";
-import type { ClaimedRecord, Lease } from "../core/commands/claim.ts";
+import type { ClaimedRecord, Lease } from "../core/commands/claim/claim.ts";
 import { PageList } from "../core/commands/common/budget.ts";
 import { problemsOfScope } from "../core/commands/inspect/scoped.ts";
 import type { Problem } from "../core/base/problems.ts";

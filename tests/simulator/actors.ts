@@ -1,7 +1,7 @@
 /** Those who run spoolbox: drains, agents and operators. */
 import { decode, encode } from "../../src/core/base/text.ts";
-import { claim } from "../../src/core/commands/claim.ts";
-import { complete } from "../../src/core/commands/complete.ts";
+import { claim } from "../../src/core/commands/claim/claim.ts";
+import { complete } from "../../src/core/commands/claim/complete.ts";
 import { drain } from "../../src/core/commands/drain/drain.ts";
 import { inspect } from "../../src/core/commands/inspect/inspect.ts";
 import { listParked } from "../../src/core/commands/inspect/look_up.ts";
@@ -32,6 +32,7 @@ function network(world, process, route, options) {
   const store = world.stores[route];
   const mayRepeat = options.idempotent || options.atLeastOnce;
   const keysSent = new Set();
+  const inFlight = new Set();
   const refusal = (chance) =>
     world.isFaulty && random.chance(chance) ? { kind: "unavailable", detail: "refused" } : null;
   return {
@@ -49,6 +50,7 @@ function network(world, process, route, options) {
       if (keysSent.has(key)) world.counts.retriesInAPass++;
       keysSent.add(key);
       const lines = decode(body).trimEnd().split("\n");
+      const landed = world.order?.checkRequest(request, lines, inFlight);
       const isByRecord = world.knows === "records" || world.knows === "lists";
       const isMixed = isByRecord && random.chance(0.7);
       const whole = isMixed ? null : kindFor(world, lines);
@@ -76,7 +78,11 @@ function network(world, process, route, options) {
         else for (const line of lines) oracle.arrive(line, key, mayRepeat);
         oracle.mustBeBound = true;
       }
-      if (random.chance(0.5)) await machine.sleep(random.pick([0.1, 0.1, 2, 200_000]));
+      world.order?.checkArrivals(route, lines);
+      // A pass with partitions looks for new records all through a long wait.
+      const longMs = world.order && random.chance(0.9) ? 600 : 200_000;
+      if (random.chance(0.5)) await machine.sleep(random.pick([0.1, 0.1, 2, longMs]));
+      landed?.();
       machine.step(process, 2);
       const outcomeOf = (kind) => ({
         kind,
@@ -102,6 +108,7 @@ function kindFor(world, lines) {
   const { random, isFaulty, unknownChance } = world;
   const isUnknown = isFaulty && unknownChance > 0 && random.chance(unknownChance);
   if (hasPoison(world, lines) || isUnknown) return "unknown";
+  if (isFaulty && JSON.parse(lines[0]).p === world.order?.dead && world.order) return "unavailable";
   if (!isFaulty || random.chance(world.knows ? 0.6 : 0.8)) return "delivered";
   const others = ["unavailable", "misconfigured", "rejected", "rejected", "unknown", "unknown"];
   return random.pick(world.knows ? [...others, "unavailable", "unavailable"] : others);
@@ -117,6 +124,7 @@ export function runDrain(world, process, route) {
     batch: random.pick(world.knows ? [undefined, 3, 5, 20] : [undefined, undefined, 2, 5]),
     concurrency: world.toFile ? 1 : random.pick([1, 1, 3]),
     maxRecords: sometimes(0.3, 1 + random.int(4)),
+    rate: world.order ? sometimes(0.15, 20) : undefined,
     splitRejected: random.chance(0.3),
     ignoreBackoff: random.chance(0.8),
     deleteFinishedSeconds: world.deletes ? 0 : undefined,
@@ -160,14 +168,17 @@ export async function runAgent(world, agent, route) {
       world.oracles[route].arrive(body, key, idempotent);
     }
   }
+  world.order?.checkArrivals(route, lease.records.map(({ body }) => body));
+  const retryAfterSeconds = as === "retry" && random.chance(0.3) ? TTL : undefined;
   await machine.sleep(random.pick([1, 5 * TTL * 1000]));
   machine.step(agent, 10);
   for (let times = 1 + random.int(2), tries = 0; times > 0 && tries < 3 && agent.isAlive; tries++) {
     const done = await world.command((process) =>
-      complete(process.seams, SPOOL, lease.token, { route, as, ttlSeconds: TTL }).catch((error) => {
-        if (error.code !== "stale_token") throw error;
-        demand(!held.isProtected || !agent.isAlive, "Robbed: a live agent lost its claim");
-      })
+      complete(process.seams, SPOOL, lease.token, { route, as, retryAfterSeconds, ttlSeconds: TTL })
+        .catch((error) => {
+          if (error.code !== "stale_token") throw error;
+          demand(!held.isProtected || !agent.isAlive, "Robbed: a live agent lost its claim");
+        })
     );
     if (done) times--;
   }

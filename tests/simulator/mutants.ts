@@ -42,6 +42,10 @@ export const POLICY_MUTANTS = {
   "a {time} that is filled in at each attempt": {
     sent: (line, { machine }) => line.replace(/(?<="addedTime":")[^"]*/, machine.monotonicMs),
   },
+  "partitions that nobody keeps in order": {
+    options: { partitionField: undefined, retarget: true },
+  },
+  "--hold-on-park ignored": { options: { holdOnPark: false, retarget: true } },
   "a doubt that is forgotten": { request: () => ({ attempt: 1 }) },
   "a doubt that is made up": { request: ({ attempt }) => ({ attempt: attempt + 1 }) },
   "an origin that changes with each attempt": {

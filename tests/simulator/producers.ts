@@ -37,7 +37,8 @@ export class Producers {
     let text = (node.data.at(-1) ?? 10) === 10 ? "" : "\n";
     for (let i = 0; i < count; i++) {
       const n = this.#next++;
-      const line = `{"n":${n},"id":"id-${n}"}\n`;
+      const line = `{"n":${n},"id":"id-${n}"${this.world.order?.field(n) ?? ""}}\n`;
+      this.world.order?.beginWriting(n, "log")();
       text += random.chance(0.03) ? "not a record\n" : line;
       if (this.world.idField && random.chance(0.2)) {
         text += line;
@@ -100,11 +101,13 @@ export class Producers {
       // Room for three bundles, so that they are evicted.
       maxStoreBytes: 1700,
     };
+    const written = world.order?.beginWriting(n, `send ${options.scope}`);
     for (let times = options.id && random.chance(0.5) ? 2 : 1; times > 0; times--) {
       if (times === 2) this.repeated.add(n);
-      const line = encode(`{"n":${n},"files":${hasFiles}}\n`);
+      const line = encode(`{"n":${n},"files":${hasFiles}${world.order?.field(n) ?? ""}}\n`);
       await sendLines(new Sender(seams, SPOOL, options), [line], () => {});
       this.#acknowledged.add(n);
+      written?.();
       this.records.add(n);
     }
   }
@@ -147,9 +150,11 @@ export class Producers {
     for (const directory of [SPOOL, `${SPOOL}/.scopes/task/records`]) {
       for (const node of this.disk.find(directory)?.entries.values() ?? []) {
         for (const line of node.data ? decode(node.data).split(/[\n\0]/) : []) {
-          const n = /^\{"n":(\d+),"id":"id-\d+"\}$|^\{"key":.*"body":\{"n":(\d+),[^}]*\}\}$/.exec(
-            line,
-          );
+          const n =
+            /^\{"n":(\d+),"id":"id-\d+"(?:,"p":\d+)?\}$|^\{"key":.*"body":\{"n":(\d+),[^}]*\}\}$/
+              .exec(
+                line,
+              );
           if (n) found.add(Number(n[1] ?? n[2]));
         }
       }

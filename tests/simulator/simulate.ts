@@ -23,6 +23,7 @@ import {
 import { KILLED, Machine } from "./machine.ts";
 import { checkMemory } from "./memory_oracle.ts";
 import { demand, numberOf, Oracle } from "./oracle.ts";
+import { Order } from "./order.ts";
 import { Producers, SPOOL } from "./producers.ts";
 import { Stages } from "./stages.ts";
 import { Store } from "./stores.ts";
@@ -43,7 +44,7 @@ const KNOWS = [null, "records", null, "requests", null, "lists", null, "records"
 /** Throws if the promise is broken. `mutant` may spoil the machine, seams or a drain's options. */
 export async function simulate(seed, mutant = {}) {
   const [leaning, knows] = [LEANINGS, KNOWS].map((list) => list[seed % list.length]);
-  const world = new World(seeded(seed), mutant, leaning, knows);
+  const world = new World(seeded(seed), mutant, leaning, knows, seed % 5 < 2);
   await world.machine.run(world.play());
   return world.statistics();
 }
@@ -65,11 +66,12 @@ class World {
     memoryChecks: 0,
     skipped: 0,
     sameBytes: 0,
+    inOrder: 0,
   };
   /** Set once someone has added `--drop-key`. */
   #dropKeys;
 
-  constructor(random, mutant, leaning, knows) {
+  constructor(random, mutant, leaning, knows, hasPartitions) {
     // Up to 16 lines are remembered in the cursor, and more in `lines/`.
     this.hasLongLogs = leaning === "long logs";
     this.random = random;
@@ -101,6 +103,7 @@ class World {
         route,
       ) => [route, isStore ? new Store(this, this.oracles[route]) : undefined]),
     );
+    this.order = hasPartitions ? new Order(this) : null;
     this.producers = new Producers(this);
     // Each run leaves some things out, so that the rest meet more often.
     this.weights = Object.entries({
@@ -127,7 +130,8 @@ class World {
       disk.create(path, "directory");
     }
     for (const path of ["/", "/srv"]) disk.sync(disk.find(path));
-    const rotates = random.chance(0.4);
+    // A rotation may leave an `ambiguous` line, which nobody here resolves.
+    const rotates = random.chance(0.4) && !this.order?.holdOnPark;
     machine.onCall = () => {
       if (!this.isFaulty || !random.chance(0.002)) return;
       if (rotates && random.chance(0.5)) this.producers.rotate();
@@ -176,6 +180,7 @@ class World {
       dropKeys: this.#dropKeys,
       from: this.routes.length > 1 ? "start" : undefined,
       ...this.stages?.options(),
+      ...this.order?.options(),
     };
   }
 
@@ -294,11 +299,15 @@ class World {
     const look = () =>
       this.command(({ seams }) => inspect(seams, SPOOL, { route, ttlSeconds: TTL }));
     let report;
-    for (let tries = 0; tries < 4; tries++) {
+    for (let tries = 0, holds = 0; tries < 4; tries++) {
       machine.monotonicMs += 3 * 3_600_000;
       await this.#act("drain", route);
       report = await look();
       if (this.#failure) throw this.#failure;
+      if (this.order?.holdOnPark && report.pending > 0 && report.parked > 0 && holds++ < 500) {
+        await this.#act("resolve", route);
+        tries--;
+      }
       // A pass may learn only as it reads that a power cut took lines. The next one records the gap.
       const gaps = report.problems.filter(({ reason }) => reason === "gap").length;
       if (report.claims.length + report.pending + report.backlogBytes + gaps === 0) break;

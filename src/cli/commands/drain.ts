@@ -112,7 +112,7 @@ async function drainRoute(call: Drain, shared: Shared, route?: string): Promise<
   const report = await passOf(call, options);
   if (created) report.created = created;
   // A file may become old enough to delete while nothing changes, and an idle tick would miss that.
-  if (report.status === "done" && !deletes && !options.dryRun) {
+  if (["done", "waiting"].includes(report.status) && !deletes && !options.dryRun) {
     const jsonGoesTo = options.to === "-" ? "stderr" : "stdout";
     await cacheIfQuiet(Deno.args, call.json ? jsonGoesTo : null, pass);
   }

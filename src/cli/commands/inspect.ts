@@ -1,7 +1,12 @@
 import { resolve } from "@std/path";
 import { usageError } from "../../core/base/errors.ts";
-import { escapeControls, plural, toJson } from "../../core/base/text.ts";
-import { awaitingTtl, type InspectReport } from "../../core/commands/inspect/inspect_report.ts";
+import { clip, escapeControls, plural, toJson } from "../../core/base/text.ts";
+import {
+  awaitingTtl,
+  type BackoffReport,
+  type InspectReport,
+  type PartitionReport,
+} from "../../core/commands/inspect/inspect_report.ts";
 import type { ParkedOptions, ParkedRecord } from "../../core/commands/inspect/look_up.ts";
 import { PARK_REASONS } from "../../core/records/record.ts";
 import { inspect, inspectKey, inspectParked, streamParked } from "../../library/commands.ts";
@@ -74,7 +79,9 @@ async function summaryOf(call: Call<"inspect">): Promise<Result & { report: Insp
   }
   const verdict = problemCount === 0 ? "OK" : "WARNING";
   const facts = rowsOf(report).filter(([name]) =>
-    !/^(route|destination|delivered|skipped|first in line|cause|waiting|claim)$/.test(name)
+    !/^(route|destination|delivered|skipped|first in line|partition|cause|waiting|claim)$/.test(
+      name,
+    )
   );
   const line = escapeControls(
     `${verdict}: ${route}: ${facts.map((row) => row.join(" ")).join(", ")}`,
@@ -87,7 +94,9 @@ async function summaryOf(call: Call<"inspect">): Promise<Result & { report: Insp
 }
 
 function rowsOf(report: InspectReport): [string, string][] {
-  const { backoff, gaps, backlogAgeSeconds: age } = report;
+  const { backoff, gaps, partitions, partitionsBehind, backlogAgeSeconds: age } = report;
+  const worst = partitions.slice(0, 3).map(partitionName);
+  if (partitionsBehind > worst.length) worst.push("...");
   const others = report.routes.filter((name) => name !== report.route);
   const reasons = Object.entries(report.parkedByReason).map(([reason, count]) =>
     `${count} ${reason}`
@@ -108,13 +117,12 @@ function rowsOf(report: InspectReport): [string, string][] {
     ["delivered", String(report.delivered)],
     ["skipped", report.skipped > 0 && String(report.skipped)],
     ["gaps", gaps.count > 0 && `${gaps.count}, ${size(gaps.bytes)} in all`],
+    ["back-off", backoff !== null && describeBackoff(backoff)],
     [
-      "back-off",
-      backoff !== null &&
-      `${duration(backoff.secondsLeft)} left, after ${plural(backoff.failures, "failure")}: ${
-        backoff.detail.slice(0, 200)
-      }`,
+      "behind",
+      partitionsBehind > 0 && `${plural(partitionsBehind, "partition")} (${worst.join(", ")})`,
     ],
+    ...partitions.map((partition): [string, string] => ["partition", describePartition(partition)]),
     ...causeRows(report),
     ...report.waiting.slice(0, 10).map(({ path, reason, bytes, ageSeconds }): [string, string] => [
       "waiting",
@@ -123,6 +131,24 @@ function rowsOf(report: InspectReport): [string, string][] {
     ...report.claims.map((claim): [string, string] => ["claim", describeClaim(claim)]),
   ];
   return rows.filter((row): row is [string, string] => row[1] !== false);
+}
+
+function describeBackoff({ secondsLeft, failures, detail }: BackoffReport): string {
+  return `${duration(secondsLeft)} left, after ${plural(failures, "failure")}: ${
+    detail.slice(0, 200)
+  }`;
+}
+
+function partitionName({ name }: PartitionReport): string {
+  return clip(name, 100) || "(default)";
+}
+
+function describePartition(partition: PartitionReport): string {
+  const { pending, ageSeconds, firstPending, heldBy, backoff } = partition;
+  return `${partitionName(partition)}: ${pending} pending, ${
+    duration(ageSeconds)
+  } old, first ${firstPending}` +
+    (heldBy ? `; held by ${heldBy}` : "") + (backoff ? `; ${describeBackoff(backoff)}` : "");
 }
 
 function causeRows({ parked, parkedByCause }: InspectReport): [string, string][] {

@@ -17,7 +17,9 @@ export interface QuietCache {
   /** Of the command line, which may hold secrets. It is too short to give one away. */
   hash: number;
   /** What the idle pass printed, and where. */
-  output: { stream: "stdout" | "stderr"; text: string };
+  output: { stream: "stdout" | "stderr"; text: string; exitStatus: number };
+  /** If records wait for a back-off: from when and until when that is sure to last. */
+  waits?: { sinceMs: number; untilMs: number } | undefined;
   /** Each by path. */
   stats: Record<string, string>;
   realPaths: Record<string, string>;
@@ -61,12 +63,17 @@ export function quietOutput(args: readonly string[]): QuietCache["output"] | nul
     const stat = path === null ? null : files.stat(path);
     if (path === null || stat?.kind !== "file" || stat.uid !== Deno.uid()) return null;
     const cache: QuietCache = JSON.parse(Deno.readTextFileSync(path));
-    const { salt, hash, output, stats, realPaths, listings } = cache;
+    const { salt, hash, output, waits, stats, realPaths, listings } = cache;
     // The stats come before the listings, so a directory that has grown huge is never loaded.
     const isSame = Object.keys(realPaths).every((p) => files.realPath(p) === realPaths[p]) &&
       Object.keys(stats).every((p) => describeStat(files.stat(p)) === stats[p]) &&
       Object.keys(listings).every((p) => files.names(p).join("/") === listings[p]!.join("/"));
-    return isSame && hash === hashCommandLine(salt, args) ? output : null;
+    if (!isSame || hash !== hashCommandLine(salt, args)) return null;
+    if (!waits) return output;
+    const now = Date.now();
+    const seconds = `"retryInSeconds":${Math.ceil((waits.untilMs - now) / 1000) + 1}`;
+    const text = output.text.replace(/"retryInSeconds":\d+/, seconds);
+    return waits.sinceMs <= now && now < waits.untilMs ? { ...output, text } : null;
   } catch {
     // Whatever is wrong, the real pass will name it.
     return null;

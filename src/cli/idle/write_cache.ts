@@ -17,7 +17,7 @@ export async function cacheIfQuiet(
   jsonGoesTo: QuietCache["output"]["stream"] | null,
   pass: (seams: Seams) => Promise<PassReport>,
 ): Promise<void> {
-  const { files, random } = host;
+  const { files, random, clock } = host;
   const path = cachePath(args);
   if (path === null) return;
   const salt = random.hex(16);
@@ -26,13 +26,22 @@ export async function cacheIfQuiet(
   try {
     // The cache's own name must be in the listing that it records.
     if (files.stat(path) === null) files.open(path, "create").close();
+    const sinceMs = clock.nowMs();
     const report = await pass({ ...host, files: watching(seen) });
-    if (report.status !== "idle" || report.exitStatus !== 0) return;
+    const { status, problems, exitStatus, retryInSeconds = 0 } = report;
+    if (problems.length > 0 || status !== "idle" && status !== "waiting") return;
+    // The seconds were rounded up.
+    const waits = status === "idle"
+      ? undefined
+      : { sinceMs, untilMs: sinceMs + (retryInSeconds - 1) * 1000 };
     const output = {
       stream: jsonGoesTo ?? "stdout",
       text: jsonGoesTo ? `${toJson(report)}\n` : "",
+      exitStatus,
     };
-    const bytes = encode(toJson({ salt, hash, output, ...seen } satisfies QuietCache) + "\n");
+    const bytes = encode(
+      toJson({ salt, hash, output, waits, ...seen } satisfies QuietCache) + "\n",
+    );
     withFile(files, path, "create", (file) => writeFully(file, bytes, null));
   } catch (error) {
     if (error !== NOT_QUIET && errnoOf(error) === null) throw error;
@@ -51,7 +60,8 @@ function watching({ stats, realPaths, listings }: Seen): Files {
   };
   return {
     stat,
-    readAll: (path) => (stat(path), files.readAll(path)),
+    // What a claim means changes with time, and with who is alive.
+    readAll: (path) => path.endsWith(".claim") ? refuse() : (stat(path), files.readAll(path)),
     realPath: (path) => realPaths[path] ??= files.realPath(path),
     names: (path) => stat(path) ? listings[path] ??= files.names(path) : files.names(path),
     async *list(path) {
@@ -63,9 +73,11 @@ function watching({ stats, realPaths, listings }: Seen): Files {
       }
     },
     tryLock: files.tryLock,
-    open: refuse,
+    // Recovery syncs directories, and clears away what a claim may have left.
+    open: (path, mode) =>
+      files.stat(path)?.kind === "directory" ? files.open(path, mode) : refuse(),
+    remove: (path) => stat(path) ? refuse() : files.remove(path),
     rename: refuse,
-    remove: refuse,
     makeDirectory: refuse,
     setMode: refuse,
     gunzip: refuse,

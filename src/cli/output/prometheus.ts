@@ -1,9 +1,16 @@
 /** `inspect --format prometheus`, for node_exporter's textfile collector. */
 import { escapeControls } from "../../core/base/text.ts";
-import type { InspectReport } from "../../core/commands/inspect/inspect_report.ts";
+import type { InspectReport, PartitionReport } from "../../core/commands/inspect/inspect_report.ts";
 import { PARK_REASONS } from "../../core/records/record.ts";
 
-type Sample = number | [reason: string, value: number][];
+type Sample = number | [labels: Record<string, string>, value: number][];
+
+function byPartition(
+  value: (partition: PartitionReport) => number,
+): (report: InspectReport) => Sample {
+  return ({ partitions }) =>
+    partitions.map((each) => [{ partition: each.name, scope: each.scope ?? "" }, value(each)]);
+}
 
 const METRICS: [name: string, help: string, sample: (report: InspectReport) => Sample][] = [
   ["backlog_bytes", "Bytes in the spool that are not yet taken in.", (r) => r.backlogBytes],
@@ -19,7 +26,7 @@ const METRICS: [name: string, help: string, sample: (report: InspectReport) => S
   [
     "parked_records",
     "Records that wait for a person.",
-    (r) => PARK_REASONS.map((reason) => [reason, r.parkedByReason[reason] ?? 0]),
+    (r) => PARK_REASONS.map((reason) => [{ reason }, r.parkedByReason[reason] ?? 0]),
   ],
   ["gaps_total", "Files that were removed with unread bytes.", (r) => r.gaps.count],
   ["gap_bytes_total", "Bytes that were removed before they were read.", (r) => r.gaps.bytes],
@@ -38,6 +45,13 @@ const METRICS: [name: string, help: string, sample: (report: InspectReport) => S
     "Passes in a row that the destination has failed.",
     (r) => r.backoff?.failures ?? 0,
   ],
+  ["partitions_behind", "Partitions that have records waiting.", (r) => r.partitionsBehind],
+  [
+    "partition_pending_records",
+    "Waiting records of each of the ten worst partitions.",
+    byPartition((p) => p.pending),
+  ],
+  ["partition_age_seconds", "Age of the oldest of those.", byPartition((p) => p.ageSeconds)],
   ["problems", "Problems that need a person.", (r) => r.problemCount],
 ];
 
@@ -49,11 +63,14 @@ export function prometheusLines(
     `# HELP spoolbox_${name} ${help}`,
     `# TYPE spoolbox_${name} ${name.endsWith("_total") ? "counter" : "gauge"}`,
     ...routes.flatMap(({ spool, report }) => {
-      const start = `spoolbox_${name}{spool=${quote(spool)},route=${quote(report.route)}`;
       const values = sample(report);
-      return typeof values === "number"
-        ? `${start}} ${values}`
-        : values.map(([reason, value]) => `${start},reason="${reason}"} ${value}`);
+      const samples: Sample = typeof values === "number" ? [[{}, values]] : values;
+      return samples.map(([more, value]) => {
+        const labels = Object.entries({ spool, route: report.route, ...more });
+        return `spoolbox_${name}{${
+          labels.map(([label, text]) => `${label}=${quote(text)}`)
+        }} ${value}`;
+      });
     }),
   ]);
 }

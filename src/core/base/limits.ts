@@ -144,6 +144,25 @@ export const TRIES_A_ROUND = 6;
 /** The success that starts the second round shows that the first was no outage. */
 export const ROUNDS_BEFORE_EXHAUSTED = 2;
 
+// Partitions.
+/** Several such batches are in hand at once, and each has a queue for each of its partitions. */
+export const PARTITIONED_READ_LINES = 8192;
+/** A pass takes no further batch while it holds this many, or a whole read's bytes of them. */
+export const MAX_BATCHES_IN_HAND = 64;
+/** Batches of records that were left waiting are merged up to these sizes. */
+export const MAX_GATHERED_RECORDS = 16_384;
+export const MAX_GATHERED_BYTES = 4 * MiB;
+/** After so many partitions fail in a row, as many again are tried at random. */
+export const FAILURES_BEFORE_SAMPLING = 8;
+/** There may be thousands of back-offs, so each keeps little of its cause. */
+export const MAX_PARTITION_DETAIL_BYTES = 300;
+/** For how long after its end the back-off of a partition with no waiting records is remembered. */
+export const KEPT_REST_SECONDS = 3600;
+export const PARTITIONS_SHOWN = 10;
+/** While a slow partition keeps a pass going, it looks this often for the others' new records. */
+export const LOOK_AGAIN_MS = 250;
+export const MAX_LOOK_AGAIN_MS = 5000;
+
 // What is kept.
 export const MAX_DETAIL_BYTES = 2 * KiB;
 export const MAX_RESULT_BYTES = KiB;

@@ -119,3 +119,12 @@ export class LinesBuffer {
     this.#count = 0;
   }
 }
+
+/** A copy of these records, in this order. */
+export function linesAt({ body, starts }: Lines, indexes: readonly number[]): Lines {
+  const places = new Uint32Array(indexes.length + 1);
+  indexes.forEach((at, i) => places[i + 1] = places[i]! + starts[at + 1]! - starts[at]!);
+  const copy = new Uint8Array(places[indexes.length]!);
+  indexes.forEach((at, i) => copy.set(body.subarray(starts[at], starts[at + 1]), places[i]));
+  return { body: copy, starts: places };
+}

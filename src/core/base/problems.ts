@@ -42,6 +42,7 @@ export type RouteReason =
   | "unavailable"
   | "misconfigured"
   | "rejecting"
+  | "held"
   | "refused"
   | "past_gaps"
   | "no_field"
@@ -114,6 +115,7 @@ export const REMEDIES: Record<Problem["reason"], string> = {
   unavailable: "A later pass will try again.",
   misconfigured: "Mend the destination or its options; --ignore-backoff then tries at once.",
   rejecting: "See why with `spoolbox inspect --parked`.",
+  held: "See it with `spoolbox inspect --parked`; `spoolbox resolve` lets the rest go.",
   refused:
     "Mend the call. The next drain that runs ends this, as does `spoolbox recover --acknowledge`.",
   past_gaps: "Once you have taken note, run `spoolbox recover --acknowledge`.",

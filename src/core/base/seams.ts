@@ -159,8 +159,8 @@ export interface Clock {
   nowMs(): number;
   /** Milliseconds that never step. */
   monotonicMs(): number;
-  /** Waits, and lets signals and timers run. */
-  sleep(ms: number): Promise<void>;
+  /** Waits, and lets signals and timers run. Once `signal` is aborted, nobody is waiting for it. */
+  sleep(ms: number, signal?: AbortSignal): Promise<void>;
 }
 
 /** Randomness. */

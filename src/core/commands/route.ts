@@ -1,8 +1,9 @@
 /** `route`: lists a spool's routes, and removes one that is no longer wanted. */
-import { equals } from "@std/bytes";
 import { SpoolboxError } from "../base/errors.ts";
 import { removeTree } from "../base/io.ts";
+import { groupBy } from "../base/group_by.ts";
 import { lineAt } from "../base/lines_buffer.ts";
+import { decode } from "../base/text.ts";
 import type { Seams } from "../base/seams.ts";
 import { readAgain } from "../records/read_again.ts";
 import { contentOf, type OpenBatch, readOpenBatches } from "../store/batches/open_batches.ts";
@@ -96,11 +97,11 @@ async function isInSpool(route: Route, open: OpenBatch): Promise<boolean> {
   const { lines } = contentOf(route, open);
   const { reading } = route.readSettings();
   const read = await readAgain(spoolOf(route, reading), ledger.header.sources, reading);
-  let index = 0;
+  // A batch has each partition's records side by side, which is not the order of its files.
+  const inSpool = groupBy(Array(read.count).keys(), (index) => decode(lineAt(read.lines, index)));
   for (let wanted = 0; wanted < ledger.count; wanted++) {
-    if (ledger.stateOf(wanted) === "delivered") continue;
-    while (index < read.count && !equals(lineAt(read.lines, index), lineAt(lines, wanted))) index++;
-    if (index++ === read.count) return false;
+    if (["delivered", "moved"].includes(ledger.stateOf(wanted))) continue;
+    if (inSpool.get(decode(lineAt(lines, wanted)))?.pop() === undefined) return false;
   }
   return true;
 }

@@ -8,14 +8,39 @@ import {
   NO_REUSE_SECONDS,
 } from "../base/limits.ts";
 import { type Problem, problem } from "../base/problems.ts";
+import type { Seams } from "../base/seams.ts";
 import { clip } from "../base/text.ts";
+import { secondsLeft } from "../store/route/rests.ts";
 import { type Backoff, type LockedRoute, type Settings, shortName } from "../store/route/route.ts";
-import type { Halt } from "./outcomes.ts";
+import type { Halt, OutcomePolicy } from "./outcomes.ts";
 import type { Sending } from "./sending.ts";
 
-/** Until the back-off ends; 0 if it has, or if the clock has been set back past any limit. */
-export function secondsLeft(backoff: Backoff | null, nowSeconds: number): number {
-  return backoff && nowSeconds >= backoff.since ? Math.max(0, backoff.until - nowSeconds) : 0;
+/** @param last The back-off before this one, which it doubles unless something has succeeded since. */
+export function backoffAfter(
+  { clock, random }: Seams,
+  { reason, detail, exitStatus, retryAfterSeconds }: Halt,
+  policy: OutcomePolicy,
+  last: Backoff | null | undefined,
+): Omit<Backoff, "destination"> {
+  const failures = (policy.hasSucceeded ? 0 : last?.failures ?? 0) + 1;
+  const jitter = parseInt(random.hex(2), 16) / 0x10000;
+  const least = Math.min(MIN_BACKOFF_SECONDS * 2 ** (failures - 1), MAX_BACKOFF_SECONDS / 1.5);
+  // A caller's own destination may give NaN, which JSON cannot hold.
+  const isAsked = typeof retryAfterSeconds === "number" && retryAfterSeconds >= 0;
+  const seconds = Math.min(
+    isAsked ? retryAfterSeconds : least * (1 + jitter / 2),
+    MAX_RETRY_AFTER_SECONDS,
+  );
+  const since = clock.nowMs() / 1000;
+  return {
+    failures,
+    since,
+    until: since + seconds,
+    exitStatus,
+    reason,
+    detail: clip(detail, MAX_DETAIL_BYTES),
+    ...policy.trial.causes,
+  };
 }
 
 export function haltProblem(label: string, { reason, detail }: Halt): Problem {
@@ -83,37 +108,16 @@ export class Binding {
 
   /** Ends a pass that tried to send. A new route whose URL was mistyped is left unbound. */
   conclude(route: LockedRoute, halt: Halt | null): void {
-    const { policy, pace, options } = this.#sending;
+    const { seams, policy, pace } = this.#sending;
+    const backoff = halt &&
+      { destination: this.#hash, ...backoffAfter(seams, halt, policy, this.backoff) };
     const last = this.#settings;
     this.#settings = route.updateSettings({
       bound: this.#wasUnbound && !policy.mayHaveArrived ? null : last.bound,
-      ...halt || policy.mayHaveArrived ? { backoff: halt && this.#nextBackoff(halt) } : {},
+      ...halt || policy.mayHaveArrived ? { backoff } : {},
       noReuseUntil: policy.trustsReuse ? last.noReuseUntil : this.#now() + NO_REUSE_SECONDS,
-      nextSendAt: options.rate === undefined ? 0 : pace.nextSendAt,
+      nextSendAt: pace.nextSendAt,
     });
-  }
-
-  #nextBackoff({ reason, detail, exitStatus, retryAfterSeconds }: Halt): Backoff {
-    const failures = (this.#sending.policy.hasSucceeded ? 0 : this.backoff?.failures ?? 0) + 1;
-    const jitter = parseInt(this.#sending.seams.random.hex(2), 16) / 0x10000;
-    const least = Math.min(MIN_BACKOFF_SECONDS * 2 ** (failures - 1), MAX_BACKOFF_SECONDS / 1.5);
-    // A caller's own destination may give NaN, which JSON cannot hold.
-    const isAsked = typeof retryAfterSeconds === "number" && retryAfterSeconds >= 0;
-    const seconds = Math.min(
-      isAsked ? retryAfterSeconds : least * (1 + jitter / 2),
-      MAX_RETRY_AFTER_SECONDS,
-    );
-    const since = this.#now();
-    return {
-      destination: this.#hash,
-      failures,
-      since,
-      until: since + seconds,
-      exitStatus,
-      reason,
-      detail: clip(detail, MAX_DETAIL_BYTES),
-      ...this.#sending.policy.trial.causes,
-    };
   }
 
   #now(): number {

@@ -24,7 +24,7 @@ import { gravest, isList, isRefusal } from "./results.ts";
 import { Suspects } from "./suspects.ts";
 import { Trial } from "./trial.ts";
 
-/** Why a pass ends early and backs off. */
+/** Why a pass, or one partition in it, ends early and backs off. */
 export interface Halt extends Pick<Backoff, "reason" | "detail" | "exitStatus"> {
   retryAfterSeconds?: number | undefined;
 }
@@ -39,7 +39,7 @@ interface Sent extends Span {
 /** What to record of a request, and what else this pass does with it. */
 export interface Verdict {
   mark: Mark;
-  next?: "halve" | "again" | "rest_again" | "pass_over" | "make_way" | undefined;
+  next?: "halve" | "again" | "rest_again" | "pass_over" | undefined;
 }
 
 const EARLIER_ATTEMPT = "An earlier attempt may have arrived. ";
@@ -55,6 +55,9 @@ export class OutcomePolicy {
   /** False for as long as the destination has provably taken nothing. */
   mayHaveArrived = false;
   hasSucceeded = false;
+  rejectionsInARow = 0;
+  /** False if the order is promised, so that no request may go before one that keeps failing. */
+  mayPassOver = true;
   /** False once a reused connection has lost an answer. */
   trustsReuse = true;
   /** Lowered when the destination says that a request is too large. */
@@ -63,14 +66,22 @@ export class OutcomePolicy {
   readonly trial: Trial = new Trial();
 
   readonly #clock: Clock;
+  readonly #route: OutcomePolicy | undefined;
   readonly #options: SendingOptions;
   /** Null if no request may be tried twice in one pass. */
   readonly #pace: Pace | null;
   readonly #dropsRepeatsOf: Destination["dropsRepeatsOf"];
-  #rejectionsInARow = 0;
   #rejectedRecordsInARow = 0;
 
-  constructor(clock: Clock, destination: Destination, options: SendingOptions, pace: Pace) {
+  /** @param route Given if this is one partition's. */
+  constructor(
+    clock: Clock,
+    destination: Destination,
+    options: SendingOptions,
+    pace: Pace,
+    route?: OutcomePolicy,
+  ) {
+    this.#route = route;
     this.#clock = clock;
     this.#options = options;
     // A reserved place in a file is good for one try.
@@ -84,6 +95,13 @@ export class OutcomePolicy {
     const verdict = isList(result) ? this.#mixed(sent, result) : this.#verdict(sent, result);
     if (verdict.mark.kind === "parked") this.suspects.forget(sent.batch, sent.from);
     return verdict;
+  }
+
+  /** The destination has taken something. */
+  succeeded(): void {
+    this.mayHaveArrived = this.hasSucceeded = true;
+    this.rejectionsInARow = this.#rejectedRecordsInARow = 0;
+    this.trial.succeeded();
   }
 
   /** Gives whether the pass will wait a moment and go on. If not, it is halted. */
@@ -105,7 +123,8 @@ export class OutcomePolicy {
   #verdict(sent: Sent, outcome: Outcome): Verdict {
     switch (outcome.kind) {
       case "delivered":
-        return { mark: deliveredMark(sent, outcome.result), next: this.#took(sent) };
+        this.#took(sent);
+        return { mark: deliveredMark(sent, outcome.result) };
       case "unavailable":
       case "misconfigured":
         return outcome.isInProgress ? this.#inProgress(sent, outcome) : this.#waits(sent, outcome);
@@ -122,15 +141,12 @@ export class OutcomePolicy {
   }
 
   /** @param isSettled False if some of it is left, which shows that all is not well there yet. */
-  #took({ batch, from }: Sent, isSettled = true): "make_way" | undefined {
-    this.mayHaveArrived = this.hasSucceeded = true;
-    this.#rejectionsInARow = this.#rejectedRecordsInARow = 0;
+  #took({ batch, from }: Sent, isSettled = true): void {
+    this.succeeded();
     this.#pace?.madeProgress();
-    this.trial.succeeded();
     this.suspects.forget(batch, from);
     // Rounds decide what is exhausted, and under --at-least-once nothing is.
-    const earnsRound = isSettled && !this.#options.atLeastOnce;
-    return this.suspects.neighbourSucceeded(batch, earnsRound) ? "make_way" : undefined;
+    this.suspects.neighbourSucceeded(isSettled && !this.#options.atLeastOnce);
   }
 
   #mixed(sent: Sent, outcomes: readonly Outcome[]): Verdict {
@@ -146,7 +162,7 @@ export class OutcomePolicy {
     this.mayHaveArrived = true;
     this.trial.answered();
     this.suspects.forget(sent.batch, sent.from);
-    const next = parts.includes("delivered") ? this.#took(sent, isSettled) : undefined;
+    if (parts.includes("delivered")) this.#took(sent, isSettled);
     if (isSettled && rejected > 0 && !parts.includes("delivered")) this.#countRejection(rejected);
 
     const refusals = outcomes.filter(isRefusal);
@@ -158,7 +174,7 @@ export class OutcomePolicy {
     if (lost && !(mayRepeat && this.#waitsOut(undefined))) {
       this.halt ??= { reason: "unknown", detail: lost.detail, exitStatus: mayRepeat ? 75 : 1 };
     }
-    return { mark, next: isSettled ? next : this.halt ? undefined : "rest_again" };
+    return { mark, next: isSettled || this.halt ? undefined : "rest_again" };
   }
 
   #partOf(outcome: Outcome, isDoubted: boolean): Part {
@@ -214,13 +230,13 @@ export class OutcomePolicy {
 
   /** @param records How many it rejected one by one. */
   #countRejection(records = 0): void {
-    this.#rejectionsInARow++;
+    this.rejectionsInARow++;
     this.#rejectedRecordsInARow += records;
     const detail = this.trial.isRejecting
       ? "It is still rejecting requests"
       : this.#rejectedRecordsInARow >= MAX_REJECTED_RECORDS_IN_A_ROW
       ? `It rejected ${this.#rejectedRecordsInARow} records in a row`
-      : this.#rejectionsInARow >= MAX_REJECTIONS_IN_A_ROW
+      : this.rejectionsInARow >= MAX_REJECTIONS_IN_A_ROW
       ? `It rejected ${MAX_REJECTIONS_IN_A_ROW} requests in a row`
       : null;
     if (detail === null) return;
@@ -257,7 +273,10 @@ export class OutcomePolicy {
           ? { mark: parkMark(sent, "exhausted", detail) }
           : { mark: { ...mark, facts: { role: "lost_round" } }, next: "pass_over" };
       case "no_round":
-        if (this.suspects.passOver(batch, sent, ledger.doubt(from).failedPasses + 1, detail)) {
+        if (
+          this.mayPassOver &&
+          this.suspects.passOver(batch, sent, ledger.doubt(from).failedPasses + 1, detail)
+        ) {
           return { mark, next: "pass_over" };
         }
         if (this.#waitsOut(undefined)) return again;
@@ -267,7 +286,10 @@ export class OutcomePolicy {
   }
 
   #waitsOut(retryAfterSeconds: number | undefined): boolean {
-    return this.hasSucceeded && this.halt === null &&
+    // A chat's first message may be told to wait a second, while other chats are served.
+    const isWorthIt = this.hasSucceeded ||
+      retryAfterSeconds !== undefined && this.#route?.hasSucceeded === true;
+    return isWorthIt && this.halt === null &&
       (this.#pace?.hold((retryAfterSeconds ?? 0) * 1000) ?? false);
   }
 }

@@ -1,60 +1,50 @@
-/** When the next request may start: the budgets, the rate, a refusal, and a pause for signals. */
-import {
-  BREATH_MS,
-  FIRST_HOLD_MS,
-  LONGEST_NAP_MS,
-  MAX_HOLD_MS,
-  MAX_HOLDS_IN_A_ROW,
-  RATE_SLACK_MS,
-} from "../base/limits.ts";
+/** When the next request of a route, or of one partition, may start: its rate, and its holds. */
+import { FIRST_HOLD_MS, MAX_HOLD_MS, MAX_HOLDS_IN_A_ROW, RATE_SLACK_MS } from "../base/limits.ts";
 import type { Clock } from "../base/seams.ts";
-import type { SendingOptions } from "./options.ts";
 
 export class Pace {
-  recordsLeft: number;
-
   readonly #clock: Clock;
-  readonly #options: SendingOptions;
+  readonly #rate: number | undefined;
   readonly #deadlineMs: number;
-  #nextSendMs: number;
-  #breatheAtMs: number;
+  #nextSendMs = 0;
   #heldUntilMs: number | null = null;
   /** The holds since the last delivery. */
   #stall: { sinceMs: number; holds: number } | null = null;
 
-  constructor(clock: Clock, options: SendingOptions) {
-    const now = clock.monotonicMs();
+  constructor(clock: Clock, rate: number | undefined, deadlineMs: number) {
     this.#clock = clock;
-    this.#options = options;
-    this.#deadlineMs = now + (options.maxSeconds ?? Infinity) * 1000;
-    this.#nextSendMs = now;
-    this.#breatheAtMs = now + BREATH_MS;
-    this.recordsLeft = options.maxRecords ?? Infinity;
+    this.#rate = rate;
+    this.#deadlineMs = deadlineMs;
+    if (rate !== undefined) this.#nextSendMs = clock.monotonicMs();
   }
 
-  /** When the rate allows the next request, in seconds since the epoch. */
+  /** When the rate allows the next request, in seconds since the epoch; 0 if there is no rate. */
   get nextSendAt(): number {
+    if (this.#rate === undefined) return 0;
     return (this.#clock.nowMs() + this.#nextSendMs - this.#clock.monotonicMs()) / 1000;
   }
 
   /** A step of the wall clock cannot make this wait longer than one request earns. */
   resumeRate(nextSendAt: number): void {
-    const { rate } = this.#options;
-    if (rate === undefined) return;
-    const waitMs = Math.min(nextSendAt * 1000 - this.#clock.nowMs(), 1000 / Math.min(rate, 1));
+    if (this.#rate === undefined) return;
+    const longestMs = 1000 / Math.min(this.#rate, 1);
+    const waitMs = Math.min(nextSendAt * 1000 - this.#clock.nowMs(), longestMs);
     this.#nextSendMs = this.#clock.monotonicMs() + Math.max(0, waitMs);
   }
 
-  /** Whether a signal or the clock has ended the pass. */
-  get isOver(): boolean {
-    if (this.#options.signal?.aborted) return true;
-    return this.#deadlineMs !== Infinity &&
-      Math.max(this.#clock.monotonicMs(), this.#nextSendMs) >= this.#deadlineMs;
+  /** Whether the rate allows nothing more before the pass must end. */
+  get isPastDeadline(): boolean {
+    return this.#nextSendMs >= this.#deadlineMs;
   }
 
-  /** Whether `pause` must be asked before the next request. */
-  get mayDelay(): boolean {
-    return this.#options.rate !== undefined || this.#heldUntilMs !== null;
+  /** When a request may start, on the monotonic clock; null if one may now. */
+  pausedUntilMs(): number | null {
+    // Reading the clock costs.
+    if (this.#rate === undefined && this.#heldUntilMs === null) return null;
+    const now = this.#clock.monotonicMs();
+    if (this.#heldUntilMs !== null && now >= this.#heldUntilMs) this.#heldUntilMs = null;
+    const readyMs = Math.max(this.#nextSendMs, this.#heldUntilMs ?? now);
+    return readyMs > now ? readyMs : null;
   }
 
   madeProgress(): void {
@@ -77,20 +67,9 @@ export class Pace {
     return fits;
   }
 
-  /** Null if a request may start now; otherwise wait for it, and ask again. */
-  pause(): Promise<void> | null {
-    const now = this.#clock.monotonicMs();
-    if (this.#heldUntilMs !== null && now >= this.#heldUntilMs) this.#heldUntilMs = null;
-    const readyMs = Math.max(this.#nextSendMs, this.#heldUntilMs ?? now);
-    if (now >= readyMs && now < this.#breatheAtMs) return null;
-    this.#breatheAtMs = now + BREATH_MS;
-    return this.#clock.sleep(Math.min(readyMs - now, LONGEST_NAP_MS));
-  }
-
   charge(records: number): void {
-    const { rate } = this.#options;
-    if (rate === undefined) return;
+    if (this.#rate === undefined) return;
     const from = Math.max(this.#nextSendMs, this.#clock.monotonicMs() - RATE_SLACK_MS);
-    this.#nextSendMs = from + records * 1000 / rate;
+    this.#nextSendMs = from + records * 1000 / this.#rate;
   }
 }

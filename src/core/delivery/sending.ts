@@ -3,6 +3,7 @@ import { usageError } from "../base/errors.ts";
 import type { Seams } from "../base/seams.ts";
 import type { Batch } from "../store/batches/batch.ts";
 import type { Ledger } from "../store/batches/ledger.ts";
+import { Budget } from "./budget.ts";
 import type { SendingOptions } from "./options.ts";
 import { OutcomePolicy } from "./outcomes.ts";
 import { Pace } from "./pace.ts";
@@ -12,24 +13,24 @@ export class Sending {
   readonly seams: Seams;
   readonly destination: Destination;
   readonly options: SendingOptions;
+  readonly budget: Budget;
+  /** These two are the route's. A partition has its own. */
   readonly pace: Pace;
   readonly policy: OutcomePolicy;
   readonly lanes: number;
-  /** How many requests the next reservation covers. */
-  windowRequests: number;
   /** False while an earlier pass's distrust of reused connections lasts. */
   mayReuse = true;
   /** What marks call the destination. Set once the route's binding has been checked. */
   sentTo: string | undefined;
-  #hasProbed = false;
 
   constructor(seams: Seams, destination: Destination, options: SendingOptions) {
     this.seams = seams;
     this.destination = destination;
     this.options = destination.dropsRepeatsOf ? { ...options, idempotent: true } : options;
-    this.pace = new Pace(seams.clock, options);
+    this.budget = new Budget(seams.clock, options);
+    this.pace = new Pace(seams.clock, options.rate, this.budget.deadlineMs);
     this.policy = new OutcomePolicy(seams.clock, destination, this.options, this.pace);
-    this.lanes = this.windowRequests = options.concurrency ?? destination.defaultConcurrency ?? 1;
+    this.lanes = options.concurrency ?? destination.defaultConcurrency ?? 1;
     if (destination.position && this.lanes > 1) {
       throw usageError("A file is written one request at a time. Drop --concurrency.");
     }
@@ -37,11 +38,11 @@ export class Sending {
 
   /** Whether nothing new may start, whatever is left of the budget of records. */
   get isStopped(): boolean {
-    return this.policy.halt !== null || this.pace.isOver;
+    return this.policy.halt !== null || this.budget.isOver || this.pace.isPastDeadline;
   }
 
   get wantsMore(): boolean {
-    return !this.isStopped && this.pace.recordsLeft > 0;
+    return !this.isStopped && this.budget.recordsLeft > 0;
   }
 
   /**
@@ -52,17 +53,5 @@ export class Sending {
     const { attempts, sentTo = this.sentTo } = ledger.doubt(index);
     if (attempts === 0 || this.destination.dropsRepeatsOf !== "records") return attempts + 1;
     return sentTo !== this.sentTo || notes[index]?.wasConflict ? 1 : attempts + 1;
-  }
-
-  /** After an outage, halts the pass unless the destination seems to be back. */
-  async probe(): Promise<void> {
-    if (this.#hasProbed || !this.policy.trial.wantsProbe(this.seams.clock.nowMs() / 1000)) return;
-    this.#hasProbed = true;
-    const refusal = await this.destination.probe?.(null);
-    if (refusal) this.policy.refused(refusal);
-  }
-
-  prepare(lane: number): ReturnType<NonNullable<Destination["prepare"]>> {
-    return this.destination.prepare?.(lane, this.mayReuse && this.policy.trustsReuse, null) ?? null;
   }
 }

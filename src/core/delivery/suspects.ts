@@ -3,7 +3,6 @@
  * only what happens to their neighbours can tell which.
  */
 import { TRIES_A_ROUND, UNKNOWNS_BEFORE_PASSING_OVER } from "../base/limits.ts";
-import type { Ledger } from "../store/batches/ledger.ts";
 import type { Span } from "../store/batches/marks.ts";
 
 interface Suspect extends Span {
@@ -34,39 +33,24 @@ export class Suspects {
     return true;
   }
 
-  /**
-   * One success earns one round, so a destination that fails again is not flooded. Gives whether
-   * `batch` should make way for a round in another. One with suspects of its own does not, since
-   * coming back to it would try them out of turn.
-   */
-  neighbourSucceeded(batch: number, earnsRound: boolean): boolean {
+  /** One success earns one round, so a destination that fails again is not flooded. */
+  neighbourSucceeded(earnsRound: boolean): void {
     this.#passedOverInARow = this.#mayPassOver = 0;
     const next = earnsRound && this.#all.find(({ state }) => state === "resting");
-    if (!next) return false;
+    if (!next) return;
     next.state = "due";
     next.triesLeft = TRIES_A_ROUND;
-    return !this.hasAnyIn(batch);
   }
 
   hasAnyIn(batch: number): boolean {
     return this.#all.some((suspect) => suspect.batch === batch);
   }
 
-  hasDue(batch: number): boolean {
-    return this.#all.length > 0 && this.#all.some((s) => s.batch === batch && s.state === "due");
-  }
-
-  /** Starts their rounds. One that an agent has had since it was passed over is forgotten. */
-  takeDue(batch: number, ledger: Ledger): Span[] {
-    const spans: Span[] = [];
-    for (const suspect of this.#all.filter((s) => s.batch === batch && s.state === "due")) {
-      const { from, to } = suspect;
-      suspect.state = "tried";
-      const isAsLeft = ledger.stateOf(from) === "waiting" && ledger.requestEnd(from) === to;
-      if (isAsLeft) spans.push({ from, to });
-      else this.forget(batch, from);
-    }
-    return spans;
+  /** Starts the round that is owed, if one is. */
+  takeDue(): Span & { batch: number } | undefined {
+    const due = this.#all.length > 0 ? this.#all.find(({ state }) => state === "due") : undefined;
+    if (due) due.state = "tried";
+    return due;
   }
 
   /** Counts one more unknown against its round, if it is in one. */

@@ -11,6 +11,7 @@ export class Trial {
   isRejecting = false;
   /** What this pass has found. The success of a request that was in flight does not undo it. */
   readonly #found: Causes = {};
+  #hasProbed = false;
 
   resume({ outageAt, isRejecting = false }: Causes): void {
     this.#outageAt = outageAt;
@@ -32,10 +33,11 @@ export class Trial {
     return this.#outageAt !== undefined;
   }
 
-  /** Whether to ask, with no record, before one is risked. */
-  wantsProbe(nowSeconds: number): boolean {
-    return this.#outageAt !== undefined &&
-      Math.abs(nowSeconds - this.#outageAt) < PROBE_ALONE_SECONDS;
+  /** Whether to ask, with no record, before one is risked. It is true only once in a pass. */
+  takeProbe(nowSeconds: number): boolean {
+    if (this.#outageAt === undefined || this.#hasProbed) return false;
+    this.#hasProbed = true;
+    return Math.abs(nowSeconds - this.#outageAt) < PROBE_ALONE_SECONDS;
   }
 
   succeeded(): void {

@@ -1,4 +1,5 @@
 /** What a read becomes once it has a batch's id: its keys are then known, and `--add` can be done. */
+import { linesAt } from "../base/lines_buffer.ts";
 import { Adder, type Moment } from "../records/adder.ts";
 import { Admission, type RecordOptions, type Sightings } from "../records/admission.ts";
 import type { Spool } from "../files/spool.ts";
@@ -8,6 +9,7 @@ import { lineRules } from "../records/line_rules.ts";
 import { readAgain } from "../records/read_again.ts";
 import { type Batch, NO_FACTS } from "../store/batches/batch.ts";
 import type { Facts } from "../store/batches/marks.ts";
+import { Partitioning } from "../store/batches/partitions.ts";
 import { bodyHash } from "../store/receipts/batch_receipts.ts";
 import type { Sifted } from "./duplicates.ts";
 
@@ -26,11 +28,13 @@ export class BatchMaker {
 
   readonly #spool: Spool;
   readonly #adder: Adder | null;
+  readonly #partitioning: Partitioning;
 
   constructor(spool: Spool, options: RecordOptions) {
     const { add = [], dropKeys = [] } = options;
     this.options = { ...options, sightings: { needs: new Map(), skipped: [] } };
     this.#spool = spool;
+    this.#partitioning = new Partitioning(spool.seams.hash, options.partitionField);
     this.#adder = add.length > 0 ? new Adder(add, dropKeys, spool) : null;
   }
 
@@ -38,18 +42,23 @@ export class BatchMaker {
    * `--add` makes one more copy of a read, and each record from `send` that `--where` skips is
    * noted, however many there are. So they take smaller reads.
    */
-  maxReadBytes(hasSendFiles: boolean): number {
-    const share = hasSendFiles && this.options.where?.length ? 8 : this.#adder ? 2 : 1;
+  maxReadBytes(hasSendFiles: boolean, readsAhead: boolean): number {
+    const share = hasSendFiles && this.options.where?.length
+      ? 8
+      : this.#adder || readsAhead
+      ? 2
+      : 1;
     return this.#spool.limits.maxReadBytes / share;
   }
 
   /** The batch of the last read, good until the next, and what its header is to say. */
   make(
-    { read, files }: Pick<Sifted, "read" | "files">,
+    { read: asRead, files }: Pick<Sifted, "read" | "files">,
     id: string,
     moment: Moment | undefined = this.#adder?.now(this.#spool.seams),
   ): { batch: Batch } & Pick<Header, "sources" | "stages"> {
     const { where, add, sightings } = this.options;
+    const read = this.#byPartition(asRead);
     const whole: Read & Pick<Batch, "added"> = !this.#adder ? read : this.#adder.addTo(read, {
       ...moment!,
       series: id,
@@ -64,15 +73,35 @@ export class BatchMaker {
     const batch = { ...NO_FACTS, id, lines, notes, setAside, added, resolved };
     return { batch, sources, stages: where?.length || moment ? { where, add, moment } : undefined };
   }
+
+  /** A request is a range of a batch, so the records that each file has for a partition go side by side. */
+  #byPartition(read: Read): Read {
+    const { sources, count, notes } = read;
+    if (this.#partitioning.field === undefined) return read;
+    const order = sources.flatMap(({ first }, i) => {
+      const length = (sources[i + 1]?.first ?? count) - first;
+      return this.#partitioning.grouped(read, Array.from({ length }, (_, at) => first + at));
+    });
+    const lines = linesAt(read.lines, order);
+    return {
+      ...read,
+      lines,
+      notes: notes.length === 0 ? notes : order.map((at) => notes[at] ?? null),
+    };
+  }
 }
 
 /** A batch made anew from the spool. The caller checks that it is the same. */
 export async function batchAgain(
   spool: KnownSpool,
-  { id, sources, stages }: Header,
+  { id, sources, stages, runs }: Header,
   reading: RecordOptions,
 ): Promise<Batch> {
-  const maker = new BatchMaker(spool, { where: stages?.where, add: stages?.add });
+  const maker = new BatchMaker(spool, {
+    where: stages?.where,
+    add: stages?.add,
+    partitionField: runs?.field,
+  });
   const options = { ...reading, ...maker.options };
   const read = await readAgain(spool, sources, options);
   // A file may have been rotated since, and `{file}` is the name that it had.

@@ -4,6 +4,7 @@ import { type Batch, countOf, sealBatch } from "../store/batches/batch.ts";
 import { CLOSE, type Facts, type Mark } from "../store/batches/marks.ts";
 import { marksFileParts, readMarks } from "../store/batches/marks_file.ts";
 import type { OpenBatch } from "../store/batches/open_batches.ts";
+import { Partitioning } from "../store/batches/partitions.ts";
 import type { LockedRoute, Progress } from "../store/route/route.ts";
 
 /**
@@ -14,15 +15,16 @@ export function commitBatch(
   route: LockedRoute,
   next: Omit<Progress, "places">,
   batch: Batch,
-  origin: Pick<Facts<"batch">, "sources" | "writtenAt" | "stages">,
+  origin: Pick<Facts<"batch">, "sources" | "writtenAt" | "stages" | "place" | "takes">,
   marks: readonly Mark[] = [],
 ): OpenBatch {
-  const { files } = route.seams;
+  const { files, hash } = route.seams;
   const number = next.batch + 1;
   const { parts, crc } = sealBatch(route, batch);
   // A batch that starts closed has its export done before anything else, by whoever comes next.
   const owesExport = countOf(batch) === 0 || batch.setAside.length + batch.replaces.length > 0;
-  const facts = { id: batch.id, crc, ...origin, exports: 0 };
+  const runs = new Partitioning(hash, route.readSettings().reading.partitionField).runsIn(batch);
+  const facts = { id: batch.id, crc, ...origin, runs, exports: 0 };
   const header: Mark = { kind: "batch", from: 0, to: countOf(batch), facts };
   const first = [header, ...marks, ...owesExport ? [CLOSE] : []];
   const hasSpare = files.stat(route.sparePath) !== null;

@@ -42,6 +42,22 @@ const RULES: Rule[] = [
     return [{ option: "idField", does, flag: `--id-field ${idField}` }];
   },
 
+  // One pass without either would send a partition's later records past those that wait.
+  ({ reading: { partitionField: field } }, { partitionField: given }) => {
+    if (field === undefined || given === field) return [];
+    const [does, flag] = [`taking its partitions from ${field}`, `--partition-field ${field}`];
+    return [{ option: "partitionField", does, flag, isDeliberate: given !== undefined }];
+  },
+
+  ({ reading: { holdOnPark } }, given) =>
+    holdOnPark && !given.holdOnPark
+      ? [{
+        option: "holdOnPark",
+        does: "holding what follows a parked record",
+        flag: "--hold-on-park",
+      }]
+      : [],
+
   // A shorter list leaks nothing.
   (last, given) => {
     const { keepKeys } = last.reading;
@@ -100,8 +116,10 @@ export function refusalOf(route: string, { does, flag, advice = "" }: Change): S
 /** Whether there is an option that a later pass must not forget. */
 export function isRemembered(given: Reading): boolean {
   const { idField, dropKeys, keepKeys, where, add, input = "jsonl", multiline } = given;
-  return input !== "jsonl" ||
-    [idField, dropKeys, keepKeys, where, add, multiline].some((value) => value?.length);
+  return input !== "jsonl" || given.holdOnPark === true ||
+    [idField, given.partitionField, dropKeys, keepKeys, where, add, multiline].some((value) =>
+      value?.length
+    );
 }
 
 /** Every option for records: as given, and with whatever these changes would have lost. */

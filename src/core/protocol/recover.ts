@@ -10,11 +10,13 @@ import {
   readClaim,
   stuckProblems,
 } from "../store/batches/claims.ts";
-import { CLOSE, type Mark, type Span, unknownMark } from "../store/batches/marks.ts";
-import { readMarks, type StoredMarks } from "../store/batches/marks_file.ts";
+import { CLOSE, type Mark, movedMark, type Span, unknownMark } from "../store/batches/marks.ts";
+import { marksLength, readMarks, type StoredMarks } from "../store/batches/marks_file.ts";
 import {
   type BatchNumbers,
+  byPlace,
   contentOf,
+  findOpenBatch,
   listBatches,
   type OpenBatch,
   readOpenMarks,
@@ -24,11 +26,14 @@ import { restoredProblems } from "../store/route/restored.ts";
 import type { LockedRoute } from "../store/route/route.ts";
 import { retireClaim } from "./claim.ts";
 import { type DropOptions, keysToDrop, settleDropped, withoutKeys } from "./drop_again.ts";
+import { settleWith } from "./settle.ts";
 import type { Tally } from "./tally.ts";
 
 export interface Recovered extends OpenBatch {
   /** Someone who may be alive is working on it. */
   isHeld: boolean;
+  /** It has just been read from the spool. */
+  isFresh?: true;
 }
 
 export interface RecoveryOptions extends DropOptions {
@@ -39,7 +44,14 @@ export interface RecoveryOptions extends DropOptions {
   reconcile?: Destination["reconcile"] | undefined;
   /** A destination file that cannot be examined makes its records unknown, and is not retried. */
   givesUp?: boolean | undefined;
+  /** The batches that this very pass is sending. */
+  inHand?: readonly OpenBatch[] | undefined;
+  /** Kept from one call to the next, so that a long queue's marks are not read at every turn. */
+  resting?: Resting | undefined;
 }
+
+/** By batch: marks that needed nothing, and the length that their file had. Marks only ever grow. */
+export type Resting = Map<number, { marks: StoredMarks; size: number }>;
 
 /** Gives the batches that still have records to send, in order. */
 export async function recoverRoute(
@@ -60,8 +72,17 @@ export async function recoverRoute(
   const remaining: Recovered[] = [];
   const held: JudgedClaim[] = [];
   const dropKeys = keysToDrop(route, options);
+  const found = new Map<number, StoredMarks | null>();
   for (const number of numbers.all) {
-    let marks = numbers.stored.has(number) ? readOpenMarks(route, number) : null;
+    const own = options.inHand?.find((open) => open.number === number);
+    const known = own || numbers.claimed.has(number) ? null : options.resting?.get(number);
+    if (own) remaining.push({ ...own, isHeld: true });
+    else if (known && known.size === marksSize(route, number)) {
+      remaining.push({ number, marks: known.marks, isHeld: false });
+    } else found.set(number, numbers.stored.has(number) ? readOpenMarks(route, number) : null);
+  }
+  finishMoves(route, tally, found, remaining);
+  for (let [number, marks] of found) {
     const claim = readClaim(route, number, marks?.ledger ?? null, at);
     // A claim can be lost. What else speaks for its owner still counts.
     const isHeld = claim ? !claim.reclaimable : marks?.ledger.phase === "open" &&
@@ -83,7 +104,43 @@ export async function recoverRoute(
     else if (claim) tally.worked = true;
   }
   tally.report(stuckProblems(held));
-  return remaining;
+  options.resting?.clear();
+  for (const { number, marks, isHeld } of remaining) {
+    if (!isHeld) options.resting?.set(number, { marks, size: marksLength(marks) });
+  }
+  return remaining.sort(byPlace);
+}
+
+function marksSize(route: LockedRoute, number: number): number | undefined {
+  return route.seams.files.stat(route.pathOf(number, "marks"))?.size;
+}
+
+/** Whoever committed a batch that takes records from others may have died before it told them. */
+function finishMoves(
+  route: LockedRoute,
+  tally: Tally,
+  found: Map<number, StoredMarks | null>,
+  unchanged: OpenBatch[],
+): void {
+  for (const taker of found.values()) {
+    for (const { batch: number, id, spans } of taker?.ledger.header.takes ?? []) {
+      const at = unchanged.findIndex((open) => open.number === number);
+      const marks = unchanged[at]?.marks ?? found.get(number);
+      if (marks?.ledger.header.id !== id || marks.ledger.isFinal(spans[0]![0])) continue;
+      giveUpTaken(route, tally, { number, marks }, spans);
+      if (at >= 0) unchanged.splice(at, 1);
+      found.set(number, findOpenBatch(route, number)?.marks ?? null);
+    }
+  }
+}
+
+export function giveUpTaken(
+  route: LockedRoute,
+  tally: Tally,
+  open: OpenBatch,
+  spans: [number, number][],
+): void {
+  settleWith(route, tally, open, [movedMark(spans), CLOSE]);
 }
 
 /** Its last owner stopped part of the way through settling. */

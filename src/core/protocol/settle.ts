@@ -101,6 +101,7 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
   const parkedAt = Math.floor(clock.nowMs() / 1000);
   const mixed = mixedKeys(hash, batch, ledger);
   const addedTo = addedIn(batch);
+  const place = (ledger.header.place?.rank ?? 0) < 0 ? ledger.header.place : undefined;
   const parked: Parked[] = setAside.map((line, entry) => (
     {
       entry,
@@ -131,6 +132,8 @@ export function toBeParked(route: Route, batch: Batch, ledger: Ledger): Parked[]
         ...batch.notes[index],
         key,
         request,
+        unfit: undefined,
+        place,
         origin,
         mixedIn: mixed.get(index),
         added: addedTo(index),

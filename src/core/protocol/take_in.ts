@@ -1,5 +1,5 @@
 /** Step 2: read past the cursor, and commit what was read as a batch. */
-import { BREATH_MS, GiB, MAX_PARKED_BYTES } from "../base/limits.ts";
+import { BREATH_MS, GiB, MAX_PARKED_BYTES, PARTITIONED_READ_LINES } from "../base/limits.ts";
 import { type Problem, problem } from "../base/problems.ts";
 import type { FileOptions } from "../files/spool.ts";
 import { type Cursor, hasMoved, unreadBytes } from "../identity/cursor.ts";
@@ -10,7 +10,7 @@ import type { RecordOptions } from "../records/admission.ts";
 import { type Purpose, SpoolReader } from "../records/reader.ts";
 import { type Batch, countOf, newBatchId } from "../store/batches/batch.ts";
 import { readMarks } from "../store/batches/marks_file.ts";
-import { contentOf, type OpenBatch } from "../store/batches/open_batches.ts";
+import { contentOf, isGathered, type OpenBatch } from "../store/batches/open_batches.ts";
 import { checkMayCreate, createRoute, type From, startingProgress } from "../store/open.ts";
 import { parkedFileNames, parkedPath } from "../store/parked.ts";
 import { takesId } from "../store/receipts/batch_receipts.ts";
@@ -38,6 +38,8 @@ export interface ReadingOptions extends FileOptions, RecordOptions {
 /** The spool, as one pass sees it. */
 export class Feed {
   readonly spool: KnownSpool;
+  /** Set if several batches will be in memory at once, so that each is smaller. */
+  readsAhead = false;
 
   readonly #tally: Tally;
   readonly #route: Route;
@@ -53,6 +55,8 @@ export class Feed {
   #idFields = { with: 0, without: 0 };
   /** Skipped since the last commit. */
   #skipped = 0;
+  /** How many times the records asked for a read takes. */
+  #reach = 1;
 
   /** @param yields Whether the pass has a budget, and so may leave other files unread. */
   constructor(tally: Tally, options: ReadingOptions, yields: boolean) {
@@ -124,7 +128,11 @@ export class Feed {
 
   /** Surveys the spool, unless the cursor is still the one that the last survey started from. */
   async look(progress: Progress): Promise<void> {
-    if (this.#view?.progress === progress) return;
+    // A batch of moved records, or of retries, is committed with the cursor as it was.
+    if (this.#view?.progress.cursor === progress.cursor) {
+      this.#view.progress = progress;
+      return;
+    }
     await this.close();
     const survey = await surveySpool(this.spool, progress.cursor);
     const reader = new SpoolReader(this.spool, survey, progress.cursor.turn, this.#maker.options);
@@ -134,14 +142,32 @@ export class Feed {
     this.#view = { progress, survey, reader };
   }
 
+  /** Makes the next look find what has been written since the pass began. */
+  async lookAgain(): Promise<void> {
+    this.#tally.report(this.problems);
+    await this.close();
+    this.#view = this.#ends = null;
+  }
+
+  /** None of the last read could go. Were each read as small as the budget, a long stretch would take for ever. */
+  readFurther(): void {
+    this.#reach *= 16;
+  }
+
   /** One read, with repeats removed. Nothing is committed. */
   async #read(maxRecords: number, open: readonly OpenBatch[], purpose: Purpose): Promise<Sifted> {
     const route = this.#route;
     this.#maker.options.sightings.skipped.length = 0;
     const maxBytes = this.#maker.maxReadBytes(
       this.tracked.some(({ file, entry }) => file.role === "send" && unreadBytes(entry) > 0),
+      this.readsAhead,
     );
-    const read = await this.#view!.reader.read(maxRecords, purpose, maxBytes);
+    const most = this.#options.partitionField === undefined ? Infinity : PARTITIONED_READ_LINES;
+    const read = await this.#view!.reader.read(
+      Math.min(maxRecords * this.#reach, most),
+      purpose,
+      maxBytes,
+    );
     this.#skipped += read.skipped;
     this.#idFields.with += read.withIdField;
     this.#idFields.without += read.withoutIdField;
@@ -150,7 +176,10 @@ export class Feed {
       return { read, duplicates: 0, files: new Map() };
     }
     const receipts = route.exists() ? new Receipts(route) : null;
-    const batches = open.map((batch) => contentOf(route, batch));
+    // The ids in a gathered batch got their receipts when the batches that they came from ended.
+    const batches = open.filter((batch) => !isGathered(batch)).map((batch) =>
+      contentOf(route, batch)
+    );
     const sifted = withoutDuplicates(route.seams.hash, read, receipts, batches);
     this.#tally.duplicates += sifted.duplicates;
     return sifted;

@@ -89,6 +89,7 @@ export class Admission {
   readonly #stages: Stage[];
   readonly #removal: Stage | null;
   readonly #sightings: Sightings | undefined;
+  readonly #holdsOnPark: boolean;
 
   constructor(hash: Hash, limits: ReadLimits, options: RecordOptions & { sightings?: Sightings }) {
     const { idField, attachField, where = [], sightings } = options;
@@ -107,6 +108,8 @@ export class Admission {
     this.#id = idField === undefined ? null : new Field(idField);
     this.#attach = attachField === undefined ? null : new Field(attachField);
     this.#sightings = sightings;
+    // Only a route's own read has sightings, and only that leads to a queue.
+    this.#holdsOnPark = options.holdOnPark === true && sightings !== undefined;
     this.isPlain = !this.#id && !this.#attach && this.#stages.length === 0;
   }
 
@@ -140,7 +143,7 @@ export class Admission {
     const { line } = record;
     let note: Note | null = opened?.note ?? null;
     const idField = note?.isId ? null : this.#id;
-    const id = idField && this.#idOf(line, idField);
+    const id = idField && nameIn(this.#hash, idField.find(this.#scanner, line));
     if (id !== null) note = { ...note, key: id, isId: true };
     if (from.scope !== null) {
       note = { ...note, scope: from.scope, key: note?.key && scopedKey(from.scope, note.key) };
@@ -154,18 +157,23 @@ export class Admission {
     }
     if (attach.length > 0) note = { ...note, attach };
 
-    if (verdict !== "keep") return { line, note, ...verdict };
+    if (verdict !== "keep") {
+      if (!this.#holdsOnPark) return { line, note, ...verdict };
+      note = { ...note, unfit: verdict };
+    }
     return { line, note, hasIdField: idField && id !== null };
   }
+}
 
-  /** Anything but a plain string is taken as written, so that 2^53 and 2^53+1 stay apart. */
-  #idOf(line: Uint8Array, field: Field): string | null {
-    const value = field.find(this.#scanner, line);
-    if (value === null) return null;
-    if (value.length > MAX_ID_BYTES) return `sha256-${this.#hash.sha256(value)}`;
-    const id = (value[0] === 0x22 ? keyText(value) : null) ?? decode(value);
-    return id === "" || id === "null" && value[0] !== 0x22 ? null : id;
-  }
+/**
+ * The id or the partition that a field's value names. Anything but a plain string is taken as
+ * written, so that 2^53 and 2^53+1 stay apart.
+ */
+export function nameIn(hash: Hash, value: Uint8Array | null): string | null {
+  if (value === null) return null;
+  if (value.length > MAX_ID_BYTES) return `sha256-${hash.sha256(value)}`;
+  const name = (value[0] === 0x22 ? keyText(value) : null) ?? decode(value);
+  return name === "" || name === "null" && value[0] !== 0x22 ? null : name;
 }
 
 /** The paths in the value of an attachment field; null if it holds something else. */

@@ -31,6 +31,16 @@ export interface Note {
   added?: string[] | undefined;
   /** If it has an id and `--add` came after: the hash of its bytes before, to know a repeat by. */
   sum?: string | undefined;
+  /** It parks when its turn comes, so that under `--hold-on-park` it holds back only later records. */
+  unfit?: { reason: ParkReason; detail: string } | undefined;
+}
+
+/** Where a batch stands in the queue: the lowest rank first and, within a rank, the deepest. */
+export interface Place {
+  /** The batch's number or, for a retry, below 0. */
+  rank: number;
+  /** How often its records were taken from the front of a batch of that rank. */
+  depth: number;
 }
 
 /** A line that is set aside. */
@@ -61,7 +71,14 @@ export interface SetAside extends Note {
   isLoose?: true | undefined;
   /** It was set aside as it was read, so its id is not taken: another record may have it. */
   isIdOpen?: true | undefined;
+  /** If it was parked from a retry: where that stood, since the rest of it may still wait. */
+  place?: Place | undefined;
 }
+
+export const PARK_REASONS = Object.keys(PARK_REMEDIES) as ParkReason[];
+export const ParkReasonSchema: z.ZodMiniType<ParkReason> = z.enum(PARK_REASONS);
+export const CauseSchema = z.object({ reason: ParkReasonSchema, detail: z.string() });
+export const PlaceSchema: z.ZodMiniType<Place> = z.object({ rank: z.int(), depth: Count });
 
 const text = z.optional(z.string());
 const flag = z.optional(z.literal(true));
@@ -79,10 +96,9 @@ const noteShape = {
   wasConflict: flag,
   added: z.optional(z.array(z.string())),
   sum: text,
+  unfit: z.optional(CauseSchema),
 };
 
-export const PARK_REASONS = Object.keys(PARK_REMEDIES) as ParkReason[];
-export const ParkReasonSchema: z.ZodMiniType<ParkReason> = z.enum(PARK_REASONS);
 export const NoteSchema: z.ZodMiniType<Note> = z.object(noteShape);
 export const setAsideShape = {
   ...noteShape,
@@ -99,6 +115,7 @@ export const setAsideShape = {
   sentTo: text,
   isLoose: flag,
   isIdOpen: flag,
+  place: z.optional(PlaceSchema),
 };
 export const SetAsideSchema: z.ZodMiniType<SetAside> = z.object(setAsideShape);
 

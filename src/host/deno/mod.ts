@@ -17,7 +17,11 @@ export const host: Seams = {
   clock: {
     nowMs: () => Date.now(),
     monotonicMs: () => performance.now(),
-    sleep: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),
+    sleep: (ms, signal) =>
+      new Promise((resolve) => {
+        const timer = setTimeout(resolve, ms);
+        signal?.addEventListener("abort", () => clearTimeout(timer));
+      }),
   },
   random: { hex: (bytes) => encodeHex(crypto.getRandomValues(new Uint8Array(bytes))) },
   hash: {

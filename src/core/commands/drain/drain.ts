@@ -3,26 +3,22 @@ import { sweepStore } from "../../attach/bundle_store.ts";
 import type { Destination } from "../../base/destination.ts";
 import { isDiskFull } from "../../base/errors.ts";
 import { removeIfThere } from "../../base/io.ts";
-import { LineTexts } from "../../base/lines_buffer.ts";
 import type { Seams } from "../../base/seams.ts";
 import { Binding, haltProblem } from "../../delivery/binding.ts";
 import type { SendingOptions } from "../../delivery/options.ts";
-import type { Claimed } from "../../delivery/request.ts";
 import { Sending } from "../../delivery/sending.ts";
+import type { Turn } from "../../delivery/turn.ts";
 import { spoolPath } from "../../files/spool.ts";
-import { claimBatch, withdrawClaim } from "../../protocol/claim.ts";
 import { deleteFinished, type Deleting } from "../../protocol/housekeeping.ts";
 import { askingIfRefused, askToRead } from "../../protocol/reading.ts";
-import { type Recovered, recoverRoute } from "../../protocol/recover.ts";
-import { sendBatch } from "../../protocol/send_batch.ts";
-import { settle } from "../../protocol/settle.ts";
+import { type Recovered, recoverRoute, type Resting } from "../../protocol/recover.ts";
 import { Feed, type ReadingOptions } from "../../protocol/take_in.ts";
 import { type PassReport, Tally } from "../../protocol/tally.ts";
 import { readClaim, stuckProblems } from "../../store/batches/claims.ts";
-import type { MarksWriter } from "../../store/batches/marks_file.ts";
-import { contentOf, type OpenBatch } from "../../store/batches/open_batches.ts";
 import { nameRoute, type RouteOptions } from "../../store/open.ts";
 import type { Backoff, LockedRoute, Route } from "../../store/route/route.ts";
+import { blockedOf, isNews } from "./blocked.ts";
+import { Dispatch } from "./dispatch.ts";
 import { dryRun } from "./dry_run.ts";
 
 /** How far a drain has come. */
@@ -66,22 +62,14 @@ async function drainRoute(
   return await pass.run(async () => {
     do {
       const turn = await route.locked(async (locked) => {
-        const open = await pass.recover(locked);
-        const batch = await pass.takeIn(locked, open);
+        await pass.recover(locked);
+        const batch = await pass.takeIn(locked);
         return batch && pass.claim(locked, batch);
       });
-      if (!turn) continue;
       await pass.send(turn);
-      await route.locked((locked) => pass.settle(locked, turn));
+      await pass.settle();
     } while (await pass.goesOn());
   });
-}
-
-/** One batch, from its claim until it is settled. */
-interface Turn extends Claimed {
-  open: OpenBatch;
-  /** The claim's bytes. */
-  published: Uint8Array;
 }
 
 /** What each step does, and what they share. */
@@ -90,14 +78,15 @@ class Pass {
   readonly #sending: Sending;
   readonly #options: DrainSettings;
   readonly #feed: Feed;
-  /** Each batch gets one try in a pass, apart from the requests that were passed over. */
-  readonly #tried = new Set<number>();
-  /** Set before the first step. */
+  readonly #resting: Resting = new Map();
+  /** These two are set before the first step. */
   #binding!: Binding;
+  #dispatch!: Dispatch;
   /** If the pass began during one. It then recovers, and sends nothing. */
   #backoff: Backoff | null = null;
-  /** The marks of the present turn. */
-  #marks: MarksWriter | null = null;
+  #hasClaimed = false;
+  /** Whether the present turn has claimed or settled anything. */
+  #hasMoved = false;
   #status: PassReport["status"] | undefined;
   #extras: Partial<PassReport> = {};
 
@@ -123,6 +112,7 @@ class Pass {
           await this.#end();
         }
       } catch (error) {
+        await this.#dispatch?.lanes.abandon(error);
         // Deleting takes no room, and may make what the next pass needs.
         if (isDiskFull(error) && tally.route.exists()) {
           await this.#feed.close();
@@ -130,7 +120,7 @@ class Pass {
         }
         throw error;
       } finally {
-        this.#marks?.close();
+        this.#dispatch?.hand.close();
         await this.#feed.close();
         await this.#sending.destination.close?.();
         tally.route.releaseDrainLock();
@@ -138,65 +128,58 @@ class Pass {
     });
     const report = tally.conclude(this.#status);
     const { exitStatus = 0, ...extras } = this.#extras;
-    return { ...report, ...extras, exitStatus: report.exitStatus || exitStatus };
+    return {
+      ...report,
+      ...extras,
+      exitStatus: exitStatus === 1 ? 1 : report.exitStatus || exitStatus,
+    };
   }
 
-  recover(route: LockedRoute): Promise<Recovered[]> {
+  async recover(route: LockedRoute): Promise<void> {
     const { destination } = this.#sending;
     const reconcile = this.#binding.isSame ? destination.reconcile?.bind(destination) : undefined;
-    return recoverRoute(route, this.#tally, { ...this.#options, reconcile });
+    const known = { inHand: this.#dispatch.hand.batches, resting: this.#resting };
+    this.#dispatch.open = await recoverRoute(route, this.#tally, {
+      ...this.#options,
+      reconcile,
+      ...known,
+    });
   }
 
-  /** The oldest batch that is free to work on, or else a new one. */
-  async takeIn(route: LockedRoute, open: readonly Recovered[]): Promise<OpenBatch | null> {
-    const { policy, pace, wantsMore, isStopped } = this.#sending;
-    const feed = this.#feed;
-    let next: OpenBatch | null = null;
-    if (!this.#backoff) {
-      const free = open.filter(({ isHeld }) => !isHeld);
-      if (!wantsMore && (free.length > 0 || feed.hasMore)) this.#status = "more";
-      next = free.find(({ number }) =>
-        !isStopped && policy.suspects.hasDue(number) || wantsMore && !this.#tried.has(number)
-      ) ?? (wantsMore ? await feed.takeIn(route, pace.recordsLeft, open) : null);
-    }
-    await feed.save(route);
+  async takeIn(route: LockedRoute): Promise<Recovered | null> {
+    const next = this.#backoff ? null : await this.#dispatch.next(route);
+    await this.#feed.save(route);
     return next;
   }
 
-  claim(route: LockedRoute, open: OpenBatch): Turn {
-    const { processes, random } = route.seams;
-    const batch = open.batch = contentOf(route, open);
+  claim(route: LockedRoute, open: Recovered): Turn {
     this.#binding.bind(route);
     this.#tally.destination = this.#sending.destination.label;
-    const owner = { pid: processes.pid, backing: "lock", drainerId: random.hex(8) } as const;
-    const { published, marks } = claimBatch(route, open, owner);
-    this.#marks = marks;
-    const texts = new LineTexts(batch.lines);
-    return { open, published, route, number: open.number, batch, texts, marks };
+    this.#hasClaimed = true;
+    return this.#dispatch.hand.claim(route, open);
   }
 
-  async send(turn: Turn): Promise<void> {
-    const isReturn = this.#tried.has(turn.number);
-    this.#tried.add(turn.number);
-    const madeWay = await sendBatch(this.#tally, this.#sending, turn, isReturn);
-    if (madeWay) this.#tried.delete(turn.number);
+  async send(turn: Turn | null): Promise<void> {
+    this.#hasMoved = turn !== null;
+    if (turn) this.#dispatch.begin(turn);
+    await this.#dispatch.send();
   }
 
-  settle(route: LockedRoute, { open, published, marks }: Turn): void {
+  async settle(): Promise<void> {
+    const ended = this.#dispatch.takeEnded();
+    if (ended.length === 0) return;
+    this.#hasMoved = true;
     const isAnotherComing = this.#feed.hasMore && this.#sending.wantsMore;
-    settle(route, this.#tally, open, marks, isAnotherComing);
-    withdrawClaim(route, open.number, published);
+    await this.#tally.route.locked((locked) => {
+      for (const turn of ended) this.#dispatch.hand.settle(locked, turn, isAnotherComing);
+    });
   }
 
   /** Ends a turn, and says whether there may be work for another. */
   async goesOn(): Promise<boolean> {
-    const marks = this.#marks;
-    this.#marks = null;
-    marks?.close();
-    if (marks) return true;
-    if (this.#backoff || !this.#feed.hasMore || !this.#sending.wantsMore) return false;
-    // Others get the lock while a long stretch with no records in it is passed.
-    await this.#sending.seams.clock.sleep(20);
+    if (this.#backoff || this.#dispatch.isThrough) return false;
+    // Others get the lock while a long stretch with nothing to send in it is passed.
+    if (!this.#hasMoved && this.#feed.hasMore) await this.#sending.seams.clock.sleep(20);
     return true;
   }
 
@@ -218,6 +201,14 @@ class Pass {
         binding.retarget(route);
         if (binding.isSame) this.#tally.destination = this.#sending.destination.label;
         if (!ignoreBackoff && binding.backoffSeconds > 0) this.#backoff = binding.backoff;
+        const hasFailed = binding.backoff !== null;
+        this.#dispatch = new Dispatch(
+          this.#tally,
+          this.#sending,
+          this.#feed,
+          this.#options,
+          hasFailed,
+        );
         return true;
       }
       // A pass that finds another running still shows what the route is to read.
@@ -244,19 +235,36 @@ class Pass {
   async #conclude(): Promise<void> {
     const tally = this.#tally;
     const { route } = tally;
+    const { partitions, queue, open, isCutShort } = this.#dispatch;
+    const { label } = this.#sending.destination;
+    const spool = spoolPath(route.state.spool);
+    for (const partition of [...partitions.live]) partitions.retire(partition);
+    if (isCutShort || partitions.isOutOfTime) this.#status = "more";
+    const waiting = new Set(
+      open.flatMap((batch) =>
+        batch.isHeld ? [] : queue.waitingRuns(batch).map((run) => run.partition)
+      ),
+    );
     const halt = this.#sending.policy.finish();
-    if (halt) this.#status = "waiting";
-    // An unknown that was parked has been named already.
-    if (halt && (halt.reason !== "unknown" || halt.exitStatus === 75)) {
-      const found = haltProblem(this.#sending.destination.label, halt);
-      const message = `Sending from ${spoolPath(route.state.spool)}: ${found.message}`;
-      tally.report([{ ...found, message }]);
+    if (halt) {
+      this.#status = "waiting";
+      const found = haltProblem(label, halt);
+      const message = `Sending from ${spool}: ${found.message}`;
+      if (isNews(halt)) tally.report([{ ...found, message }]);
+    } else {
+      const { problems, exitStatus, seconds } = blockedOf(this.#dispatch, waiting, spool, label);
+      tally.report(problems);
+      if (exitStatus !== 0) {
+        this.#status ??= "waiting";
+        Object.assign(this.#extras, { exitStatus, retryInSeconds: Math.ceil(seconds) });
+      }
     }
     tally.report(this.#feed.problems);
-    if (this.#tried.size > 0) {
+    if (this.#hasClaimed) {
       await route.locked((locked) => {
         removeIfThere(route.seams.files, route.sparePath);
         this.#binding.conclude(locked, halt);
+        partitions.save(locked, waiting);
       });
     }
     await this.#feed.close();

@@ -14,7 +14,7 @@ export async function dryRun(
   retarget = false,
 ): Promise<Pick<PassReport, "wouldSend" | "wouldPark">> {
   const { route } = tally;
-  const { pace } = sending;
+  const { budget } = sending;
   const counts = { wouldSend: 0, wouldPark: 0 };
   const progress = await feed.progress();
   const open = await route.open(async (locked) => {
@@ -25,13 +25,13 @@ export async function dryRun(
     open.reduce((sum, { marks }) => sum + marks.ledger.countOf(state), 0);
   // What is in flight counts as a kill would leave it.
   counts[repeatsAreSafe(sending.options) ? "wouldSend" : "wouldPark"] = inState("sending");
-  counts.wouldSend = Math.min(counts.wouldSend + inState("waiting"), pace.recordsLeft);
+  counts.wouldSend = Math.min(counts.wouldSend + inState("waiting"), budget.recordsLeft);
   await feed.look(progress);
-  while (feed.hasMore && counts.wouldSend < pace.recordsLeft && !pace.isOver) {
-    const batch = await feed.preview(pace.recordsLeft - counts.wouldSend, open);
+  while (feed.hasMore && counts.wouldSend < budget.recordsLeft && !budget.isOver) {
+    const batch = await feed.preview(budget.recordsLeft - counts.wouldSend, open);
     counts.wouldSend += countOf(batch);
     counts.wouldPark += batch.setAside.length;
-    await pace.pause();
+    await budget.breathe();
   }
   feed.checkReading();
   tally.report(feed.problems);

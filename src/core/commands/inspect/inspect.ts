@@ -3,7 +3,7 @@ import { FIRST_PASS_SECONDS, KEYS_SHOWN } from "../../base/limits.ts";
 import { type Problem, problem } from "../../base/problems.ts";
 import type { Seams } from "../../base/seams.ts";
 import { plural } from "../../base/text.ts";
-import { haltProblem, secondsLeft } from "../../delivery/binding.ts";
+import { haltProblem } from "../../delivery/binding.ts";
 import type { FileOptions } from "../../files/spool.ts";
 import { START } from "../../identity/cursor.ts";
 import { noFieldProblems } from "../../store/route/no_field.ts";
@@ -11,6 +11,7 @@ import { parkedFullProblems } from "../../protocol/take_in.ts";
 import { Tally } from "../../protocol/tally.ts";
 import { keyOf } from "../../store/batches/batch.ts";
 import { stuckProblems } from "../../store/batches/claims.ts";
+import { byPlace, type Placed } from "../../store/batches/open_batches.ts";
 import { deliveredByScope, deliveredIn } from "../../store/receipts/batch_receipts.ts";
 import { restoredProblems } from "../../store/route/restored.ts";
 import {
@@ -24,6 +25,7 @@ import { pastGapProblems, refusalProblems } from "../../store/warnings.ts";
 import { examineHistory, examineRoute, noting } from "../common/examine.ts";
 import { ParkedView } from "../common/parked_view.ts";
 import { measureBacklog } from "./backlog.ts";
+import { Behind, reportBackoff } from "./behind.ts";
 import { emptyReport, type InspectReport, pageOf, reportClaim } from "./inspect_report.ts";
 import { type LookUpOptions, routeFor } from "./look_up.ts";
 
@@ -97,11 +99,13 @@ function inspectState(
   const { scope, ttlSeconds } = options;
   const parked = new ParkedView(route, scope);
   const keysInFlight = new Map<number, string[]>();
-  const firstWaiting = new Map<number, string>();
+  const firstWaiting = new Map<number, Placed & { key: string }>();
+  const behind = noting([], () => new Behind(route, scope));
   const deliveredByBatch = new Map<number, number>();
   let since = Infinity;
   const found = examineRoute(route, ttlSeconds, (number, batch, ledger) => {
     parked.addOpenBatch(number, batch, ledger);
+    behind?.add(number, batch, ledger);
     const keys: string[] = [];
     for (let i = 0; i < ledger.count; i++) {
       const note = i < batch.notes.length ? batch.notes[i] : null;
@@ -112,7 +116,9 @@ function inspectState(
         if (keys.length < KEYS_SHOWN) keys.push(keyOf(batch, i));
       } else {
         report.pending++;
-        if (!firstWaiting.has(number)) firstWaiting.set(number, keyOf(batch, i));
+        if (!firstWaiting.has(number)) {
+          firstWaiting.set(number, { number, marks: { ledger }, key: keyOf(batch, i) });
+        }
       }
     }
     keysInFlight.set(number, keys);
@@ -141,8 +147,12 @@ function inspectState(
     reportClaim(claim, keysInFlight.get(claim.batch) ?? [])
   );
   const held = new Set(found.claims.flatMap((claim) => claim.reclaimable ? [] : claim.batch));
-  const queue = [...firstWaiting];
-  report.firstPending = (queue.find(([number]) => !held.has(number)) ?? queue[0])?.[1] ?? null;
+  const queue = [...firstWaiting.values()].sort(byPlace);
+  report.firstPending = (queue.find(({ number }) => !held.has(number)) ?? queue[0])?.key ?? null;
+  const blocked = noting(found.damage, () => behind?.report());
+  report.partitions = blocked?.partitions ?? [];
+  report.partitionsBehind = blocked?.count ?? 0;
+  tally.report(blocked?.problems ?? []);
   if (isCheck(options)) {
     tally.report(noting(found.damage, () => pastGapProblems(route, report.gaps.count)) ?? []);
   }
@@ -150,10 +160,8 @@ function inspectState(
 
   if (settings?.backoff) {
     const { backoff } = settings;
-    const left = Math.ceil(secondsLeft(backoff, route.seams.clock.nowMs() / 1000));
-    const { reason, detail, failures } = backoff;
-    report.backoff = { reason, detail, failures, secondsLeft: left };
-    if (reason === "misconfigured" && report.pending > 0) {
+    report.backoff = reportBackoff(backoff, route.seams.clock.nowMs() / 1000);
+    if (backoff.reason === "misconfigured" && report.pending > 0) {
       const halt = haltProblem(report.destination ?? route.path, backoff);
       const message = `${halt.message} First in line is ${report.firstPending}: if that record ` +
         "alone is refused, use `spoolbox resolve --key KEY --as discarded`.";

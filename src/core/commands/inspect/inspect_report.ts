@@ -32,6 +32,36 @@ export interface ClaimReport {
   reason: string;
 }
 
+/** The last failure, if nothing has succeeded since. */
+export interface BackoffReport {
+  /** `unavailable`, `misconfigured`, `rejecting` or `unknown`. */
+  reason: string;
+  /** The destination's answer. */
+  detail: string;
+  /** In a row. */
+  failures: number;
+  /** Until the next try. */
+  secondsLeft: number;
+}
+
+/** A partition that has records waiting. */
+export interface PartitionReport {
+  /** The field's value, the scope, or `SCOPE:VALUE`; empty for the default partition. */
+  name: string;
+  /** The scope that its records were read from. */
+  scope: string | null;
+  /** Records taken in and waiting. */
+  pending: number;
+  /** Of the oldest of those. */
+  ageSeconds: number;
+  /** The key of the one that goes next. */
+  firstPending: string;
+  /** Under `holdOnPark`, the key of the parked record that they wait behind. */
+  heldBy: string | null;
+  /** Its own. */
+  backoff: BackoffReport | null;
+}
+
 /** How a route stands. */
 export interface InspectReport {
   /** Its name. */
@@ -67,7 +97,11 @@ export interface InspectReport {
   /** Losses before reading, since the route was made. */
   gaps: { count: number; bytes: number };
   /** The destination's last failure, if nothing has succeeded since. */
-  backoff: { reason: string; detail: string; failures: number; secondsLeft: number } | null;
+  backoff: BackoffReport | null;
+  /** The ten that are furthest behind, worst first, or as many as the page has room for. */
+  partitions: PartitionReport[];
+  /** How many partitions have records waiting. */
+  partitionsBehind: number;
   /** Bytes that will be read with no help. */
   waiting: Waiting[];
   /** What needs a person. */
@@ -126,6 +160,8 @@ export function emptyReport(route: Route): InspectReport {
     skipped: 0,
     gaps: { count: 0, bytes: 0 },
     backoff: null,
+    partitions: [],
+    partitionsBehind: 0,
     waiting: [],
     problems: [],
     claims: [],
@@ -135,7 +171,7 @@ export function emptyReport(route: Route): InspectReport {
   };
 }
 
-/** Cuts the lists to one page: problems first, then claims, then what waits. Causes get the rest. */
+/** Cuts the lists to one page: problems first, then claims, then what waits. Partitions and causes get the rest. */
 export function pageOf(report: InspectReport, options: PageOptions): InspectReport {
   const { problems, claims, waiting } = report;
   const all = [...problems, ...claims, ...waiting];
@@ -144,18 +180,28 @@ export function pageOf(report: InspectReport, options: PageOptions): InspectRepo
   const stuckClaims = claims.filter(({ stuck }) => stuck).length;
   const counted = { ...report, problemCount: problems.length, stuckClaims };
   const next = String(all.length).padEnd(2);
-  const emptyPage = { ...counted, problems: [], claims: [], waiting: [], parkedByCause: [], next };
+  const emptyPage = {
+    ...counted,
+    problems: [],
+    claims: [],
+    waiting: [],
+    partitions: [],
+    parkedByCause: [],
+    next,
+  };
   const page = new PageList<object>(roomIn(options, emptyPage));
   const cut = (): never => {
     throw budgetTooSmall();
   };
   let to = from;
   while (to < all.length && page.add(all[to], cut)) to++;
+  for (const partition of report.partitions) if (!page.addWhole(partition)) break;
   for (const cause of report.parkedByCause) if (!page.addWhole(cause)) break;
   const shown = new Set(page.items);
   return {
     ...counted,
     parkedByCause: report.parkedByCause.filter((item) => shown.has(item)),
+    partitions: report.partitions.filter((item) => shown.has(item)),
     problems: problems.filter((item) => shown.has(item)),
     claims: claims.filter((item) => shown.has(item)),
     waiting: waiting.filter((item) => shown.has(item)),

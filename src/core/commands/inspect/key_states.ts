@@ -62,7 +62,7 @@ export function statesOf(route: LockedRoute, asked: string, scope: string | unde
       isMixed ||= mixedIn?.includes(asked) ?? false;
       const now = ledger.stateOf(index);
       if (now === "parked") wasParked.add(key);
-      else known.set(key, now === "sending" ? "in_flight" : now);
+      else if (now !== "moved") known.set(key, now === "sending" ? "in_flight" : now);
       if (now !== "delivered") continue;
       deliveryOf ??= deliveriesIn(route, { ...batch, number }, ledger);
       inOpen.set(key, deliveryOf(index));

@@ -18,7 +18,14 @@ import {
   readBatchFile,
   sealBatch,
 } from "../../store/batches/batch.ts";
-import { CLOSE, EXPORTED, type Mark, parkMark, type Span } from "../../store/batches/marks.ts";
+import {
+  CLOSE,
+  EXPORTED,
+  type Mark,
+  movedMark,
+  parkMark,
+  type Span,
+} from "../../store/batches/marks.ts";
 import { foldMarks, marksFileParts, readMarks } from "../../store/batches/marks_file.ts";
 import { type Cut, requestsOf } from "../../store/batches/requests.ts";
 import {
@@ -138,6 +145,7 @@ export function repairMarks(route: LockedRoute, number: number, bytes: Uint8Arra
     const { from, to } = span;
     const park = parkMark(span, "unknown", "Its marks were damaged, so it may have been sent");
     if (known?.stateOf(from) === "delivered") settled.push({ kind: "delivered", ...span });
+    else if (known?.stateOf(from) === "moved") settled.push(movedMark([[from, to]]));
     else if (known?.stateOf(from) === "parked" && !unexported[from]) settled.push(park);
     else (isElsewhere(from) ? settled : doubted).push(park);
     // A retry must go under the key that the destination may have seen.

@@ -16,7 +16,7 @@ import { spoolOf } from "../../store/route_spool.ts";
 import { fileOf, withAdditions } from "./additions.ts";
 import { findLine, withMendedLine } from "./mended_line.ts";
 import { notARecord, type Replacement, replacementFor } from "./replacement.ts";
-import { endsOf, seenOnRoute } from "./resolution.ts";
+import { endsOf, originOfRetry, seenOnRoute } from "./resolution.ts";
 
 /** What became of a replacement. */
 export interface Replaced {
@@ -39,7 +39,7 @@ export function replaceRecord(
   text: string,
   newKey: boolean,
 ): Replaced {
-  const { hash, clock } = route.seams;
+  const { hash } = route.seams;
   const { reading } = route.readSettings();
   const spool = spoolOf(route, reading);
   const mended = replacementFor(spool, reading, record, text);
@@ -88,7 +88,7 @@ export function replaceRecord(
   // No bytes are logged: a --drop-key that is added later could not reach them there.
   logDecision(route, "resolve", { as: "retry", newKey, keys: [record.key], replaced });
   const cursor = place ? withMendedLine(spool, progress.cursor, place) : progress.cursor;
-  const origin = { sources: [], writtenAt: clock.nowMs() / 1000 };
+  const origin = originOfRetry(route, record);
   settleWith(route, tally, commitBatch(route, { ...progress, cursor }, batch, origin), []);
   spool.memory.sweep(progress.cursor, cursor);
   return replaced;

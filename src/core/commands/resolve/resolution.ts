@@ -14,8 +14,8 @@ import {
   type Resolved,
   splitKey,
 } from "../../store/batches/batch.ts";
-import type { Mark, MarkOf } from "../../store/batches/marks.ts";
-import { contentOf, readOpenBatches } from "../../store/batches/open_batches.ts";
+import type { Facts, Mark, MarkOf } from "../../store/batches/marks.ts";
+import { aheadOf, contentOf, readOpenBatches } from "../../store/batches/open_batches.ts";
 import { type Parked, requestsAmong } from "../../store/parked.ts";
 import { Receipts } from "../../store/receipts/receipts.ts";
 import type { LockedRoute, Route } from "../../store/route/route.ts";
@@ -46,9 +46,24 @@ export function commitResolution(
   };
   logDecision(route, "resolve", { as, newKey, reason, keys: records.map(({ key }) => key) });
   const batch = { ...facts, ...asQueued(retried, newKey), id: newBatchId(route) };
-  const origin = { sources: [], writtenAt: route.seams.clock.nowMs() / 1000 };
+  const origin = originOfRetry(route, records[0]!);
   const marks = keepsKeys ? sameRequests(retried) : [];
   settleWith(route, tally, commitBatch(route, route.readProgress(), batch, origin, marks), []);
+}
+
+/** Puts retries before all other batches, and among themselves in the order that they were asked for. */
+const RETRY_RANK = -(2 ** 50);
+
+/** If 1 and 2 were retried together and 1 parked again, its next retry still goes before 2. */
+export function originOfRetry(
+  route: Route,
+  { place }: Parked,
+): Pick<Facts<"batch">, "sources" | "writtenAt" | "place"> {
+  return {
+    sources: [],
+    writtenAt: route.seams.clock.nowMs() / 1000,
+    place: place ? aheadOf(place) : { rank: RETRY_RANK + route.readProgress().batch, depth: 0 },
+  };
 }
 
 /** The time of queueing is left behind, or `--max-age` would park them again at once. */

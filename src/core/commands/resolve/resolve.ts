@@ -122,7 +122,11 @@ function resolveChosen(
     const allowed = records.flatMap((record) => asResolved(record) ?? []);
     report.resolved += allowed.length;
     report.skipped += records.length - allowed.length;
-    if (allowed.length > 0) chosen.push({ file, records: allowed });
+    if (allowed.length === 0) continue;
+    // A batch has one place, and all that one file holds came from one.
+    const [last, next] = [chosen[0]?.records[0]?.place, allowed[0]!.place];
+    if (last?.rank !== next?.rank || last?.depth !== next?.depth) commit();
+    chosen.push({ file, records: allowed });
     count += allowed.length;
     for (const { key, body } of allowed) bytes += key.length + (body?.length ?? 0);
     if (count >= RECORDS_PER_BATCH / 2 || bytes >= DEFAULT_READ_LIMITS.maxReadBytes / 2) commit();

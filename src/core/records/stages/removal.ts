@@ -46,12 +46,13 @@ export function removalStage(
   };
 }
 
-/** An id, and the path of an attached file, are kept in the state. */
+/** An id, a partition and the path of an attached file are kept in the state. */
 export function checkRemoval(
-  options: Removal & { idField?: string | undefined; attachField?: string | undefined },
+  options: Removal & { [K in "idField" | "partitionField" | "attachField"]?: string | undefined },
 ): void {
-  const { idField, attachField } = options;
+  const { idField, partitionField, attachField } = options;
   if (idField !== undefined) refuseToRemove("--id-field", idField, options);
+  if (partitionField !== undefined) refuseToRemove("--partition-field", partitionField, options);
   if (attachField !== undefined) refuseToRemove("--attach-field", attachField, options);
 }
 

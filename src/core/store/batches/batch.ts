@@ -15,6 +15,7 @@ import { decode, encode } from "../../base/text.ts";
 import { AddedSchema } from "../../records/adder.ts";
 import { NoteSchema, scopedKey, seriesKey, SetAsideSchema } from "../../records/record.ts";
 import type { Route } from "../route/route.ts";
+import type { Ledger } from "./ledger.ts";
 
 const Resolved = z.object({
   key: z.string(),
@@ -133,4 +134,14 @@ export function jointKey(hash: Hash, keys: readonly string[], scope: string | un
     return `${keys[0]}+${keys.length}`;
   }
   return scopedKey(scope, hash.sha256(JSON.stringify(keys)).slice(0, 32));
+}
+
+/** For each record, a time by which it had been written, in seconds since the epoch. */
+export function queuedTimes({ notes }: Batch, { header, count }: Ledger): Float64Array {
+  const { sources, writtenAt } = header;
+  const times = new Float64Array(count).fill(writtenAt);
+  sources.forEach((source, i) => times.fill(source.writtenAt, source.first, sources[i + 1]?.first));
+  // A later `send` makes the whole file look fresh, so each of its records has its own time.
+  notes.forEach((note, at) => times[at] = Math.min(times[at]!, note?.queuedAt ?? Infinity));
+  return times;
 }

@@ -1,25 +1,12 @@
 /** The fold of a batch's marks: what has happened to each of its records. */
 import { type Facts, type Mark, type MarkOf, type Span, UNPARKED } from "./marks.ts";
 
-const STATES = ["waiting", "sending", "delivered", "parked"] as const;
+const STATES = ["waiting", "sending", "delivered", "parked", "moved"] as const;
 type RecordState = typeof STATES[number];
-const [WAITING, SENDING, DELIVERED, PARKED] = [0, 1, 2, 3];
+const [WAITING, SENDING, DELIVERED, PARKED, MOVED] = [0, 1, 2, 3, 4];
 
 /** The past of a record that may have arrived. Those of one request have the same. */
-interface Doubt {
-  /** How many attempts may have arrived. */
-  attempts: number;
-  /** Where the last of them went, if that is known. */
-  sentTo?: string | undefined;
-  /** No later than the first of those attempts that no person has allowed a repeat of. */
-  sinceMs: number | null;
-  /** How many passes left it unknown, however often each of them tried. */
-  failedPasses: number;
-  /** How often it failed try after try, just after a neighbour had succeeded. */
-  lostRounds: number;
-  /** When the destination first said that it was still working on the last of those attempts. */
-  inProgressSinceMs: number | null;
-}
+type Doubt = Facts<"doubted">;
 
 const NO_DOUBT: Readonly<Doubt> = {
   attempts: 0,
@@ -70,7 +57,7 @@ export class Ledger {
   unmarkedFrom = 0;
 
   readonly #states: Uint8Array;
-  readonly #counts = [0, 0, 0, 0];
+  readonly #counts = STATES.map(() => 0);
   readonly #requestEnds: Uint32Array;
   /** By their starts, the requests that leave out records which were final before them. */
   readonly #scattered = new Map<number, readonly number[]>();
@@ -108,10 +95,10 @@ export class Ledger {
     return this.#counts[WAITING] === 0 && this.#counts[SENDING] === 0;
   }
 
-  /** The first record at or after `index` that is waiting; `count` if there is none. */
-  nextWaiting(index: number): number {
+  /** The first record from `index` up to `end` that is waiting; if there is none, at least `end`. */
+  nextWaiting(index: number, end: number = this.count): number {
     let at = index;
-    while (at < this.count && this.#states[at] !== WAITING) at++;
+    while (at < end && this.#states[at] !== WAITING) at++;
     return at;
   }
 
@@ -178,6 +165,11 @@ export class Ledger {
         this.#setDoubt(mark, { ...NO_DOUBT, attempts: this.doubt(from).attempts + 1, sentTo });
         return this.#set(from, to, WAITING);
       }
+      case "doubted":
+        return this.#setDoubt(mark, mark.facts);
+      case "moved":
+        for (const [start, end] of mark.facts.spans) this.#set(start, end, MOVED);
+        return;
       case "parked":
         this.#park(this.unsettled(mark), mark.facts, { isRequest: this.requestEnd(from) === to });
         return this.#set(from, to, PARKED);
@@ -272,22 +264,27 @@ export class Ledger {
     return this.reservations.findLast(({ from, to }) => from <= index && index < to)?.facts;
   }
 
-  #reserve(mark: MarkOf<"reserve">, isUnmarked: boolean): void {
-    this.reservations.push(mark);
-    this.wasLent ||= mark.facts.atMs !== undefined;
-    this.keepsWhole ||= mark.facts.keepsWhole === true;
-    let alone = mark.from;
-    const reserveAloneUpTo = (end: number): void => {
-      for (; alone < end; alone++) if (!this.isFinal(alone)) this.#setRequest(alone, alone + 1);
-    };
-    for (const [from, to] of mark.facts.requests) {
-      reserveAloneUpTo(from);
-      const members = isUnmarked ? null : this.unsettled({ from, to });
-      for (const at of members ?? []) this.#setRequest(at, 0);
-      this.#requestEnds[from] = alone = to;
-      if (members && members.length < to - from) this.#scattered.set(from, members);
+  #reserve({ from, to, facts }: MarkOf<"reserve">, isUnmarked: boolean): void {
+    this.wasLent ||= facts.atMs !== undefined;
+    this.keepsWhole ||= facts.keepsWhole === true;
+    const { requests, spans = [[from, to]] } = facts;
+    let next = 0;
+    for (const [start, end] of spans) {
+      this.reservations.push({ kind: "reserve", from: start, to: end, facts });
+      for (let at = start; at < end;) {
+        const sharedEnd = requests[next]?.[0] === at ? requests[next++]![1] : 0;
+        if (sharedEnd > 0) this.#setShared(at, sharedEnd, isUnmarked);
+        else if (!this.isFinal(at)) this.#setRequest(at, at + 1);
+        at = sharedEnd || at + 1;
+      }
     }
-    reserveAloneUpTo(mark.to);
+  }
+
+  #setShared(from: number, to: number, isUnmarked: boolean): void {
+    const members = isUnmarked ? null : this.unsettled({ from, to });
+    for (const at of members ?? []) this.#setRequest(at, 0);
+    this.#requestEnds[from] = to;
+    if (members && members.length < to - from) this.#scattered.set(from, members);
   }
 
   #setRequest(from: number, end: number): void {

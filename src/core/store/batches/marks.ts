@@ -7,10 +7,10 @@ import { Count, Names, parseLine } from "../../base/sealed.ts";
 import { clip, decode, encode, NEWLINE, putAscii, putDigits } from "../../base/text.ts";
 import { MomentSchema } from "../../records/adder.ts";
 import { SourceSchema } from "../../records/intake.ts";
-import { ParkReasonSchema } from "../../records/record.ts";
+import { CauseSchema as Cause, PlaceSchema } from "../../records/record.ts";
 
 const maybeText = z.nullable(z.string());
-const Cause = z.object({ reason: ParkReasonSchema, detail: z.string() });
+const Spans = z.array(z.tuple([Count, Count]));
 
 /** What a `mixed` mark can say of a record that it does not park. */
 export const UNPARKED = ["delivered", "unavailable", "unknown"] as const;
@@ -30,6 +30,16 @@ const FACTS = {
       add: z.optional(Names),
       moment: z.optional(MomentSchema),
     })),
+    /** Its records' partitions under that field, so that a batch of blocked ones need not be read. */
+    runs: z.optional(z.object({
+      field: z.optional(z.string()),
+      partitions: z.array(z.string()),
+      ends: z.array(Count),
+    })),
+    /** If its number is not its rank. */
+    place: z.optional(PlaceSchema),
+    /** The records that it has taken over from other batches. */
+    takes: z.optional(z.array(z.object({ batch: Count, id: z.string(), spans: Spans }))),
     /** The number of its first export. */
     exports: Count,
   }),
@@ -48,7 +58,9 @@ const FACTS = {
      * The requests of several records, less any that are final by now. Any other record is a
      * request by itself.
      */
-    requests: z.array(z.tuple([Count, Count])),
+    requests: Spans,
+    /** If it covers only these parts of its range, in order. */
+    spans: z.optional(Spans),
     position: z.optional(z.object({
       path: z.string(),
       id: z.string(),
@@ -72,6 +84,23 @@ const FACTS = {
   unknown: z.optional(z.object({ role: z.enum(["retried", "lost_round"]) })),
   /** It may have arrived, and a person has said to send it again. */
   permitted: z.optional(z.object({ sentTo: z.optional(z.string()) })),
+  /** The past that it has brought from another batch, in which it may have arrived. */
+  doubted: z.object({
+    /** How many attempts may have arrived. */
+    attempts: Count,
+    /** Where the last of them went, if that is known. */
+    sentTo: z.optional(z.string()),
+    /** No later than the first of those attempts that no person has allowed a repeat of. */
+    sinceMs: z.nullable(z.number()),
+    /** How many passes left it unknown, however often each of them tried. */
+    failedPasses: Count,
+    /** How often it failed try after try, just after a neighbour had succeeded. */
+    lostRounds: Count,
+    /** When the destination first said that it was still working on the last of those attempts. */
+    inProgressSinceMs: z.nullable(z.number()),
+  }),
+  /** What waited in these parts of its range is now in a batch that `takes` it. */
+  moved: z.object({ spans: Spans }),
   parked: Cause,
   /**
    * The records of a request went different ways, and it is a request no more. Each has a place in
@@ -119,6 +148,10 @@ export function deliveredMark({ from, to }: Span, result?: string): Mark {
 
 export function keptResult(result: string): string {
   return clip(result, MAX_RESULT_BYTES);
+}
+
+export function movedMark(spans: [number, number][]): Mark {
+  return { kind: "moved", from: spans[0]![0], to: spans.at(-1)![1], facts: { spans } };
 }
 
 export function parkMark({ from, to }: Span, reason: ParkReason, detail: string): Mark {

@@ -34,6 +34,11 @@ export interface StoredMarks {
   isSynced: boolean;
 }
 
+/** Of the file that they were read from, if it was whole. */
+export function marksLength({ lines }: StoredMarks): number {
+  return FIRST_MARK_AT + lines.length + TRAILER.length;
+}
+
 /** A whole file of marks, all counted as synced. */
 export function marksFileParts(lines: Uint8Array, marks: readonly Mark[]): Uint8Array[] {
   const buffer = new MarkBuffer();

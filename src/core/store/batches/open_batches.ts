@@ -1,5 +1,6 @@
 /** The batches that a route has on disk. */
 import { damaged } from "../../base/sealed.ts";
+import type { Place } from "../../records/record.ts";
 import type { Route } from "../route/route.ts";
 import { type Batch, countOf, type NumberedBatch, readBatchFile } from "./batch.ts";
 import type { Ledger } from "./ledger.ts";
@@ -14,6 +15,8 @@ export interface OpenBatch {
 }
 
 export interface BatchNumbers {
+  /** Those with a claim. */
+  claimed: Set<number>;
   /** The committed batches that have any file, a claim included, in order. */
   all: number[];
   /** Those with a batch file or marks, debris included. */
@@ -26,8 +29,9 @@ export function listBatches(route: Route, last: number): BatchNumbers {
   if ([...stored].some((number) => number > last + 1)) {
     throw damaged(route.cursorPath, "It is older than the batches beside it");
   }
-  const all = [...new Set([...stored, ...route.numbersOf("claim")])].sort((a, b) => a - b);
-  return { all: all.filter((number) => number <= last), stored };
+  const claimed = new Set(route.numbersOf("claim"));
+  const all = [...new Set([...stored, ...claimed])].sort((a, b) => a - b);
+  return { all: all.filter((number) => number <= last), stored, claimed };
 }
 
 /** Whether all that is left to do is to remove its files. */
@@ -67,6 +71,35 @@ export function readBatch(route: Route, number: number, ledger: Ledger): Batch {
   return batch;
 }
 
-export function contentOf(route: Route, { number, marks, batch }: OpenBatch): NumberedBatch {
+export function contentOf(
+  route: Route,
+  { number, marks, batch }: Placed & Pick<OpenBatch, "batch">,
+): NumberedBatch {
   return { ...batch ?? readBatch(route, number, marks.ledger), number };
+}
+
+/** As much of an open batch as says where it stands. */
+export interface Placed {
+  number: number;
+  marks: Pick<StoredMarks, "ledger">;
+}
+
+export function placeOf({ number, marks }: Placed): Place {
+  return marks.ledger.header.place ?? { rank: number, depth: 0 };
+}
+
+/** For records from the front of a batch, which go before the rest of it. */
+export function aheadOf({ rank, depth }: Place): Place {
+  return { rank, depth: depth + 1 };
+}
+
+/** The order in which batches are sent. */
+export function byPlace(a: Placed, b: Placed): number {
+  const [first, second] = [placeOf(a), placeOf(b)];
+  return first.rank - second.rank || second.depth - first.depth || a.number - b.number;
+}
+
+/** Whether it took all that waited in some other batches. */
+export function isGathered(open: OpenBatch): boolean {
+  return open.marks.ledger.header.takes !== undefined && placeOf(open).depth === 0;
 }

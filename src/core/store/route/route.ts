@@ -66,7 +66,7 @@ export function readingAs(given: FileOptions, last: Reading): Reading {
   return { ...last, include, strict, trustGroups, trustUsers, onRewrite };
 }
 
-const Backoff = z.object({
+export const BackoffSchema = z.object({
   /** The salted hash of the destination that failed. */
   destination: z.string(),
   failures: Count,
@@ -80,7 +80,7 @@ const Backoff = z.object({
   /** It rejected many requests in a row, and has taken none since. */
   isRejecting: z.optional(z.boolean()),
 });
-export type Backoff = z.infer<typeof Backoff>;
+export type Backoff = z.infer<typeof BackoffSchema>;
 
 /** `route.json`. Times are in seconds since the epoch. */
 const Settings = z.object({
@@ -95,7 +95,7 @@ const Settings = z.object({
   /** These settings were lost and made anew, so `reading` may not be how the route has read. */
   isRemade: z.optional(z.literal(true)),
   bound: z.nullable(z.object({ label: z.string(), hash: z.string() })),
-  backoff: z.nullable(Backoff),
+  backoff: z.nullable(BackoffSchema),
   noReuseUntil: z.number(),
   /** When `--rate` allows the next request. */
   nextSendAt: z.number(),
@@ -150,6 +150,7 @@ export class Route {
   readonly path: string;
   readonly cursorPath: string;
   readonly settingsPath: string;
+  readonly restsPath: string;
   /** A finished batch's file. Writing over it makes a long drain to a file about 8% faster. */
   readonly sparePath: string;
   #isLocked = false;
@@ -168,6 +169,7 @@ export class Route {
     this.path = `${state.path}/routes/${name}`;
     this.cursorPath = `${this.path}/cursor.json`;
     this.settingsPath = `${this.path}/route.json`;
+    this.restsPath = `${this.path}/partitions.json`;
     this.sparePath = `${this.path}/batches/spare`;
   }
 
@@ -310,6 +312,7 @@ export class Route {
     const next = { ...last, ...changes };
     // The destination's answer may quote a record, with a value that is now to be dropped.
     const option = newRemoval(last.reading, next.reading);
+    if (option) removeIfThere(this.seams.files, this.restsPath);
     if (next.backoff && option) {
       next.backoff = { ...next.backoff, detail: `Its answer was erased when ${option} was added` };
     }

@@ -1,0 +1,244 @@
+/** Keeps the lanes supplied: says which batch a pass claims next and when, and which it is through with. */
+import { LOOK_AGAIN_MS, MAX_LOOK_AGAIN_MS } from "../../base/limits.ts";
+import type { Partition } from "../../delivery/partitions/partition.ts";
+import { Partitions } from "../../delivery/partitions/partitions.ts";
+import { Rota } from "../../delivery/partitions/rota.ts";
+import type { Sending } from "../../delivery/sending.ts";
+import type { Turn } from "../../delivery/turn.ts";
+import { gather } from "../../protocol/queue/gather.ts";
+import { type Front, Queue } from "../../protocol/queue/queue.ts";
+import type { Recovered } from "../../protocol/recover.ts";
+import { Hand } from "../../protocol/send/hand.ts";
+import { Lanes } from "../../protocol/send/lanes.ts";
+import { Sender } from "../../protocol/send/sender.ts";
+import { unsendable } from "../../protocol/send/unsendable.ts";
+import type { Feed, ReadingOptions } from "../../protocol/take_in.ts";
+import type { Tally } from "../../protocol/tally.ts";
+import { DEFAULT_PARTITION, type PartitionId, type Run } from "../../store/batches/partitions.ts";
+import type { LockedRoute } from "../../store/route/route.ts";
+
+export class Dispatch {
+  readonly queue: Queue;
+  readonly partitions: Partitions;
+  readonly hand: Hand;
+  readonly lanes: Lanes;
+  /** The open batches, as of the last turn. */
+  open: Recovered[] = [];
+  /** Whether a budget or a halt has left records that could otherwise go. */
+  isCutShort = false;
+
+  readonly #tally: Tally;
+  readonly #sending: Sending;
+  readonly #feed: Feed;
+  readonly #rota: Rota;
+  readonly #sender: Sender;
+  /** The last turn found nothing to claim. */
+  #isDry = false;
+  /** The partitions that were at work when the spool first had no more, and when to look at it again. */
+  #slow: { partitions: Partition[]; sinceMs: number; lookAtMs: number } | null = null;
+
+  /** @param hasFailed The last pass that sent anything ended with the whole destination failing. */
+  constructor(
+    tally: Tally,
+    sending: Sending,
+    feed: Feed,
+    options: ReadingOptions & { ignoreBackoff?: boolean | undefined },
+    hasFailed: boolean,
+  ) {
+    this.#tally = tally;
+    this.#sending = sending;
+    this.#feed = feed;
+    this.queue = new Queue(tally.route, options);
+    const { ordering } = this.queue;
+    this.partitions = new Partitions(
+      tally.route,
+      sending,
+      ordering,
+      options.ignoreBackoff ?? false,
+    );
+    this.hand = new Hand(tally);
+    this.#rota = new Rota(sending, this.partitions);
+    this.#rota.outage.isSuspected = hasFailed;
+    this.#sender = new Sender(tally, sending, this.#rota, this.hand.turns);
+    this.lanes = new Lanes(sending, this.#rota, this.#sender);
+    feed.readsAhead = sending.lanes > 1;
+  }
+
+  /** The first batch that has records which may go, or else a new one; null if none is wanted. */
+  async next(route: LockedRoute): Promise<Recovered | null> {
+    const { partitions, lanes } = this;
+    const feed = this.#feed;
+    if (lanes.isBusy && !(this.#wantsBatch() && this.hand.hasRoom)) return null;
+    partitions.hasNews = false;
+    partitions.mayRetry = feed.hasMore;
+    this.queue.holds.look();
+    if (!this.#sending.wantsMore) {
+      this.isCutShort = feed.hasMore || this.#firstWith((id) => partitions.mayStart(id)) !== null;
+      this.#isDry = true;
+      return null;
+    }
+    const mayGo = (id: PartitionId): boolean => partitions.mayStart(id) && !partitions.isBusy(id);
+    // Partitions are ready and yet a batch is wanted only if every sample has failed.
+    let next = partitions.areMany && this.#rota.readyCount > 0 ? null : this.#firstWith(mayGo);
+    this.open = gather(route, this.#tally, this.queue, this.open, next);
+    const taken = next
+      ? null
+      : await feed.takeIn(route, this.#sending.budget.recordsLeft, this.open);
+    if (taken) {
+      this.open.push(next = { ...taken, isHeld: false, isFresh: true });
+      this.queue.holds.look();
+      if (this.#runsThatMayGo(next).length === 0) {
+        feed.readFurther();
+        next = null;
+      }
+    }
+    this.#isDry = !next && !taken && !feed.hasMore;
+    return next;
+  }
+
+  /** Hands its runs to their partitions. Nothing is awaited, so no lane changes what is in their way. */
+  begin(turn: Turn): void {
+    const { queue, partitions } = this;
+    const { ledger } = turn.marks;
+    const open = this.open.find(({ number }) => number === turn.number)!;
+    const all = queue.runsOf(open);
+    for (const mark of unsendable(this.#sending, turn, all)) turn.marks.add(mark);
+    turn.marks.flush();
+    if (queue.ordering.holdOnPark) {
+      for (const { members: [first] } of ledger.unexported) {
+        partitions.get(queue.partitioning.ofRecord(turn.batch, first!)).noteParked();
+      }
+    }
+    const runs = this.#runsThatMayGo(open);
+    const going = new Set(runs.map(({ partition }) => partition));
+    for (const { partition } of queue.waitingRuns(open)) {
+      if (!going.has(partition)) turn.left.add(partition);
+    }
+    this.#rota.add(turn, runs);
+    if (partitions.areMany || this.#feed.readsAhead && this.#feed.hasMore) {
+      this.hand.keepLines(turn);
+    }
+    this.#sender.windows.restart();
+    this.lanes.start();
+  }
+
+  /** Lets the lanes work until there is a batch to settle, or another is wanted. */
+  async send(): Promise<void> {
+    const { lanes } = this;
+    while (
+      lanes.isBusy && !this.#wantsBatch() && !this.#turns().some((turn) => this.#isOver(turn))
+    ) {
+      await this.#changed();
+    }
+    lanes.throwIfFailed();
+    const { outage, readyCount } = this.#rota;
+    const isStalled = !lanes.isBusy && !lanes.isStopped && readyCount > 0;
+    if (isStalled && !(outage.goFurther() && this.#feed.hasMore)) outage.declare();
+  }
+
+  /** The turns that are to be settled now. No partition has a run in them any more. */
+  takeEnded(): Turn[] {
+    const { lanes, hand } = this;
+    const isLast = !lanes.isBusy && (lanes.isStopped || this.#isDry && !this.partitions.hasNews);
+    const ended = this.#turns().filter((turn) => isLast || this.#isOver(turn));
+    // All that is left in such a batch is behind a slow request or a pause.
+    if (ended.length === 0 && !hand.hasRoom && this.#wantsBatch()) {
+      ended.push(...this.#turns().filter((turn) => this.#isIdle(turn)).slice(-1));
+    }
+    for (const turn of ended) {
+      if (turn.queued > 0) { for (const partition of this.partitions.live) partition.leave(turn); }
+    }
+    // What stays for the sake of a request that was passed over must outlast the next read.
+    if (!lanes.isBusy) {
+      for (const turn of this.#turns()) if (!ended.includes(turn)) hand.keepLines(turn);
+    }
+    if (ended.length > 0) this.#isDry = false;
+    return ended;
+  }
+
+  /** Whether nothing is in hand, and a further turn would find nothing. */
+  get isThrough(): boolean {
+    return this.#isDry && !this.partitions.hasNews && !this.lanes.isBusy &&
+      this.hand.turns.size === 0;
+  }
+
+  #turns(): Turn[] {
+    return [...this.hand.turns.values()];
+  }
+
+  #isIdle({ inFlight, number }: Turn): boolean {
+    return inFlight === 0 && !this.#sending.policy.suspects.hasAnyIn(number);
+  }
+
+  #isOver(turn: Turn): boolean {
+    return turn.queued === 0 && this.#isIdle(turn);
+  }
+
+  /** Asked while lanes are busy. */
+  #wantsBatch(): boolean {
+    const { partitions, hand, lanes } = this;
+    const { wantsMore, policy, lanes: count } = this.#sending;
+    if (!wantsMore || lanes.isStopped || this.#isDry && !partitions.hasNews || hand.usesReader) {
+      return false;
+    }
+    if (!partitions.areMany) {
+      return count > 1 && policy.hasSucceeded && hand.hasRoom &&
+        !partitions.get(DEFAULT_PARTITION).next();
+    }
+    return lanes.hasFree && this.#rota.readyCount === 0 &&
+      (hand.hasRoom || this.#turns().some((turn) => this.#isIdle(turn)));
+  }
+
+  #firstWith(test: (partition: PartitionId) => boolean): Recovered | null {
+    for (const { open, runs } of this.#fronts()) {
+      // It has had its turn, and what was passed over in it waits for a later pass.
+      if (this.#sending.policy.suspects.hasAnyIn(open.number)) continue;
+      if (runs.some(({ partition }) => test(partition))) return open;
+    }
+    return null;
+  }
+
+  #runsThatMayGo(batch: Recovered): Run[] {
+    for (const { open, runs } of this.#fronts()) {
+      if (open === batch) {
+        return runs.filter(({ partition }) => this.partitions.mayStart(partition));
+      }
+    }
+    return [];
+  }
+
+  #fronts(): Iterable<Front> {
+    return this.queue.fronts(this.open, (held): Iterable<PartitionId> => {
+      const turn = this.hand.turns.get(held.number);
+      if (!turn) return this.queue.heldUpBy(held);
+      const hasSuspects = this.#sending.policy.suspects.hasAnyIn(held.number);
+      return [...turn.left].filter((id) => !hasSuspects || id !== DEFAULT_PARTITION);
+    });
+  }
+
+  /**
+   * One slow customer may keep a pass going for an hour, and no other pass can run meanwhile. So
+   * until those that were slow are through, it looks for new records, less often as time goes by.
+   */
+  async #changed(): Promise<void> {
+    const { partitions, lanes } = this;
+    const { clock } = this.#sending.seams;
+    const isIdle = this.#isDry && partitions.areMany && lanes.hasFree && this.#sending.wantsMore;
+    if (!isIdle) return await lanes.changed();
+    const now = clock.monotonicMs();
+    const slow = this.#slow ??= {
+      partitions: [...partitions.live],
+      sinceMs: now,
+      lookAtMs: now + LOOK_AGAIN_MS,
+    };
+    if (!slow.partitions.some(({ hasWork }) => hasWork)) return await lanes.changed();
+    if (now >= slow.lookAtMs) {
+      slow.lookAtMs = now + Math.min(LOOK_AGAIN_MS + (now - slow.sinceMs) / 8, MAX_LOOK_AGAIN_MS);
+      this.#isDry = false;
+      return await this.#feed.lookAgain();
+    }
+    const timer = new AbortController();
+    await Promise.race([lanes.changed(), clock.sleep(slow.lookAtMs - now, timer.signal)]);
+    timer.abort();
+  }
+}

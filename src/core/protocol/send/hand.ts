@@ -1,0 +1,93 @@
+/** The batches that a pass has claimed and not yet settled. */
+import { removeTree } from "../../base/io.ts";
+import { DEFAULT_READ_LIMITS, MAX_BATCHES_IN_HAND } from "../../base/limits.ts";
+import { Turn } from "../../delivery/turn.ts";
+import { contentOf, type OpenBatch } from "../../store/batches/open_batches.ts";
+import type { LockedRoute } from "../../store/route/route.ts";
+import { claimBatch, withdrawClaim } from "../claim.ts";
+import type { Recovered } from "../recover.ts";
+import { settle } from "../settle.ts";
+import type { Tally } from "../tally.ts";
+
+interface Held {
+  open: OpenBatch;
+  /** The claim's bytes. */
+  published: Uint8Array;
+  /** Whose memory its lines are in. The reader's is written over by the next read. */
+  linesIn: "reader" | "own" | Uint8Array;
+}
+
+export class Hand {
+  /** By batch. */
+  readonly turns = new Map<number, Turn>();
+
+  readonly #tally: Tally;
+  readonly #held = new Map<number, Held>();
+  /** Buffers that are used again, since the collector lets many large ones pile up. */
+  readonly #spares: Uint8Array[] = [];
+
+  constructor(tally: Tally) {
+    this.#tally = tally;
+  }
+
+  get hasRoom(): boolean {
+    let bytes = 0;
+    for (const { batch } of this.turns.values()) bytes += batch.lines.body.length;
+    return bytes < DEFAULT_READ_LIMITS.maxReadBytes && this.turns.size < MAX_BATCHES_IN_HAND;
+  }
+
+  /** Whether a read now would spoil a batch. */
+  get usesReader(): boolean {
+    return [...this.#held.values()].some(({ linesIn }) => linesIn === "reader");
+  }
+
+  /** What recovery is to take as it is, since its marks are ahead of those on disk. */
+  get batches(): OpenBatch[] {
+    return [...this.#held.values()].map(({ open }) => open);
+  }
+
+  claim(route: LockedRoute, open: Recovered): Turn {
+    const { processes, random } = route.seams;
+    const batch = contentOf(route, open);
+    const owner = { pid: processes.pid, backing: "lock", drainerId: random.hex(8) } as const;
+    const { published, marks } = claimBatch(route, open, owner);
+    const turn = new Turn(route, open.number, batch, marks);
+    this.turns.set(open.number, turn);
+    const linesIn = open.isFresh ? "reader" : "own";
+    this.#held.set(open.number, { open: { ...open, batch }, published, linesIn });
+    return turn;
+  }
+
+  /** Copies its lines out of the reader's memory. Nothing of it may be in flight. */
+  keepLines(turn: Turn): void {
+    const held = this.#held.get(turn.number)!;
+    if (held.linesIn !== "reader") return;
+    const { body, starts } = turn.batch.lines;
+    const spare = this.#spares.pop();
+    const buffer = spare && spare.length >= body.length
+      ? spare
+      : new Uint8Array(body.length * 1.125);
+    buffer.set(body);
+    held.linesIn = buffer;
+    turn.useLines({ body: buffer.subarray(0, body.length), starts: Uint32Array.from(starts) });
+  }
+
+  /** @param keepsSpare As `settle` takes it. */
+  settle(route: LockedRoute, turn: Turn, keepsSpare: boolean): void {
+    const { number, marks, hasScratch } = turn;
+    const { open, published, linesIn } = this.#held.get(number)!;
+    if (hasScratch) removeTree(route.seams.files, `${route.directory("files")}/${number}`);
+    settle(route, this.#tally, open, marks, keepsSpare);
+    withdrawClaim(route, number, published);
+    this.turns.delete(number);
+    this.#held.delete(number);
+    if (typeof linesIn !== "string") this.#spares.push(linesIn);
+    marks.close();
+  }
+
+  /** After a failure. The next pass recovers what is left. */
+  close(): void {
+    for (const { marks } of this.turns.values()) marks.close();
+    this.turns.clear();
+  }
+}
