@@ -41,9 +41,13 @@ export function takersOf(route: Route, number: number, ledger: Ledger): Takers {
     const end = changes[at + 1]?.offset;
     return { sentTo, ledger: end && foldMarks(bytes.subarray(0, end)).ledger || ledger };
   });
+  // A batch of moved records starts with a reservation under which nothing is sent.
+  const took = eras.filter((era, at) =>
+    era.ledger.delivered > (eras[at - 1]?.ledger.delivered ?? 0)
+  );
   return {
-    all: eras.map(({ sentTo }) => sentTo),
-    of: (index) => eras.find((era) => era.ledger.stateOf(index) === "delivered")?.sentTo,
+    all: took.map(({ sentTo }) => sentTo),
+    of: (index) => took.find((era) => era.ledger.stateOf(index) === "delivered")?.sentTo,
   };
 }
 

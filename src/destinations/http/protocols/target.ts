@@ -1,8 +1,9 @@
 /** A URL's path and query, with `{key}` and `{partition}` filled in for each request. */
 import type { Outcome, Request } from "../../../core/base/destination.ts";
 import { usageError } from "../../../core/base/errors.ts";
+import { MAX_ID_BYTES } from "../../../core/base/limits.ts";
 import { percentDecoded } from "../../common/escapes.ts";
-import { NO_PARTITION, PARTITION, unfitPartition } from "../../common/partitions.ts";
+import { isHashed, NO_PARTITION, PARTITION, unfitPartition } from "../../common/partitions.ts";
 
 /** A URL's parser escapes braces in the path, and leaves them in the query. */
 const KEY = /\{key\}|%7Bkey%7D/;
@@ -63,7 +64,10 @@ export class Target {
     return this.filled({ key: ANY_KEY, partition: isFit ? partition : null });
   }
 
-  rejectionOf(request: Names): Outcome | null {
+  rejectionOf(request: Request): Outcome | null {
+    if (this.hasPartition && isHashed(request)) {
+      return unfitPartition(`over ${MAX_ID_BYTES} bytes`, "a URL");
+    }
     const rejection = this.#partitionRejection(request.partition);
     if (rejection || !this.#hasKeyInPath || !this.#leavesPath(request)) return rejection;
     const detail = "Its key would put . or .. in the URL's path. Put {key} in the query instead";
