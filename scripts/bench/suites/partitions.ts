@@ -81,7 +81,7 @@ function isDead({ partitions, dead }: Job, partition: number): boolean {
 }
 
 interface Drained extends Measurement {
-  /** Runs it again. */
+  /** An idle tick must have these very words, to be known from its cache. */
   argv: string[];
   receiver: OrderedReceiver;
   stateMiB: number;
@@ -99,8 +99,8 @@ async function drainOnce(name: string, job: Job, isPlain = false): Promise<Drain
   const flags = isPlain
     ? ["--to", receiver.url.replace("{partition}", "0")]
     : ["--to", receiver.url, "--partition-field", "chat", "--concurrency", String(AT_ONCE)];
-  const argv = [...SPOOLBOX, "drain", spool, ...flags];
-  const result = await measure([...argv, "--json"]);
+  const argv = [...SPOOLBOX, "drain", spool, "--json", ...flags];
+  const result = await measure(argv);
   let healthy = 0;
   for (let n = 0; n < records; n++) healthy += Number(!isDead(job, n % partitions));
   const { arrived, outOfOrder } = receiver.counts;
