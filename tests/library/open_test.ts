@@ -1,12 +1,14 @@
 /** `open`, and the loop that `run` and `drain --follow` share. */
 import { assert, assertEquals, assertRejects, assertThrows } from "@std/assert";
 import { host, open, scope, send } from "../../mod.ts";
+import { bundleLibrary, linkKoffi } from "../../scripts/bundle_library.ts";
 import { drainWith } from "../../src/library/drain.ts";
 import { Follower } from "../../src/library/follow/follower.ts";
 import { KeptDestination } from "../../src/library/follow/kept_destination.ts";
 import { collect } from "../support/collect.ts";
+import { follow, page } from "../support/docs.ts";
 import { lines, record, records, ROOT, scenario, until } from "../support/sandbox.ts";
-import { reply, serve } from "../support/server.ts";
+import { freePort, reply, serve } from "../support/server.ts";
 
 /** A follower whose clock moves only when told to, so that nothing but a watch can wake it. */
 function following(box, options = {}, { spool = box.spool, watch = host.files.watch } = {}) {
@@ -244,4 +246,35 @@ scenario("every send that was answered survives a kill, once and in order", asyn
     assertEquals(own, own.map((_, n) => JSON.stringify([life, n])));
     assert(answered.length > 100 && answered.every((body) => own.includes(body)));
   }
+});
+
+scenario("the shell of services.md works", ["systemd-analyze"], async (box) => {
+  const { server } = await follow(box, page("docs/services.md"));
+  assertEquals(server.records, ['{"order": 1}', '{"order": 2}']);
+});
+
+scenario("the web service of services.md works on Node", ["node"], async (box) => {
+  await bundleLibrary("node", `${box.path}/node_modules/spoolbox`, ["mod.ts"]);
+  linkKoffi(box.path);
+  box.write("../node_modules/spoolbox/package.json", '{"type":"module","exports":"./mod.js"}');
+  const script = box.write(
+    "../server.mjs",
+    /^```js\n([^]*?)^```/m.exec(page("docs/services.md"))[1],
+  );
+  const [receiver, port] = [serve(box), freePort()];
+  const service = box.exec(["node", script], {
+    env: { EVENTS_URL: receiver.url, PORT: `${port}` },
+  });
+  const post = (body, id) =>
+    fetch(`http://127.0.0.1:${port}/`, {
+      method: "POST",
+      body,
+      headers: { "idempotency-key": id, connection: "close" },
+    }).then(async (answer) => [answer.status, await answer.text()], () => null);
+  await until(() => post(record(0), "a"));
+  assertEquals([await post(record(0), "a"), await post("{", "b")], [[202, "a"], [400, ""]]);
+  await post(record(1), "c");
+  await until(() => receiver.records.length === 2);
+  await service.kill("SIGTERM");
+  assertEquals([(await service.done).code, receiver.records], [0, records(0, 2)]);
 });

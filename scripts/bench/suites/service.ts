@@ -83,8 +83,14 @@ async function send(): Promise<void> {
 
 async function stream(): Promise<void> {
   const row = table("`sendAll` of a million records with ids", "Rate", "Peak, MiB");
-  for (const [on, runtime] of Object.entries(RUNTIMES)) {
-    const { rate, peakMiB } = await work(runtime, "stream", `${BUILDS}/${on}/mod.js`, 1e6);
+  const runtimes = {
+    ...RUNTIMES,
+    "Deno with the executable's heap": SPOOLBOX.slice(0, -1),
+    "Node with the same": ["node", "--max-semi-space-size=4"],
+  };
+  for (const [on, runtime] of Object.entries(runtimes)) {
+    const library = `${BUILDS}/${on.split(" ")[0]}/mod.js`;
+    const { rate, peakMiB } = await work(runtime, "stream", library, 1e6);
     row(on, `${(rate / 1000).toFixed(0)} k/s`, peakMiB.toFixed(0));
   }
 }
