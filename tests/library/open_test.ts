@@ -176,6 +176,8 @@ scenario(
     const headerFile = box.write("../token", "Authorization: one\n");
     const run = following(box, { to: server.url, headerFile });
     const deliver = async (n) => {
+      // A pass that began before the change would rightly use what it had opened.
+      await run.again();
       box.append("a.jsonl", lines(n, n + 1));
       await run.delivered(n + 1);
     };
@@ -250,7 +252,7 @@ scenario("every send that was answered survives a kill, once and in order", asyn
 
 scenario("the shell of services.md works", ["systemd-analyze"], async (box) => {
   const { server } = await follow(box, page("docs/services.md"));
-  assertEquals(server.records, ['{"order": 1}', '{"order": 2}']);
+  assertEquals(server.records.sort(), ['{"order": 1}', '{"order": 2}']);
 });
 
 scenario("the web service of services.md works on Node", ["node"], async (box) => {

@@ -45,6 +45,9 @@ export interface Following {
   outlivesRefusal?: boolean;
 }
 
+/** Why a pass is made. */
+type Cause = "work" | "timer";
+
 type Options = DrainSettings & { to?: Target | undefined };
 
 export function checkMayFollow({ dryRun }: Options): void {
@@ -88,6 +91,7 @@ export class Follower {
     const total: RunReport = { delivered: 0, parked: 0, duplicates: 0, skipped: 0 };
     const news = new News();
     const { clock } = this.#seams;
+    let cause: Cause = "work";
     try {
       while (!this.#how.signal.aborted) {
         const startedMs = clock.monotonicMs();
@@ -95,19 +99,27 @@ export class Follower {
         this.#alarm.hasRung = this.#watches.isStale;
         const report = await this.#pass();
         if (!hasMoved(report)) this.#lookMs = [this.#lookMs[1], clock.monotonicMs() - startedMs];
+        else if (cause === "timer") this.#renewWatches();
         for (const count of ["delivered", "parked", "duplicates", "skipped"] as const) {
           total[count] += report[count] ?? 0;
         }
         await this.#how.tell(report, news.among(report));
         // A pipe whose reader has gone never mends, and each later record would be parked.
         if (this.#options.to === "-" && report.problems.some(isBrokenPipe)) break;
-        await this.#rest(report);
+        cause = await this.#rest(report);
       }
     } finally {
       this.#watches.close();
       await this.#kept.close();
     }
     return total;
+  }
+
+  /** A look has found what no watch told of, so one may be dead. Another pass covers the gap. */
+  #renewWatches(): void {
+    this.#watches.close();
+    this.#watches.isStale = true;
+    this.wake();
   }
 
   async #pass(): Promise<PassReport> {
@@ -139,7 +151,7 @@ export class Follower {
     return report;
   }
 
-  async #rest(report: PassReport): Promise<void> {
+  async #rest(report: PassReport): Promise<Cause> {
     const { status, exitStatus, retryInSeconds = Infinity } = report;
     const { maxRecords, maxSeconds } = this.#options;
     // With a problem, the status does not say whether the pass stopped at its budget.
@@ -147,7 +159,7 @@ export class Follower {
       status === "attention" && (maxRecords ?? maxSeconds) !== undefined;
     const isLeftUndone = status === "more" || status === "busy";
     this.#stalls = isLeftUndone && !hasMoved(report) ? this.#stalls + 1 : 0;
-    if (mayHaveMore && hasMoved(report)) return;
+    if (mayHaveMore && hasMoved(report)) return "work";
 
     const { clock } = this.#seams;
     const dueMs = clock.monotonicMs() + Math.min(
@@ -163,11 +175,12 @@ export class Follower {
       const leftMs = dueMs - clock.monotonicMs();
       if (leftMs <= 0) {
         this.#watches.isStale = true;
-        return;
+        return "timer";
       }
       await this.#alarm.sleep(Math.min(leftMs, this.#kept.msLeft), { heedsRings: true });
       if (this.#kept.msLeft <= 0) await this.#kept.close();
     }
+    return "work";
   }
 }
 

@@ -1,4 +1,5 @@
 /** Watches each directory of a spool in which a file could match, and no other. */
+import { isWithin } from "../../core/attach/scopes.ts";
 import { MAX_DIRECTORY_DEPTH, MAX_WATCHES } from "../../core/base/limits.ts";
 import { errnoOf, SpoolboxError } from "../../core/base/errors.ts";
 import type { Seams, Watch } from "../../core/base/seams.ts";
@@ -72,10 +73,16 @@ export class Watches {
       const isDirectory = name === null ||
         patterns.below(name) !== null && !this.#isFile(`${path}/${name}`);
       this.isStale ||= isDirectory;
+      if (isDirectory && name !== null) this.#distrust(`${path}/${name}`);
       if (isDirectory || patterns.place(name)) this.#wake();
     });
     if (watch) this.#watched.set(path, { id: stat.id, watch });
     return watch !== null && watch !== undefined;
+  }
+
+  /** A runtime that hears late of a directory's removal ends the watch on its successor instead. */
+  #distrust(directory: string): void {
+    for (const path of this.#watched.keys()) if (isWithin(path, directory)) this.#forget(path);
   }
 
   #isFile(path: string): boolean {
