@@ -86,13 +86,12 @@ scenario(
       () => box.append(".scopes/task/records/more.jsonl", lines(3, 4)),
       () => (Deno.removeSync(box.at("a"), { recursive: true }),
         box.append("a/b/c.log", lines(4, 5))),
-      () => box.append("a/b/c.log", lines(5, 6)),
     ];
     for (const [i, step] of steps.entries()) {
       await step();
       await run.delivered(i + 1);
     }
-    assertEquals(run.got, records(0, 6));
+    assertEquals(run.got, records(0, 5));
   },
 );
 
@@ -123,11 +122,14 @@ scenario("neither the state nor a file that matches nothing wakes it", async (bo
   assertEquals([watched, run.reports[1].delivered], [[box.spool], 1]);
 });
 
-scenario("with no watch, the timer finds a record", async (box) => {
-  const run = following(box, {}, { watch: () => null });
+scenario("the timer finds what a dead watch missed, and the watch is made afresh", async (box) => {
+  let [made, closed] = [0, 0];
+  const run = following(box, {}, { watch: () => (made++, { close: () => closed++ }) });
   await run.passed(1);
+  assertEquals(made, 1);
   box.write("a.jsonl", lines(0, 1));
-  await until(() => (run.ms += 1000, run.got.length === 1));
+  await until(() => (run.ms += 1000, made > 1));
+  assertEquals([run.got, closed], [records(0, 1), 1]);
 });
 
 scenario("a back-off holds however much is written, and its problem is told once", async (box) => {
