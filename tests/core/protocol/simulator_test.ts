@@ -2,23 +2,36 @@ import { assert, assertEquals, assertRejects } from "@std/assert";
 import { POLICY_MUTANTS } from "../../simulator/mutants.ts";
 import { Broken } from "../../simulator/oracle.ts";
 import { simulate } from "../../simulator/simulate.ts";
+import { IS_FULL } from "../../support/sandbox.ts";
 
+const SCHEDULES = IS_FULL ? 2000 : 600;
 const options = { sanitizeOps: true, sanitizeResources: true };
 
 Deno.test(
-  "2,000 schedules of faults lose nothing, repeat nothing and never stick",
+  "seeded schedules of faults lose nothing, repeat nothing and never stick",
   options,
   async () => {
     const totals = {};
-    for (let seed = 0; seed < 2000; seed++) {
+    for (let seed = 0; seed < SCHEDULES; seed++) {
       const counts = await simulate(seed).catch((cause) => {
         throw new Error(`Replay it with: deno task simulate 1 ${seed}`, { cause });
       });
       for (const name in counts) totals[name] = (totals[name] ?? 0) + counts[name];
     }
-    assert(totals.kills > 2000 && totals.powerCuts > 2000 && totals.memoryChecks > 2000);
-    assert(totals.retriesInAPass > 200 && totals.exhausted > 0 && totals.mixed > 400);
-    assert(totals.skipped > 200 && totals.sameBytes > 200);
+    const leastByThousand = {
+      kills: 1000,
+      powerCuts: 1000,
+      memoryChecks: 1000,
+      retriesInAPass: 100,
+      exhausted: 0,
+      mixed: 200,
+      skipped: 100,
+      sameBytes: 100,
+      inOrder: 1000,
+    };
+    for (const [name, least] of Object.entries(leastByThousand)) {
+      assert(totals[name] > least * SCHEDULES / 1000, `Only ${totals[name]} ${name}`);
+    }
   },
 );
 

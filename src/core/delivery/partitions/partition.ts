@@ -14,6 +14,8 @@ export interface Terms {
   /** It goes one request at a time, and none before an earlier one. */
   isOrdered: boolean;
   holdsOnPark: boolean;
+  /** With no field, `--rate` limits all scopes together: it may be all that protects the destination. */
+  hasOwnRate: boolean;
 }
 
 /** One partition's queue, in the batches that a pass has in hand. */
@@ -24,6 +26,8 @@ export class Partition {
   readonly isWhole: boolean;
   readonly isOrdered: boolean;
   readonly pace: Pace;
+  /** The one that counts its records: its own, or the route's. */
+  readonly ratePace: Pace;
   readonly policy: OutcomePolicy;
   /** Its last failure, if nothing of it has succeeded since. */
   readonly backoff: Backoff | undefined;
@@ -51,7 +55,9 @@ export class Partition {
     this.isWhole = terms.isWhole;
     this.isOrdered = terms.isOrdered;
     this.backoff = backoff;
-    this.pace = terms.isWhole ? sending.pace : new Pace(clock, options.rate, budget.deadlineMs);
+    const rate = terms.hasOwnRate ? options.rate : undefined;
+    this.pace = terms.isWhole ? sending.pace : new Pace(clock, rate, budget.deadlineMs);
+    this.ratePace = terms.hasOwnRate ? this.pace : sending.pace;
     this.policy = terms.isWhole
       ? sending.policy
       : new OutcomePolicy(clock, destination, options, this.pace, sending.policy);

@@ -12,8 +12,9 @@ import { Partition, type Terms } from "./partition.ts";
 export type Ordering = Pick<Reading, "partitionField" | "holdOnPark">;
 
 export function termsOf({ partitionField, holdOnPark = false }: Ordering, id: PartitionId): Terms {
-  const isWhole = id === DEFAULT_PARTITION && partitionField === undefined;
-  return { isWhole, isOrdered: !isWhole || holdOnPark, holdsOnPark: holdOnPark };
+  const hasOwnRate = partitionField !== undefined;
+  const isWhole = id === DEFAULT_PARTITION && !hasOwnRate;
+  return { isWhole, isOrdered: !isWhole || holdOnPark, holdsOnPark: holdOnPark, hasOwnRate };
 }
 
 export class Partitions {

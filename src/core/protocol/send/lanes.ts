@@ -2,7 +2,7 @@
 import { LONGEST_NAP_MS } from "../../base/limits.ts";
 import type { Partition } from "../../delivery/partitions/partition.ts";
 import type { Rota } from "../../delivery/partitions/rota.ts";
-import { hasFiles } from "../../delivery/planner.ts";
+import { hasFiles, type Planner } from "../../delivery/planner.ts";
 import type { Sending } from "../../delivery/sending.ts";
 import type { Sender } from "./sender.ts";
 
@@ -74,13 +74,10 @@ export class Lanes {
       for (let partition: Partition | null = first; partition; partition = this.#take()) {
         this.#atWork[lane] = partition;
         if (this.hasFree) this.start();
-        let planner;
-        while ((planner = this.isStopped ? null : partition.next())) {
-          const wait = sender.getReady(lane, partition, planner);
-          if (!wait) break;
+        let planner = this.#nextOf(partition);
+        for (let wait; (wait = planner && sender.getReady(lane, partition, planner));) {
           await wait;
-          planner = null;
-          if (partition.pace.pausedUntilMs() !== null) break;
+          planner = this.#nextOf(partition);
         }
         const request = planner && sender.take(lane, partition, planner, this.#atWork);
         if (planner && request) {
@@ -111,6 +108,11 @@ export class Lanes {
     this.#running--;
     this.start();
     this.#tell();
+  }
+
+  /** Another lane may have taken its last request, or used up its rate. */
+  #nextOf(partition: Partition): Planner | null {
+    return this.isStopped || partition.pace.pausedUntilMs() !== null ? null : partition.next();
   }
 
   #take(): Partition | null {

@@ -40,7 +40,8 @@ export class Sender {
     const { budget, policy } = this.#sending;
     // Reading the clock costs, and a window is short enough for a signal to wait out.
     const breath = planner.unreserved === null ? null : budget.breathe();
-    const wait = breath ?? this.#probe(policy, partition) ??
+    const wait = breath ?? (partition.isWhole ? null : this.#routePause()) ??
+      this.#probe(policy, partition) ??
       this.#probe(partition.policy, partition) ?? this.#prepare(lane, partition);
     return wait && this.#flushedDuring(wait);
   }
@@ -65,7 +66,7 @@ export class Sender {
     const from = planner.take();
     const attempt = this.#sending.attemptOf(turn.batch, turn.marks.ledger, from);
     const request = new BatchRequest(turn, from, lane, attempt, partition.name);
-    partition.pace.charge(request.count);
+    partition.ratePace.charge(request.count);
     planner.inFlight++;
     turn.inFlight++;
     return request;
@@ -179,18 +180,20 @@ export class Sender {
   }
 
   /** If all partitions are at one host, a connection that fails for one would fail for the rest. */
-  async #refused(partition: Partition, refusal: Refusal): Promise<"refused"> {
-    const sending = this.#sending;
-    const { clock } = sending.seams;
-    if (sending.destination.hasHostPerPartition || partition.isWhole) {
-      partition.policy.refused(refusal);
-      this.#rota.outage.heard(partition, false);
-    } else if (sending.policy.refused(refusal)) {
-      for (let untilMs; !sending.isStopped && (untilMs = sending.pace.pausedUntilMs());) {
-        await clock.sleep(Math.min(untilMs - clock.monotonicMs(), LONGEST_NAP_MS));
-      }
-    }
+  #refused(partition: Partition, refusal: Refusal): "refused" {
+    const { destination, policy } = this.#sending;
+    (destination.hasHostPerPartition ? partition.policy : policy).refused(refusal);
+    this.#rota.outage.heard(partition, false);
     return "refused";
+  }
+
+  /** A partition's own pauses leave its lane to others. The route's are for all of them. */
+  #routePause(): Promise<void> | null {
+    const { pace, seams: { clock } } = this.#sending;
+    const untilMs = pace.pausedUntilMs();
+    return untilMs === null
+      ? null
+      : clock.sleep(Math.min(untilMs - clock.monotonicMs(), LONGEST_NAP_MS));
   }
 }
 
