@@ -49,7 +49,7 @@ scenario("records.md works", async (box) => {
 
 scenario("partitions.md works", async (box) => {
   const { output, server } = await follow(box, page("docs/partitions.md"));
-  const paths = server.requests.map(({ head }) => head.split(" ")[1]).sort();
+  const paths = server.requests.map(({ line }) => line.split(" ")[1]).sort();
   assertEquals(paths, ["/in/ann", "/in/ann", "/in/bob"]);
   assertMatch(output, /(\{"chat": "bob"\}\n){2}[^]*^partition +ann: 2 pending/m);
   assertMatch(output, /"part": 1\}[^{]*\{[^}]*"part": 2\}[^{]*\{[^}]*"part": 3\}\n$/);

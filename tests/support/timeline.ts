@@ -19,7 +19,9 @@ export function timeline(spool) {
     ...host.clock,
     nowMs: () => startMs + time.ms,
     monotonicMs: () => time.ms,
-    sleep: (ms) => host.clock.sleep(0).then(() => void (time.ms += ms)),
+    // One that can be called off runs beside another, which moves the clock.
+    sleep: (ms, signal) =>
+      host.clock.sleep(0, signal).then(() => void (time.ms += signal ? 0 : ms)),
   };
   return time;
 }

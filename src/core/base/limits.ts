@@ -154,6 +154,7 @@ export const MAX_GATHERED_RECORDS = 16_384;
 export const MAX_GATHERED_BYTES = 4 * MiB;
 /** After so many partitions fail in a row, as many again are tried at random. */
 export const FAILURES_BEFORE_SAMPLING = 8;
+export const MAX_SAMPLES = 64;
 /** There may be thousands of back-offs, so each keeps little of its cause. */
 export const MAX_PARTITION_DETAIL_BYTES = 300;
 /** For how long after its end the back-off of a partition with no waiting records is remembered. */

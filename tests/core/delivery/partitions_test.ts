@@ -184,6 +184,10 @@ scenario("a hundred dead partitions at the head of the line are no outage", asyn
   const options = { to, ignoreBackoff: true, ...BY_CHAT };
   await drain(box.spool, options);
   box.append("a.jsonl", line(100, 100));
+  await drain(box.spool, options);
+  assertEquals(got, [100]);
+  // Each pass finds more of them, until none is left untried.
+  for (const _ of range(0, 2)) await drain(box.spool, options);
   const report = await drain(box.spool, options);
   const { backoff, partitions, partitionsBehind, problems } = await inspect(box.spool);
   assertEquals([got, backoff, partitions.length, partitionsBehind], [[100], null, 10, 100]);

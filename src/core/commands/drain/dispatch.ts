@@ -15,7 +15,7 @@ import { unsendable } from "../../protocol/send/unsendable.ts";
 import type { Feed, ReadingOptions } from "../../protocol/take_in.ts";
 import type { Tally } from "../../protocol/tally.ts";
 import { DEFAULT_PARTITION, type PartitionId, type Run } from "../../store/batches/partitions.ts";
-import type { LockedRoute } from "../../store/route/route.ts";
+import type { Backoff, LockedRoute } from "../../store/route/route.ts";
 
 export class Dispatch {
   readonly queue: Queue;
@@ -37,13 +37,13 @@ export class Dispatch {
   /** The partitions that were at work when the spool first had no more, and when to look at it again. */
   #slow: { partitions: Partition[]; sinceMs: number; lookAtMs: number } | null = null;
 
-  /** @param hasFailed The last pass that sent anything ended with the whole destination failing. */
+  /** @param backoff The route's last, if nothing has succeeded since. */
   constructor(
     tally: Tally,
     sending: Sending,
     feed: Feed,
     options: ReadingOptions & { ignoreBackoff?: boolean | undefined },
-    hasFailed: boolean,
+    backoff: Backoff | null,
   ) {
     this.#tally = tally;
     this.#sending = sending;
@@ -58,7 +58,7 @@ export class Dispatch {
     );
     this.hand = new Hand(tally);
     this.#rota = new Rota(sending, this.partitions);
-    this.#rota.outage.isSuspected = hasFailed;
+    if (backoff) this.#rota.outage.resume(backoff);
     this.#sender = new Sender(tally, sending, this.#rota, this.hand.turns);
     this.lanes = new Lanes(sending, this.#rota, this.#sender);
     feed.readsAhead = sending.lanes > 1;

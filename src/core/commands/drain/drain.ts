@@ -201,13 +201,12 @@ class Pass {
         binding.retarget(route);
         if (binding.isSame) this.#tally.destination = this.#sending.destination.label;
         if (!ignoreBackoff && binding.backoffSeconds > 0) this.#backoff = binding.backoff;
-        const hasFailed = binding.backoff !== null;
         this.#dispatch = new Dispatch(
           this.#tally,
           this.#sending,
           this.#feed,
           this.#options,
-          hasFailed,
+          binding.backoff,
         );
         return true;
       }

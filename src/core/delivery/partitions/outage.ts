@@ -2,8 +2,9 @@
  * Tells a destination that is down from some partitions that are. The first hundred in line may all
  * be dead customers, so failures in a row prove nothing until others, picked at random, fail too.
  */
-import { FAILURES_BEFORE_SAMPLING } from "../../base/limits.ts";
+import { FAILURES_BEFORE_SAMPLING, MAX_SAMPLES } from "../../base/limits.ts";
 import { plural } from "../../base/text.ts";
+import type { Backoff } from "../../store/route/route.ts";
 import type { Halt } from "../outcomes.ts";
 import type { Sending } from "../sending.ts";
 import type { Partition } from "./partition.ts";
@@ -17,11 +18,22 @@ export class Outage {
   readonly #failed = new Set<Partition>();
   #samples: Partition[] = [];
   #rounds = 1;
+  #samplesARound = FAILURES_BEFORE_SAMPLING;
   /** Spares a search at each request, when all that are ready were failing before. */
   #mayHaveUntried = true;
 
   constructor(sending: Sending) {
     this.#sending = sending;
+  }
+
+  /**
+   * The last pass ended with the route halted. Where a try costs no record, each pass makes twice
+   * as many, so that a hundred dead partitions with no others beside them are soon known.
+   */
+  resume({ failures, reason }: Backoff): void {
+    this.isSuspected = true;
+    if (reason === "unknown") return;
+    this.#samplesARound = Math.min(FAILURES_BEFORE_SAMPLING * 2 ** failures, MAX_SAMPLES);
   }
 
   /**
@@ -62,7 +74,7 @@ export class Outage {
     const goesOn = (each: Partition): boolean =>
       each.isWhole || isUntried(each) && this.#samples.includes(each);
     // In a trial, each failure may have parked a record.
-    const most = this.#rounds * (policy.trial.isOn ? 1 : FAILURES_BEFORE_SAMPLING);
+    const most = this.#rounds * (policy.trial.isOn ? 1 : this.#samplesARound);
     if (this.#samples.length >= most) return ready.findIndex(goesOn);
     const untried = this.#mayHaveUntried
       ? ready.filter((each) => !each.backoff && isUntried(each))
@@ -70,7 +82,7 @@ export class Outage {
     this.#mayHaveUntried = untried.length > 0;
     if (untried.length === 0) return 0;
     // The first in line; then the newest, which is least likely to be in a run of dead ones.
-    const place = [0, -1][this.#samples.length % FAILURES_BEFORE_SAMPLING] ??
+    const place = [0, -1][this.#samples.length % this.#samplesARound] ??
       parseInt(seams.random.hex(3), 16) % untried.length;
     const chosen = untried.at(place)!;
     if (!this.#samples.includes(chosen)) this.#samples.push(chosen);
