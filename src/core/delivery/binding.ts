@@ -10,6 +10,7 @@ import {
 import { type Problem, problem } from "../base/problems.ts";
 import type { Seams } from "../base/seams.ts";
 import { clip } from "../base/text.ts";
+import { Receipts } from "../store/receipts/receipts.ts";
 import { secondsLeft } from "../store/route/rests.ts";
 import { type Backoff, type LockedRoute, type Settings, shortName } from "../store/route/route.ts";
 import type { Halt, OutcomePolicy } from "./outcomes.ts";
@@ -103,7 +104,9 @@ export class Binding {
 
   bind(route: LockedRoute): void {
     const bound = { label: this.#sending.destination.label, hash: this.#hash };
-    if (this.#settings.bound?.hash !== bound.hash) this.#settings = route.updateSettings({ bound });
+    if (this.#settings.bound?.hash === bound.hash) return;
+    if (this.#settings.bound) new Receipts(route).keepBoundLabel();
+    this.#settings = route.updateSettings({ bound });
   }
 
   /** Ends a pass that tried to send. A new route whose URL was mistyped is left unbound. */

@@ -12,6 +12,8 @@ import { addedIn, type Batch, countOf, sealBatch } from "../store/batches/batch.
 import type { Ledger } from "../store/batches/ledger.ts";
 import { CLOSE, type Mark, parkMark } from "../store/batches/marks.ts";
 import { contentOf, isDone, type OpenBatch } from "../store/batches/open_batches.ts";
+import { Receipts } from "../store/receipts/receipts.ts";
+import { withoutResults } from "../store/receipts/without_results.ts";
 import { type LockedRoute, newRemoval, type Reading, type Route } from "../store/route/route.ts";
 import { checkReading } from "./reading.ts";
 import { settleWith } from "./settle.ts";
@@ -132,6 +134,9 @@ export function settleDropped(
   if (!dropped) return settleWith(route, tally, open, first);
   const { keys, batch } = dropped;
   route.updateSettings({ reading: { ...route.readSettings().reading, ...keys } });
+  new Receipts(route).eraseResults();
+  // A reply may quote its record, with a value that is now removed.
+  open.marks = withoutResults(open.marks);
   settleWith(route, tally, open, first, (marks) => {
     const parked = parkMarks(marks.ledger, dropped);
     if (parked.length > 0) {

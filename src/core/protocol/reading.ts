@@ -5,8 +5,10 @@ import { Patterns } from "../files/names.ts";
 import { parseAdditions } from "../records/stages/addition.ts";
 import { checkRemoval } from "../records/stages/removal.ts";
 import type { Needs } from "../records/stages/where.ts";
+import { Receipts } from "../store/receipts/receipts.ts";
 import {
   type LockedRoute,
+  newRemoval,
   type Reading,
   readingOf,
   type Route,
@@ -110,6 +112,7 @@ export function keepReading(route: LockedRoute, given: Given, done: Done): Probl
   if (done.hasRead) next.isRemade = undefined;
   next.needs = knownNeeds(reading, last.needs, done.needs);
   route.updateSettings(given.retarget ? { ...next, otherIncludes: undefined } : next);
+  if (newRemoval(last.reading, reading)) new Receipts(route).eraseResults();
   if (!given.retarget) return [];
   const narrowed = (next.otherIncludes ?? [])
     .map((other) => ({ does: "keeping some files from deletion", flag: includeFlags(other) }));

@@ -86,10 +86,8 @@ scenario("a function and a command give results, with or without an id", async (
 for (const idField of ["n", undefined]) {
   scenario(`each record names where it went, with ${idField ? "ids" : "no ids"}`, async (box) => {
     const [first, second] = [serve(box), serve(box)];
-    box.write("a.jsonl", lines(0, 1));
-    await drain(box.spool, { to: first.url, idField });
-    box.append("a.jsonl", lines(1, 6));
-    first.answer = ({ body }) => [, 204, 400, 401][JSON.parse(body).n];
+    box.write("a.jsonl", lines(0, 6));
+    first.answer = ({ body }) => [204, 204, 400, 401][JSON.parse(body).n];
     await drain(box.spool, { to: first.url, idField });
     const lease = await claim(box.spool, { ownerPid: Deno.pid, idField });
     await complete(box.spool, lease.token, { as: "delivered" });
@@ -156,12 +154,22 @@ scenario("a key that is dropped later goes from results that may quote it", asyn
   assertEquals(await results(), ["Got pin-of-a", "Got pin-of-b"]);
 
   await drain(box.spool, { ...options, dropKeys: ["pin"] });
-  assertEquals(await results(), [undefined, undefined]);
+  assertEquals([await results(), holders(box, "pin-of")], [[undefined, undefined], []]);
   server.answer = () => reply(200, "Thanks");
   box.append("a.jsonl", record("d"));
   await drain(box.spool, { ...options, dropKeys: ["pin"] });
   assertEquals([await results(), holders(box, "pin-of")], [[undefined, undefined], []]);
-  assertEquals((await shown(box, "d"))[2], "Thanks");
+  assertEquals([(await shown(box, "c"))[2], (await shown(box, "d"))[2]], ["Thanks", "Thanks"]);
+
+  await drain(box.spool, { ...options, dropKeys: ["pin", "another"] });
+  assertEquals(holders(box, "Thanks"), []);
+});
+
+scenario("an agent's long result stays JSON", async (box) => {
+  await send(box.spool, {}, { id: "a" });
+  const { token } = await claim(box.spool, { ownerPid: Deno.pid });
+  await complete(box.spool, token, { as: "delivered", result: { text: "x".repeat(5000), id: 7 } });
+  assertEquals(await shown(box, "a"), ["delivered", undefined, { id: 7 }]);
 });
 
 scenario("results outlive the index, in few files, and the oldest go first", async (box) => {

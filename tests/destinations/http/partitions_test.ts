@@ -1,7 +1,6 @@
 /** How a partition reaches a URL, an endpoint of its own, a command and a function. */
 import { assert, assertEquals, assertMatch, assertRejects } from "@std/assert";
 import { drain, inspect, inspectKey, inspectParked, scope, send } from "../../../mod.ts";
-import { commandDestination } from "../../../src/destinations/command.ts";
 import { chosenDestination } from "../../../src/destinations/endpoints.ts";
 import { httpDestination } from "../../../src/destinations/http/mod.ts";
 import { range, scenario, until } from "../../support/sandbox.ts";
@@ -63,13 +62,13 @@ scenario("a partition stays inside its own segment, or is not sent", async (box)
 scenario("{partition} is the field's value, or else the scope", async (box) => {
   const server = serve(box);
   const digest = `sha256-${"0".repeat(64)}`;
-  write(box, ["a/b", 7, undefined, "x".repeat(600), digest]);
+  write(box, ["a/b", 7, undefined, "x".repeat(600), digest, "\ud800"]);
   await scope(box.spool, "task-1");
   await send(box.spool, {}, { scope: "task-1" });
   await drain(box.spool, { to: new URL(`${server.url}/{partition}`), ...BY_CHAT });
   assertEquals(pathsAt(server).sort(), ["/in/7", "/in/a%2Fb", `/in/${digest}`, "/in/task-1"]);
   const details = (await inspectParked(box.spool)).records.map(({ detail }) => detail);
-  assertMatch(details.sort().join(), /no partition.*over 512 bytes/);
+  assertMatch(details.sort().join(), /no partition.*half a character.*over 512 bytes/);
 });
 
 scenario("{partition} is refused where it cannot work, or could mean nothing", async (box) => {
@@ -97,11 +96,11 @@ scenario("{partition} is refused where it cannot work, or could mean nothing", a
 });
 
 scenario("a command and a function are told the partition", async (box) => {
-  write(box, ["$(a) b", undefined]);
+  write(box, ["$(a) b", undefined, "a\0b"]);
   const script = `echo "<$SPOOLBOX_PARTITION>" >> ${box.path}/told`;
   await drain(box.spool, { to: ["sh", "-c", script], ...BY_CHAT });
   assertEquals(box.read("../told").trim().split("\n").sort(), ["<$(a) b>", "<>"]);
-  assertMatch(commandDestination(["true"], {}).send({ partition: "a\0b" }).detail, /has a NUL/);
+  assertMatch((await inspectParked(box.spool)).records[0].detail, /has a NUL/);
 
   const told = [];
   const to = ({ partition }) => void told.push(partition);

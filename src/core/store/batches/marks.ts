@@ -1,7 +1,8 @@
 /** A mark, and its line: `KIND FROM TO [JSON] CHECKSUM`. */
 import * as z from "zod/mini";
 import { checksum, sumText } from "../../base/checksum.ts";
-import { KiB, MAX_DETAIL_BYTES, MAX_RESULT_BYTES } from "../../base/limits.ts";
+import { fitResult } from "../../base/json/result_text.ts";
+import { KiB, MAX_DETAIL_BYTES } from "../../base/limits.ts";
 import type { ParkReason } from "../../base/problems.ts";
 import { Count, Names, parseLine } from "../../base/sealed.ts";
 import { clip, decode, encode, NEWLINE, putAscii, putDigits } from "../../base/text.ts";
@@ -142,12 +143,8 @@ export function deliveredMark({ from, to }: Span, result?: string): Mark {
     kind: "delivered",
     from,
     to,
-    facts: result ? { result: keptResult(result) } : undefined,
+    facts: result ? { result: fitResult(result) } : undefined,
   };
-}
-
-export function keptResult(result: string): string {
-  return clip(result, MAX_RESULT_BYTES);
 }
 
 export function movedMark(spans: [number, number][]): Mark {
@@ -176,7 +173,7 @@ export function mixedMark(
     return UNPARKED.length + parked.length - 1;
   });
   const results = given.some(Boolean)
-    ? given.map((each) => each ? keptResult(each) : null)
+    ? given.map((each) => each ? fitResult(each) : null)
     : undefined;
   return { kind: "mixed", from, to, facts: { each, parked, results } };
 }

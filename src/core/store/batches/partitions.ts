@@ -2,9 +2,10 @@
 import { groupBy } from "../../base/group_by.ts";
 import { Field } from "../../base/json/field.ts";
 import { JsonScanner } from "../../base/json/scanner.ts";
-import { DEFAULT_READ_LIMITS } from "../../base/limits.ts";
+import { DEFAULT_READ_LIMITS, MAX_ID_BYTES } from "../../base/limits.ts";
 import { lineAt } from "../../base/lines_buffer.ts";
 import type { Hash } from "../../base/seams.ts";
+import { decode } from "../../base/text.ts";
 import { nameIn } from "../../records/admission.ts";
 import type { Route } from "../route/route.ts";
 import { type Batch, countOf } from "./batch.ts";
@@ -50,7 +51,10 @@ export class Partitioning {
   }
 
   of(line: Uint8Array, scope = ""): PartitionId {
-    const value = this.#field && nameIn(this.#hash, this.#field.find(this.#scanner, line));
+    const found = this.#field?.find(this.#scanner, line) ?? null;
+    // A NUL or half a character stays what it is, so that a destination can refuse it.
+    const isEscaped = found?.[0] === 0x22 && found.length <= MAX_ID_BYTES && found.includes(0x5c);
+    const value: string | null = isEscaped ? JSON.parse(decode(found)) : nameIn(this.#hash, found);
     return `${scope}:${value ?? ""}`;
   }
 

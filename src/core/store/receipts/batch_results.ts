@@ -1,9 +1,6 @@
 /** Which of a batch's results may be kept and shown, given the keys that its route removes. */
-import * as z from "zod/mini";
-import { lineReader, withFile } from "../../base/io.ts";
 import { MemberDropper } from "../../base/json/dropper.ts";
 import { lineAt } from "../../base/lines_buffer.ts";
-import { Count, unseal } from "../../base/sealed.ts";
 import { decode, encode } from "../../base/text.ts";
 import { Secrets } from "../../records/inputs/secrets.ts";
 import { removalStage, removesAny } from "../../records/stages/removal.ts";
@@ -24,7 +21,6 @@ export function resultsIn(
   if (ledger.results.size === 0) return () => undefined;
   const { reading } = route.readSettings();
   if (!removesAny(reading)) return (index) => ledger.results.get(index);
-  if (wasRewritten(route, batch.number, ledger)) return () => undefined;
   const { dropKeys = [], keepKeys } = reading;
   const addedTo = addedIn(batch);
   const added = new Set([...ledger.results.keys()].flatMap((index) => addedTo(index) ?? []));
@@ -46,11 +42,4 @@ export function resultsIn(
     if (isJson(bytes)) return decode(dropper.drop(bytes));
     return secrets.riskIn(bytes, false, false) === null ? result : undefined;
   };
-}
-
-/** Its records have lost a key since they were taken in, and nothing says which of them had it. */
-function wasRewritten(route: Route, number: number, ledger: Ledger): boolean {
-  const path = route.pathOf(number, "batch");
-  const header = withFile(route.seams.files, path, "read", (file) => lineReader(file)(0));
-  return unseal(path, header, z.object({ crc: Count })).crc !== ledger.header.crc;
 }
