@@ -2,19 +2,17 @@
  * `deno task bundle:node`: makes dist/node, the library for Node and Bun. With `--deno` it makes
  * dist/deno, which npm's package gives to Deno.
  */
-import { ensureDirSync, existsSync, walkSync } from "@std/fs";
-import { basename, dirname, fromFileUrl } from "@std/path";
+import { ensureDirSync, existsSync } from "@std/fs";
+import { dirname, fromFileUrl } from "@std/path";
 import manifest from "../deno.json" with { type: "json" };
 import { unless } from "../src/core/base/errors.ts";
+import { fitToNode20 } from "./node20.ts";
 import { ROOT, run } from "./run.ts";
 
-export const ENTRIES: string[] = ["mod.ts", "src/core/mod.ts"];
-
-/** The modules that do not work on Node 20 as they are. */
-const STAND_INS = ["@std/path", "@std/encoding/hex", "@std/encoding/base64"];
+const ENTRIES = ["mod.ts", "src/core/mod.ts"];
 
 /** The files of src/host/node that take the place of those with the same name in src/host/deno. */
-export function twins(): string[] {
+function twins(): string[] {
   return Array.from(Deno.readDirSync(`${ROOT}/src/host/node`), ({ name }) => name)
     .filter((name) => existsSync(`${ROOT}/src/host/deno/${name}`));
 }
@@ -22,27 +20,13 @@ export function twins(): string[] {
 function importMap(host: "deno" | "node"): object {
   if (host === "deno") return { imports: manifest.imports };
   const url = (path: string): string => new URL(`../src/host/${path}`, import.meta.url).href;
-  const swaps = [
-    ...twins().map((name) => [url(`deno/${name}`), url(`node/${name}`)]),
-    ...STAND_INS.map((name) => [name, url(`node/std/${basename(name)}.ts`)]),
-  ];
-  const scopes = { [url("../")]: Object.fromEntries(swaps), [url("node/std/")]: manifest.imports };
+  const swaps = twins().map((name) => [url(`deno/${name}`), url(`node/${name}`)]);
+  const stdPath = url("node/std_path.ts");
+  const scopes = {
+    [url("../")]: { ...Object.fromEntries(swaps), "@std/path": stdPath },
+    [stdPath]: manifest.imports,
+  };
   return { imports: manifest.imports, scopes };
-}
-
-/** Node 20 has no `Promise.withResolvers`, and a library should not add to its caller's globals. */
-function fitToNode20(directory: string): void {
-  const OURS = `function __withResolvers() {
-  const parts = {};
-  parts.promise = new Promise((resolve, reject) => Object.assign(parts, { resolve, reject }));
-  return parts;
-}
-`;
-  for (const { path } of walkSync(directory, { exts: [".js"] })) {
-    const code = Deno.readTextFileSync(path);
-    const fitted = code.replaceAll("Promise.withResolvers(", "__withResolvers(");
-    if (fitted !== code) Deno.writeTextFileSync(path, fitted + OURS);
-  }
 }
 
 export async function bundleLibrary(
