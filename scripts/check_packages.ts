@@ -50,8 +50,11 @@ try {
     assert(
       success && new TextDecoder().decode(stdout).startsWith('{"status":"more","delivered":1,'),
     );
+
+    const script = `import { send } from "spoolbox"; await send("${options.cwd}/spool", [3]);`;
+    await run(["node", "--input-type=module", "--eval", script], { cwd: `${options.cwd}/lib` });
     console.log(
-      `npm: installed from the ${name}, it runs, and passes on signals and exit statuses.`,
+      `npm: installed from the ${name}, it runs, passes on signals and exit statuses, and is a library.`,
     );
   }
 } finally {

@@ -7,6 +7,7 @@ import { gunzipSync } from "node:zlib";
 import { streamParked } from "../../mod.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { daemon, natsServers } from "../support/daemons.ts";
+import { page } from "../support/docs.ts";
 import { openStream } from "../support/nats.ts";
 import { start as startPostgres } from "../support/postgres.ts";
 import { exists, range, ROOT, Sandbox, scenario, until } from "../support/sandbox.ts";
@@ -79,11 +80,18 @@ packaged("S3 works on each runtime", FOR_S3, async (box, { deliver }) => {
 
 for (const runtime of NAMES) {
   const needs = [...runtime === "bun" ? ["bun"] : [], "xz", "zstd"];
-  packaged(`the installed library works on ${runtime}`, needs, async (_, { installed, check }) => {
-    const project = await installed;
-    assert(!exists(`${project}/node_modules/@deno/linux-x64-glibc`));
-    assert(await check(runtime, "library") > 5);
-  });
+  packaged(
+    `the installed library works on ${runtime}`,
+    needs,
+    async (box, { installed, check }) => {
+      const project = await installed;
+      assert(!exists(`${project}/node_modules/@deno/linux-x64-glibc`));
+      assert(await check(runtime, "library") > 5);
+      const example = /```js\n([^]*?)```/.exec(page("docs/hosts.md"))[1];
+      const script = box.write(`${project}/example-${runtime}.mjs`, example);
+      assertEquals(await box.must([...RUNTIMES[runtime], script]), '{"order":1}\n');
+    },
+  );
 }
 
 packaged("tsc accepts a consumer, and sees its mistakes", ["tsc"], async (box, { installed }) => {

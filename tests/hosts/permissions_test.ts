@@ -1,5 +1,6 @@
 /** The library on Deno without -A. The sets here are those of docs/hosts.md. */
 import { assertEquals, assertStringIncludes } from "@std/assert";
+import { makeCertificates } from "../support/certificates.ts";
 import { page } from "../support/docs.ts";
 import { ROOT, scenario } from "../support/sandbox.ts";
 import { serve } from "../support/server.ts";
@@ -31,6 +32,16 @@ scenario("the narrowest permissions work, and each that is missing is named", as
   }
   assertStringIncludes(await calling(box, flags, call), '"delivered":2,"parked":0');
   assertEquals(server.records, ["[1]", "[1]"]);
+});
+
+scenario("HTTPS needs the authorities and the proxy's variable too", ["openssl"], async (box) => {
+  const more = "--allow-sys=uid,ca --allow-env=https_proxy,HTTPS_PROXY";
+  assertStringIncludes(page("docs/hosts.md"), more);
+  const { ca, server: tls } = await makeCertificates(box);
+  const { port } = serve(box, undefined, { tls });
+  const flags = [...NARROWEST.slice(0, 2), ...more.split(" "), `--allow-net=127.0.0.1:${port}`];
+  const call = `drain("spool", { to: "https://127.0.0.1:${port}/", caFile: "${ca}" })`;
+  assertStringIncludes(await calling(box, flags, call), '"delivered":1,"parked":0');
 });
 
 scenario("a command is not started unless it can also be ended", async (box) => {
