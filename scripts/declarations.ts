@@ -6,6 +6,7 @@ import { ROOT } from "./run.ts";
 
 const OPTIONS = {
   target: "es2023",
+  lib: ["es2023", "dom", "esnext.disposable"],
   module: "esnext",
   moduleResolution: "bundler",
   strict: true,
@@ -54,7 +55,10 @@ try {
   });
   const core = namesExportedBy(program, `${ROOT}/src/core/mod.ts`);
   ensureDirSync(`${ROOT}/dist/types`);
-  Deno.writeTextFileSync(`${ROOT}/dist/types/mod.d.ts`, all!);
+  Deno.writeTextFileSync(
+    `${ROOT}/dist/types/mod.d.ts`,
+    `/// <reference lib="esnext.disposable" />\n${all}`,
+  );
   Deno.writeTextFileSync(
     `${ROOT}/dist/types/core.d.ts`,
     `export {\n${core.map((name) => `\t${name},\n`).join("")}} from "./mod.js";\n`,

@@ -1,9 +1,11 @@
 // What `tsc` must accept, with nothing installed but the package.
-import { drain, host, type PassReport, send, SpoolboxError } from "spoolbox";
+import { drain, host, open, type PassReport, send, SpoolboxError } from "spoolbox";
 import { type Cursor, readSpool, type Seams } from "spoolbox/core";
 
 const key: string = await send("spool", { order: 1 });
 const report: PassReport = await drain("spool", { to: ({ body }) => void body.trim() });
+await using outbox = open("spool", { to: "http://127.0.0.1:8080/" });
+await outbox.run({ signal: AbortSignal.abort() });
 const seams: Seams = host;
 const cursor: Cursor = (await readSpool(seams, "spool", null)).cursor;
 export const all = [key, report.delivered.toFixed(), cursor, new SpoolboxError("a", "b").code];

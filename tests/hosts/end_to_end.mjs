@@ -1,7 +1,7 @@
 // Run by Deno, Node and Bun in a project that has installed the package. Its argument names a check.
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { EventEmitter, once } from "node:events";
 import fs from "node:fs";
 import process from "node:process";
 import { gzipSync } from "node:zlib";
@@ -40,6 +40,31 @@ const LIBRARY = {
     await resolve(spool, { keys: [key], replace: { n: 3 } });
     assert.deepEqual(await bodiesOf(spool), ['{"n":3}']);
     assert.deepEqual(await bodiesOf(spool), []);
+  },
+
+  async "an open spool delivers what is sent and what is appended, until it is closed"() {
+    const spool = newSpool();
+    const arrivals = new EventEmitter();
+    const bodies = [];
+    const to = ({ body }) => void arrivals.emit(`${bodies.push(body)}`);
+    const outbox = spoolbox.open(spool, { to });
+    const running = outbox.run();
+    const records = Array.from({ length: 200 }, (_, n) => `[${n}]`);
+    await Promise.all([once(arrivals, "200"), ...records.map((record) => outbox.send(record))]);
+    fs.writeFileSync(`${spool}/a.jsonl`, "[200]\n", { mode: 0o600 });
+    await once(arrivals, "201");
+    await outbox[Symbol.asyncDispose]();
+    assert.equal((await running).delivered, 201);
+    assert.deepEqual(bodies, [...records, "[200]"]);
+  },
+
+  async "a watch reports a new file"() {
+    const directory = newSpool();
+    const changes = new EventEmitter();
+    const watch = host.files.watch(fs.realpathSync(directory), (name) => changes.emit(`${name}`));
+    fs.writeFileSync(`${directory}/a.jsonl`, "");
+    await once(changes, "a.jsonl");
+    watch.close();
   },
 
   async "a line that is not UTF-8 is parked with its bytes"() {

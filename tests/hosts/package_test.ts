@@ -48,7 +48,9 @@ function packaged(name, needs, run) {
       const project = await installed;
       const cwd = Deno.makeTempDirSync({ dir: project });
       const script = [`${project}/end_to_end.mjs`, what, JSON.stringify(given)];
-      return JSON.parse(await box.must([...RUNTIMES[runtime], ...script], { cwd, env }));
+      // A wait that is never met, or a handle that is left open, must fail and not hang.
+      const argv = ["timeout", "180", ...RUNTIMES[runtime], ...script];
+      return JSON.parse(await box.must(argv, { cwd, env }));
     };
     /** Each runtime sends two records that name it. Every drain must end as its `expected` says. */
     const deliver = async (drains, env) => {

@@ -35,7 +35,7 @@ scenario("the narrowest permissions work, and each that is missing is named", as
 });
 
 scenario("HTTPS needs the authorities and the proxy's variable too", ["openssl"], async (box) => {
-  const more = "--allow-sys=uid,ca --allow-env=https_proxy,HTTPS_PROXY";
+  const more = "--allow-sys --allow-env=https_proxy,HTTPS_PROXY";
   assertStringIncludes(page("docs/hosts.md"), more);
   const { ca, server: tls } = await makeCertificates(box);
   const { port } = serve(box, undefined, { tls });
