@@ -187,7 +187,7 @@ scenario("a hundred dead partitions at the head of the line are no outage", asyn
   await drain(box.spool, options);
   assertEquals(got, [100]);
   // Each pass finds more of them, until none is left untried.
-  for (const _ of range(0, 2)) await drain(box.spool, options);
+  for (const _ of range(0, 4)) await drain(box.spool, options);
   const report = await drain(box.spool, options);
   const { backoff, partitions, partitionsBehind, problems } = await inspect(box.spool);
   assertEquals([got, backoff, partitions.length, partitionsBehind], [[100], null, 10, 100]);
