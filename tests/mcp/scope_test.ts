@@ -1,5 +1,5 @@
 import { assert, assertEquals, assertMatch } from "@std/assert";
-import { claim, drain, inspect, scope, send } from "../../mod.ts";
+import { claim, complete, drain, inspect, scope, send } from "../../mod.ts";
 import { scenario } from "../support/sandbox.ts";
 import { connect } from "./client.ts";
 
@@ -8,6 +8,12 @@ scenario("inspect and errors tell a scope nothing of another", async (box) => {
   await scope(box.spool, "gone-hush");
   for (const name of ["ours", "hush"]) await send(box.spool, { name }, { scope: name, id: "bad" });
   await drain(box.spool, { to: () => "rejected" });
+  await scope(box.spool, "hush2");
+  for (const name of ["ours", "hush2"]) {
+    await send(box.spool, {}, { scope: name });
+    const { token } = await claim(box.spool, { ownerPid: Deno.pid });
+    await complete(box.spool, token, { as: "retry", retryAfterSeconds: 3600 });
+  }
   await send(box.spool, {}, { scope: "hush", id: "held" });
   const { token } = await claim(box.spool, { ownerPid: Deno.pid });
   box.write(`${theirs.records}/open.jsonl`, "{}\n", { mode: 0o666 });
@@ -22,6 +28,7 @@ scenario("inspect and errors tell a scope nothing of another", async (box) => {
   const seen = JSON.stringify([report, parked]);
   assert(!seen.includes("hush") && !seen.includes(token), seen);
   assertEquals([report.parked, report.inFlight, parked.records[0].key], [1, 0, "ours:bad"]);
+  assertEquals([report.partitions.map(({ name }) => name), report.partitionsBehind], [["ours"], 1]);
   assertEquals(report.problems.map(({ reason }) => reason), ["damaged"]);
   assertEquals((await agent.call("inspect", { key: "hush:bad" })).state, "not_found");
   assertEquals((await agent.call("inspect", { key: "ours:bad" })).state, "parked");

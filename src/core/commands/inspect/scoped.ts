@@ -18,6 +18,8 @@ const SHOWN = [
   "parkedByReason",
   "parkedByCause",
   "delivered",
+  "partitions",
+  "partitionsBehind",
   "waiting",
   "problems",
   "claims",
