@@ -1,7 +1,7 @@
 /** The tools' arguments: the options that are safe for an agent, by the rules of their commands. */
 import type { Tool } from "@modelcontextprotocol/server";
 import { suggestion, usageError } from "../core/base/errors.ts";
-import { KiB } from "../core/base/limits.ts";
+import { DEFAULT_READ_LIMITS, KiB } from "../core/base/limits.ts";
 import { checkRules, type Kind, nameOf, type Rule } from "../core/commands/common/option_rules.ts";
 import { OPTIONS, type OptionsOf, optionsOf, SCHEMAS } from "../library/options.ts";
 import type { ParkReason } from "../core/base/problems.ts";
@@ -30,7 +30,7 @@ export interface Arguments {
 /** These may be JSON or its text. A tool always gets the text. */
 export const JSON_ARGUMENTS: readonly string[] = ["record", "result"];
 const JSON_TEXT: Kind = {
-  what: "a JSON object or array, or the text of one",
+  what: `a JSON object or array at most ${DEFAULT_READ_LIMITS.maxDepth} deep, or the text of one`,
   fits: (value) => typeof value === "string",
 };
 

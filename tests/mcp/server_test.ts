@@ -48,6 +48,8 @@ scenario(
     assert(long.length < 1100 && long.endsWith("Use only maxRecords, maxBytes."), long);
     assertMatch(await agent.refused("invalid", "send", { record: "{" }), /Nothing was queued/);
 
+    await agent.refused("no_file", "read", { file: "x".repeat(300) });
+
     box.write("big.txt", '"é"\n'.repeat(50_000));
     const bytes = async (given) => new Blob([(await agent.raw("read", given)).text]).size;
     const [usual, most] = [

@@ -57,7 +57,7 @@ export class PagedFile {
   ): T {
     const { files } = seams;
     const { scope, spool, open } = options;
-    const file = unless(["ENOENT", "ENOTDIR"], () => {
+    const file = unless(open ? ["ENOENT", "ENOTDIR", "ENAMETOOLONG"] : "ENOENT", () => {
       if (open) return open(path);
       if (scope === undefined) return files.open(files.realPath(path), "read");
       if (spool === undefined) throw usageError("--scope needs --spool too.");
