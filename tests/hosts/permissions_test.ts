@@ -1,21 +1,26 @@
 /** The library on Deno without -A. The sets here are those of docs/hosts.md. */
 import { assertEquals, assertStringIncludes } from "@std/assert";
+import { bundleLibrary } from "../../scripts/bundle_library.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { page } from "../support/docs.ts";
-import { ROOT, scenario } from "../support/sandbox.ts";
+import { Sandbox, scenario } from "../support/sandbox.ts";
 import { serve } from "../support/server.ts";
 
 const NARROWEST = ["--allow-read", "--allow-write=spool", "--allow-sys=uid"];
+
+let shared;
+Deno.test.beforeAll(() => bundleLibrary("deno", `${(shared = new Sandbox()).path}/deno`));
+Deno.test.afterAll(() => shared.close());
 
 /** Sends a record, and gives the outcome of the call: what it returned, or the message it threw. */
 async function calling(box, flags, call) {
   const script = box.write(
     "../main.mjs",
-    `import { claim, drain, send } from "${ROOT}/mod.ts";
+    `import { claim, drain, send } from "${shared.path}/deno/mod.js";
     const run = async () => (await send("spool", [1]), JSON.stringify(await ${call}));
     console.log(await run().catch(({ message }) => message));`,
   );
-  const run = [Deno.execPath(), "run", "--no-prompt", "--config", `${ROOT}/deno.json`];
+  const run = [Deno.execPath(), "run", "--no-prompt", "--no-config"];
   return await box.must([...run, ...flags, script]);
 }
 
