@@ -186,12 +186,17 @@ scenario("a hundred dead partitions at the head of the line are no outage", asyn
   box.append("a.jsonl", line(100, 100));
   await drain(box.spool, options);
   assertEquals(got, [100]);
-  // Each pass finds more of them, until none is left untried.
-  for (const _ of range(0, 4)) await drain(box.spool, options);
+  // Each pass finds more of them, until none is left untried. Then the route is halted no more.
+  for (const _ of range(0, 3)) await drain(box.spool, options);
+  const before = await inspect(box.spool);
   const report = await drain(box.spool, options);
-  const { backoff, partitions, partitionsBehind, problems } = await inspect(box.spool);
-  assertEquals([got, backoff, partitions.length, partitionsBehind], [[100], null, 10, 100]);
-  assertEquals([report.problems.length, problems.length], [6, 10]);
+  const { backoff, partitions, partitionsBehind } = await inspect(box.spool);
+  assertEquals([backoff.failures, partitions.length, partitionsBehind], [
+    before.backoff.failures,
+    10,
+    100,
+  ]);
+  assertMatch(report.problems.at(-1).message, /^95 more partitions/);
 });
 
 scenario("--hold-on-park keeps 1, 2, 3, and without it they arrive as 1, 3, 2", async (box) => {
