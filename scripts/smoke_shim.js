@@ -37,3 +37,4 @@ Deno.FsFile.prototype.tryLockSync = function (exclusive) {
   this.lockSync(exclusive);
   return true;
 };
+globalThis.setImmediate = setTimeout;

@@ -4,6 +4,7 @@
  * The seed decides all of it.
  */
 import { errnoOf, SpoolboxError } from "../../src/core/base/errors.ts";
+import { DEFAULT_READ_LIMITS } from "../../src/core/base/limits.ts";
 import { decode } from "../../src/core/base/text.ts";
 import { inspect } from "../../src/core/commands/inspect/inspect.ts";
 import { lookUpKey } from "../../src/core/commands/inspect/look_up.ts";
@@ -41,11 +42,17 @@ const LEANINGS = [null, null, null, "long logs", "a late --drop-key", "stages", 
 /** What the destination drops repeats of. One with `lists` answers by record, and drops none. */
 const KNOWS = [null, "records", null, "requests", null, "lists", null, "records", null];
 
+const { maxReadBytes } = DEFAULT_READ_LIMITS;
+
 /** Throws if the promise is broken. `mutant` may spoil the machine, seams or a drain's options. */
 export async function simulate(seed, mutant = {}) {
   const [leaning, knows] = [LEANINGS, KNOWS].map((list) => list[seed % list.length]);
   const world = new World(seeded(seed), mutant, leaning, knows, seed % 5 < 2);
-  await world.machine.run(world.play());
+  // With reads of a few records, a pass has many batches in hand, and must put some down.
+  if (seed % 7 < 2) DEFAULT_READ_LIMITS.maxReadBytes = world.random.pick([80, 240]);
+  await world.machine.run(world.play()).finally(() =>
+    DEFAULT_READ_LIMITS.maxReadBytes = maxReadBytes
+  );
   return world.statistics();
 }
 

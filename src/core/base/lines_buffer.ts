@@ -91,15 +91,7 @@ export class LinesBuffer {
     if (this.#source === null) return;
     const run = this.#source.subarray(this.#runStart, this.#runEnd);
     const at = this.bytes - run.length - 1;
-    if (this.bytes > this.#body.length) {
-      // Pages that are never touched cost nothing, so a large buffer takes a whole read's room at once.
-      const size = this.bytes < 64 * KiB
-        ? 4 * this.bytes
-        : this.bytes + DEFAULT_READ_LIMITS.maxReadBytes;
-      const larger = new Uint8Array(size);
-      larger.set(this.#body.subarray(0, at));
-      this.#body = larger;
-    }
+    this.#reserve(this.bytes, at);
     this.#body.set(run, at);
     this.#body[this.bytes - 1] = NEWLINE;
     this.#source = null;
@@ -114,9 +106,28 @@ export class LinesBuffer {
     return { body: this.#body.subarray(0, this.bytes), starts };
   }
 
+  /** These lines in its own memory, where they last until `clear`. They are copied if need be. */
+  hold(lines: Lines): Lines {
+    if (lines.body.buffer === this.#body.buffer) return lines;
+    const starts = Uint32Array.from(lines.starts);
+    this.#reserve(lines.body.length, 0);
+    this.#body.set(lines.body);
+    return { body: this.#body.subarray(0, lines.body.length), starts };
+  }
+
   clear(): void {
     this.#source = null;
     this.#count = 0;
+  }
+
+  #reserve(bytes: number, kept: number): void {
+    if (bytes <= this.#body.length) return;
+    // Pages that are never touched cost nothing, so a large buffer takes a whole read's room at once.
+    const larger = new Uint8Array(
+      bytes < 64 * KiB ? 4 * bytes : bytes + DEFAULT_READ_LIMITS.maxReadBytes,
+    );
+    larger.set(this.#body.subarray(0, kept));
+    this.#body = larger;
   }
 }
 

@@ -1,4 +1,4 @@
-import { type Lines, LineTexts } from "../base/lines_buffer.ts";
+import { LineTexts } from "../base/lines_buffer.ts";
 import type { Batch } from "../store/batches/batch.ts";
 import type { MarksWriter } from "../store/batches/marks_file.ts";
 import type { PartitionId } from "../store/batches/partitions.ts";
@@ -10,7 +10,7 @@ export class Turn {
   readonly number: number;
   readonly batch: Batch;
   readonly marks: MarksWriter;
-  texts: LineTexts;
+  readonly texts: LineTexts;
   /** How many of its runs are in their partitions' queues. */
   queued = 0;
   inFlight = 0;
@@ -25,11 +25,5 @@ export class Turn {
     this.batch = batch;
     this.marks = marks;
     this.texts = new LineTexts(batch.lines);
-  }
-
-  /** For a copy of its lines, made while none is in flight. */
-  useLines(lines: Lines): void {
-    this.batch.lines = lines;
-    this.texts = new LineTexts(lines);
   }
 }

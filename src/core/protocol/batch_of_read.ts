@@ -42,12 +42,8 @@ export class BatchMaker {
    * `--add` makes one more copy of a read, and each record from `send` that `--where` skips is
    * noted, however many there are. So they take smaller reads.
    */
-  maxReadBytes(hasSendFiles: boolean, readsAhead: boolean): number {
-    const share = hasSendFiles && this.options.where?.length
-      ? 8
-      : this.#adder || readsAhead
-      ? 2
-      : 1;
+  maxReadBytes(hasSendFiles: boolean): number {
+    const share = hasSendFiles && this.options.where?.length ? 8 : this.#adder ? 2 : 1;
     return this.#spool.limits.maxReadBytes / share;
   }
 

@@ -36,9 +36,12 @@ export function settle(
   }
   if (ledger.phase === "closed") {
     exportOutcomes(route, tally, contentOf(route, open), ledger);
-    marks.add(EXPORTED);
-    marks.sync();
     tally.worked = true;
+    // For one that is finished, the removal of its file says as much.
+    if (!ledger.isFinished) {
+      marks.add(EXPORTED);
+      marks.sync();
+    }
   }
   if (ledger.isFinished) {
     if (keepsSpare) files.rename(route.pathOf(open.number, "batch"), route.sparePath);

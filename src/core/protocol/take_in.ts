@@ -7,7 +7,7 @@ import type { KnownSpool } from "../identity/lines/memory.ts";
 import { type Gap, gapProblems } from "../identity/survey/gaps.ts";
 import { type Survey, surveySpool, type TrackedFile } from "../identity/survey/survey.ts";
 import type { RecordOptions } from "../records/admission.ts";
-import { type Purpose, SpoolReader } from "../records/reader.ts";
+import { type Beside, type Purpose, SpoolReader } from "../records/reader.ts";
 import { type Batch, countOf, newBatchId } from "../store/batches/batch.ts";
 import { readMarks } from "../store/batches/marks_file.ts";
 import { contentOf, isGathered, type OpenBatch } from "../store/batches/open_batches.ts";
@@ -38,8 +38,6 @@ export interface ReadingOptions extends FileOptions, RecordOptions {
 /** The spool, as one pass sees it. */
 export class Feed {
   readonly spool: KnownSpool;
-  /** Set if several batches will be in memory at once, so that each is smaller. */
-  readsAhead = false;
 
   readonly #tally: Tally;
   readonly #route: Route;
@@ -155,18 +153,23 @@ export class Feed {
   }
 
   /** One read, with repeats removed. Nothing is committed. */
-  async #read(maxRecords: number, open: readonly OpenBatch[], purpose: Purpose): Promise<Sifted> {
+  async #read(
+    maxRecords: number,
+    open: readonly OpenBatch[],
+    purpose: Purpose,
+    beside?: Beside,
+  ): Promise<Sifted> {
     const route = this.#route;
     this.#maker.options.sightings.skipped.length = 0;
     const maxBytes = this.#maker.maxReadBytes(
       this.tracked.some(({ file, entry }) => file.role === "send" && unreadBytes(entry) > 0),
-      this.readsAhead,
     );
     const most = this.#options.partitionField === undefined ? Infinity : PARTITIONED_READ_LINES;
     const read = await this.#view!.reader.read(
       Math.min(maxRecords * this.#reach, most),
       purpose,
       maxBytes,
+      beside,
     );
     this.#skipped += read.skipped;
     this.#idFields.with += read.withIdField;
@@ -197,12 +200,13 @@ export class Feed {
     route: LockedRoute,
     maxRecords: number,
     open: readonly OpenBatch[],
+    beside?: Beside,
   ): Promise<OpenBatch | null> {
     const { clock } = route.seams;
     await this.look(route.readProgress());
     const until = clock.monotonicMs() + BREATH_MS;
     while (this.hasMore && this.#hasRoomToPark() && clock.monotonicMs() < until) {
-      const sifted = await this.#read(maxRecords, open, "commit");
+      const sifted = await this.#read(maxRecords, open, "commit", beside);
       const { count, badLines, sources } = sifted.read;
       this.#tally.worked ||= sources.length > 0;
       if (count + badLines.length + this.#maker.options.sightings.skipped.length === 0) continue;

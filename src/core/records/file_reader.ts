@@ -1,5 +1,5 @@
 /** Reads one file on from its entry's offset, a chunk at a time, and checks that it is still that file. */
-import { FINGERPRINT_BYTES, KiB } from "../base/limits.ts";
+import { CHUNK_BYTES, FINGERPRINT_BYTES, KiB } from "../base/limits.ts";
 import { problem } from "../base/problems.ts";
 import { type Content, fingerprint, openContent, readHead } from "../files/content.ts";
 import { holdFor, type SpoolFile, willPass } from "../files/listing.ts";
@@ -15,6 +15,9 @@ export type Held = "unended_line" | "unended_record";
 
 /** Why the reading of a file stopped. */
 export type Stop = "end" | "full" | "changed" | Held;
+
+/** Awaited between two chunks. */
+export type Pause = () => Promise<void> | null;
 
 /** Room for a byte order mark and a line's end. */
 const LINE_SLACK = 16;
@@ -37,7 +40,7 @@ export class FileReader {
     this.#trackers = trackers;
   }
 
-  async read(tracked: TrackedFile, durable: boolean): Promise<Stop> {
+  async read(tracked: TrackedFile, durable: boolean, pause?: Pause): Promise<Stop> {
     const { file, entry: before } = tracked;
     let result: Stop;
     try {
@@ -46,7 +49,7 @@ export class FileReader {
         const content = openContent(this.#spool, file);
         this.#open = content && { file, content };
       }
-      result = this.#open ? await this.#readChunks(tracked, this.#open.content) : "changed";
+      result = this.#open ? await this.#readChunks(tracked, this.#open.content, pause) : "changed";
     } catch (error) {
       const hold = holdFor(this.#spool, file.name, error);
       if (hold !== "changed") this.#survey.problems.push(hold);
@@ -70,17 +73,14 @@ export class FileReader {
     await open?.content.close();
   }
 
-  async #readChunks(tracked: TrackedFile, content: Content): Promise<Stop> {
+  async #readChunks(tracked: TrackedFile, content: Content, pause?: Pause): Promise<Stop> {
     const { maxLineBytes, maxFileBytes } = this.#spool.limits;
     const intake = this.#intake;
     const path = `${this.#spool.directory}/${tracked.file.name}`;
     const end = Math.min(tracked.end, maxFileBytes);
-    // A small request should not cost a whole read, so the chunk grows only when it has to.
-    // Most of a file that is being compared is skipped, and its hashes take room enough.
-    // Text is copied as it is made into records, so a large chunk would only be held twice.
-    const lines = Math.min(intake.linesLeft, this.#cutter.isText(tracked.file) ? 960 : Infinity);
-    const kibibytes = 64 + (tracked.entry.compare ? 192 : lines);
-    for (let wanted = Math.min(intake.bytesLeft, kibibytes * KiB);;) {
+    // A small request should not cost a whole chunk, so the chunk grows only when it has to.
+    const usual = tracked.entry.compare ? Infinity : (64 + intake.linesLeft) * KiB;
+    for (let wanted = Math.min(intake.bytesLeft, usual, CHUNK_BYTES);;) {
       const { offset } = tracked.entry;
       const most = Math.max(intake.bytesLeft, intake.isEmpty ? maxLineBytes + LINE_SLACK : 0);
       const length = Math.max(0, Math.min(end - offset, most, wanted));
@@ -105,6 +105,7 @@ export class FileReader {
       }
       if (isAllTheRoom && !intake.isEmpty) return "full";
       if (tracked.entry.offset === offset) wanted *= 4;
+      await pause?.();
     }
   }
 

@@ -97,7 +97,7 @@ export class Intake implements LineSink {
 
   readonly #limits: ReadLimits;
   readonly #admission: Admission;
-  readonly #buffer = new LinesBuffer();
+  #buffer = new LinesBuffer();
   #read = nothingRead();
   #linesLeft = 0;
   #from = { name: "", isSendFile: false, scope: null as string | null };
@@ -129,7 +129,8 @@ export class Intake implements LineSink {
   }
 
   /** Starts a read. The lines of the last one are overwritten. */
-  begin(maxRecords: number, maxBytes: number): void {
+  begin(maxRecords: number, maxBytes: number, into: LinesBuffer = this.#buffer): void {
+    this.#buffer = into;
     this.#buffer.clear();
     this.#read = nothingRead();
     this.#linesLeft = Math.min(maxRecords, this.#limits.maxReadLines);

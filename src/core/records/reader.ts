@@ -1,6 +1,7 @@
 /** The capped cursor reader: goes through a survey, one bounded read at a time. */
 import { unless } from "../base/errors.ts";
 import { syncPath } from "../base/io.ts";
+import type { LinesBuffer } from "../base/lines_buffer.ts";
 import type { Problem } from "../base/problems.ts";
 import type { Cursor } from "../identity/cursor.ts";
 import type { KnownSpool } from "../identity/lines/memory.ts";
@@ -8,7 +9,7 @@ import { Trackers } from "../identity/lines/trackers.ts";
 import type { Survey, TrackedFile, Waiting } from "../identity/survey/survey.ts";
 import { Admission, type RecordOptions } from "./admission.ts";
 import { Cutter } from "./cutter.ts";
-import { FileReader, type Held, type Stop } from "./file_reader.ts";
+import { FileReader, type Held, type Pause, type Stop } from "./file_reader.ts";
 import { Intake, type Read } from "./intake.ts";
 
 /**
@@ -16,6 +17,13 @@ import { Intake, type Read } from "./intake.ts";
  * also syncs what it read, so that a power cut cannot take that back from the file.
  */
 export type Purpose = "look" | "keep" | "commit";
+
+/** For a read that is made while earlier ones are being sent. */
+export interface Beside {
+  /** Where its records are collected, in place of the reader's own buffer. */
+  into?: LinesBuffer;
+  pause?: Pause;
+}
 
 export class SpoolReader {
   /** The survey's, and those met while reading. */
@@ -88,12 +96,17 @@ export class SpoolReader {
   }
 
   /** One capped read. Its lines are good until the next. */
-  async read(maxRecords: number, purpose: Purpose, maxBytes = Infinity): Promise<Read> {
-    this.#intake.begin(maxRecords, maxBytes);
+  async read(
+    maxRecords: number,
+    purpose: Purpose,
+    maxBytes = Infinity,
+    { into, pause }: Beside = {},
+  ): Promise<Read> {
+    this.#intake.begin(maxRecords, maxBytes, into);
     await this.#cutter.checkOffsets();
     if (purpose === "look") this.#trackers.forget();
     for (let tracked; !this.#intake.isFull && (tracked = this.#queue.at(-1));) {
-      const result = await this.#readFile(tracked, purpose === "commit");
+      const result = await this.#readFile(tracked, purpose === "commit", pause);
       if (result === "full") break;
       this.#queue.pop();
       if (result === "unended_line" || result === "unended_record") this.#holdLog(tracked, result);
@@ -139,9 +152,9 @@ export class SpoolReader {
     }
   }
 
-  async #readFile(tracked: TrackedFile, durable: boolean): Promise<Stop> {
+  async #readFile(tracked: TrackedFile, durable: boolean, pause?: Pause): Promise<Stop> {
     const { offset } = tracked.entry;
-    const stop = await this.#files.read(tracked, durable);
+    const stop = await this.#files.read(tracked, durable, pause);
     if (tracked.entry.offset > offset) this.#lastSeries = tracked.series;
     return stop;
   }

@@ -19,6 +19,8 @@ export const host: Seams = {
     monotonicMs: () => performance.now(),
     sleep: (ms, signal) =>
       new Promise((resolve) => {
+        // A timer takes 2 ms at the least.
+        if (ms <= 0) return void setImmediate(resolve);
         const timer = setTimeout(resolve, ms);
         signal?.addEventListener("abort", () => clearTimeout(timer));
       }),

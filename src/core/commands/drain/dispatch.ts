@@ -61,14 +61,15 @@ export class Dispatch {
     if (backoff) this.#rota.outage.resume(backoff);
     this.#sender = new Sender(tally, sending, this.#rota, this.hand.turns);
     this.lanes = new Lanes(sending, this.#rota, this.#sender);
-    feed.readsAhead = sending.lanes > 1;
   }
 
   /** The first batch that has records which may go, or else a new one; null if none is wanted. */
   async next(route: LockedRoute): Promise<Recovered | null> {
     const { partitions, lanes } = this;
     const feed = this.#feed;
-    if (lanes.isBusy && !(this.#wantsBatch() && this.hand.hasRoom)) return null;
+    if (lanes.isBusy && !(this.#wantsBatch() && (this.hand.hasRoom || !partitions.areMany))) {
+      return null;
+    }
     partitions.hasNews = false;
     partitions.mayRetry = feed.hasMore;
     this.queue.holds.look();
@@ -81,9 +82,9 @@ export class Dispatch {
     // Partitions are ready and yet a batch is wanted only if every sample has failed.
     let next = partitions.areMany && this.#rota.readyCount > 0 ? null : this.#firstWith(mayGo);
     this.open = gather(route, this.#tally, this.queue, this.open, next);
-    const taken = next
-      ? null
-      : await feed.takeIn(route, this.#sending.budget.recordsLeft, this.open);
+    const { budget, seams: { clock } } = this.#sending;
+    const beside = { into: this.hand.spare, pause: () => lanes.isBusy ? clock.sleep(0) : null };
+    const taken = next ? null : await feed.takeIn(route, budget.recordsLeft, this.open, beside);
     if (taken) {
       this.open.push(next = { ...taken, isHeld: false, isFresh: true });
       this.queue.holds.look();
@@ -115,9 +116,6 @@ export class Dispatch {
       if (!going.has(partition)) turn.left.add(partition);
     }
     this.#rota.add(turn, runs);
-    if (partitions.areMany || this.#feed.readsAhead && this.#feed.hasMore) {
-      this.hand.keepLines(turn);
-    }
     this.#sender.windows.restart();
     this.lanes.start();
   }
@@ -142,15 +140,11 @@ export class Dispatch {
     const isLast = !lanes.isBusy && (lanes.isStopped || this.#isDry && !this.partitions.hasNews);
     const ended = this.#turns().filter((turn) => isLast || this.#isOver(turn));
     // All that is left in such a batch is behind a slow request or a pause.
-    if (ended.length === 0 && !hand.hasRoom && this.#wantsBatch()) {
+    if (ended.length === 0 && this.partitions.areMany && !hand.hasRoom && this.#wantsBatch()) {
       ended.push(...this.#turns().filter((turn) => this.#isIdle(turn)).slice(-1));
     }
     for (const turn of ended) {
       if (turn.queued > 0) { for (const partition of this.partitions.live) partition.leave(turn); }
-    }
-    // What stays for the sake of a request that was passed over must outlast the next read.
-    if (!lanes.isBusy) {
-      for (const turn of this.#turns()) if (!ended.includes(turn)) hand.keepLines(turn);
     }
     if (ended.length > 0) this.#isDry = false;
     return ended;
@@ -177,13 +171,13 @@ export class Dispatch {
   /** Asked while lanes are busy. */
   #wantsBatch(): boolean {
     const { partitions, hand, lanes } = this;
-    const { wantsMore, policy, lanes: count } = this.#sending;
-    if (!wantsMore || lanes.isStopped || this.#isDry && !partitions.hasNews || hand.usesReader) {
-      return false;
-    }
+    const { wantsMore, policy, budget } = this.#sending;
+    if (!wantsMore || lanes.isStopped || this.#isDry && !partitions.hasNews) return false;
     if (!partitions.areMany) {
-      return count > 1 && policy.hasSucceeded && hand.hasRoom &&
-        !partitions.get(DEFAULT_PARTITION).next();
+      // One batch ahead, unless notes make that take much memory, or it might go past the budget.
+      const [only, other] = this.#turns();
+      return policy.hasSucceeded && !other && !only?.batch.notes.length &&
+        budget.recordsLeft === Infinity;
     }
     return lanes.hasFree && this.#rota.readyCount === 0 &&
       (hand.hasRoom || this.#turns().some((turn) => this.#isIdle(turn)));

@@ -1,6 +1,7 @@
 /** The batches that a pass has claimed and not yet settled. */
 import { removeTree } from "../../base/io.ts";
 import { DEFAULT_READ_LIMITS, MAX_BATCHES_IN_HAND } from "../../base/limits.ts";
+import { LinesBuffer } from "../../base/lines_buffer.ts";
 import { Turn } from "../../delivery/turn.ts";
 import { contentOf, type OpenBatch } from "../../store/batches/open_batches.ts";
 import type { LockedRoute } from "../../store/route/route.ts";
@@ -13,8 +14,8 @@ interface Held {
   open: OpenBatch;
   /** The claim's bytes. */
   published: Uint8Array;
-  /** Whose memory its lines are in. The reader's is written over by the next read. */
-  linesIn: "reader" | "own" | Uint8Array;
+  /** Its lines are in this, if it has just been read from the spool. */
+  buffer: LinesBuffer | null;
 }
 
 export class Hand {
@@ -24,7 +25,7 @@ export class Hand {
   readonly #tally: Tally;
   readonly #held = new Map<number, Held>();
   /** Buffers that are used again, since the collector lets many large ones pile up. */
-  readonly #spares: Uint8Array[] = [];
+  readonly #spares: LinesBuffer[] = [];
 
   constructor(tally: Tally) {
     this.#tally = tally;
@@ -36,9 +37,10 @@ export class Hand {
     return bytes < DEFAULT_READ_LIMITS.maxReadBytes && this.turns.size < MAX_BATCHES_IN_HAND;
   }
 
-  /** Whether a read now would spoil a batch. */
-  get usesReader(): boolean {
-    return [...this.#held.values()].some(({ linesIn }) => linesIn === "reader");
+  /** For the next read. A batch that is claimed from that read keeps it until it is settled. */
+  get spare(): LinesBuffer {
+    if (this.#spares.length === 0) this.#spares.push(new LinesBuffer());
+    return this.#spares[0]!;
   }
 
   /** What recovery is to take as it is, since its marks are ahead of those on disk. */
@@ -51,37 +53,24 @@ export class Hand {
     const batch = contentOf(route, open);
     const owner = { pid: processes.pid, backing: "lock", drainerId: random.hex(8) } as const;
     const { published, marks } = claimBatch(route, open, owner);
+    const buffer = open.isFresh ? this.#spares.shift()! : null;
+    if (buffer) batch.lines = buffer.hold(batch.lines);
     const turn = new Turn(route, open.number, batch, marks);
     this.turns.set(open.number, turn);
-    const linesIn = open.isFresh ? "reader" : "own";
-    this.#held.set(open.number, { open: { ...open, batch }, published, linesIn });
+    this.#held.set(open.number, { open: { ...open, batch }, published, buffer });
     return turn;
-  }
-
-  /** Copies its lines out of the reader's memory. Nothing of it may be in flight. */
-  keepLines(turn: Turn): void {
-    const held = this.#held.get(turn.number)!;
-    if (held.linesIn !== "reader") return;
-    const { body, starts } = turn.batch.lines;
-    const spare = this.#spares.pop();
-    const buffer = spare && spare.length >= body.length
-      ? spare
-      : new Uint8Array(body.length * 1.125);
-    buffer.set(body);
-    held.linesIn = buffer;
-    turn.useLines({ body: buffer.subarray(0, body.length), starts: Uint32Array.from(starts) });
   }
 
   /** @param keepsSpare As `settle` takes it. */
   settle(route: LockedRoute, turn: Turn, keepsSpare: boolean): void {
     const { number, marks, hasScratch } = turn;
-    const { open, published, linesIn } = this.#held.get(number)!;
+    const { open, published, buffer } = this.#held.get(number)!;
     if (hasScratch) removeTree(route.seams.files, `${route.directory("files")}/${number}`);
     settle(route, this.#tally, open, marks, keepsSpare);
     withdrawClaim(route, number, published);
     this.turns.delete(number);
     this.#held.delete(number);
-    if (typeof linesIn !== "string") this.#spares.push(linesIn);
+    if (buffer) this.#spares.push(buffer);
     marks.close();
   }
 

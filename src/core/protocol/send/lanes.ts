@@ -70,6 +70,8 @@ export class Lanes {
 
   async #run(lane: number, first: Partition): Promise<void> {
     const sender = this.#sender;
+    const { policy } = this.#sending;
+    let hadSucceeded = policy.hasSucceeded;
     try {
       for (let partition: Partition | null = first; partition; partition = this.#take()) {
         this.#atWork[lane] = partition;
@@ -81,8 +83,6 @@ export class Lanes {
         }
         const request = planner && sender.take(lane, partition, planner, this.#atWork);
         if (planner && request) {
-          // The next batch can be read while this one's last requests are in flight.
-          if (partition.isWhole && !planner.hasNext) this.#tell();
           const { notes } = planner.turn.batch;
           if (notes.length > 0 && hasFiles(notes[request.from])) {
             await sender.sendWithFiles(partition, planner, request);
@@ -98,7 +98,9 @@ export class Lanes {
         }
         this.#atWork[lane] = null;
         this.#rota.giveBack(partition);
-        if (planner?.turn.queued === 0) this.#tell();
+        // After the first success, the next batch can be read while this one is sent.
+        if (planner?.turn.queued === 0 || hadSucceeded !== policy.hasSucceeded) this.#tell();
+        hadSucceeded = policy.hasSucceeded;
       }
       sender.flush();
     } catch (error) {

@@ -11,7 +11,15 @@ import {
   type Refusal,
 } from "../../base/destination.ts";
 import { errnoOf, messageOf } from "../../base/errors.ts";
-import { readFully, syncPath, waitForLock, withFile, withLock, writeFully } from "../../base/io.ts";
+import {
+  readFully,
+  syncAsync,
+  syncPath,
+  waitForLock,
+  withFile,
+  withLock,
+  writeFully,
+} from "../../base/io.ts";
 import { FINGERPRINT_BYTES } from "../../base/limits.ts";
 import type { Lock, OpenFile, Seams } from "../../base/seams.ts";
 import { NEWLINE } from "../../base/text.ts";
@@ -68,11 +76,11 @@ export function fileDestination(seams: Seams, path: string, timeoutSeconds: numb
     defaultBatch: Infinity,
     prepare: () => open ? null : prepare().catch(refusal),
     position: () => open!.position,
-    send({ body }) {
+    async send({ body }) {
       const { file, position } = open!;
       try {
         writeFully(file, body, null);
-        file.sync();
+        await syncAsync(file);
         return DELIVERED;
       } catch (error) {
         const refused = refusal(error);

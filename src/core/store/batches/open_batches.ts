@@ -4,6 +4,7 @@ import type { Place } from "../../records/record.ts";
 import type { Route } from "../route/route.ts";
 import { type Batch, countOf, type NumberedBatch, readBatchFile } from "./batch.ts";
 import type { Ledger } from "./ledger.ts";
+import { EXPORTED } from "./marks.ts";
 import { readMarks, type StoredMarks } from "./marks_file.ts";
 
 /** A committed batch whose files are still there. */
@@ -39,13 +40,14 @@ export function isDone(ledger: Ledger): boolean {
   return ledger.isFinished && ledger.phase === "resting";
 }
 
-/** Marks outlive their batch only once it is done. */
+/** Marks outlive their batch only once it is finished and exported. */
 export function readOpenMarks(route: Route, number: number): StoredMarks {
   const marks = readMarks(route, number);
+  const { ledger } = marks;
   const path = route.pathOf(number, "batch");
-  if (!isDone(marks.ledger) && route.seams.files.stat(path) === null) {
-    throw damaged(path, "It is missing");
-  }
+  if (isDone(ledger) || route.seams.files.stat(path) !== null) return marks;
+  if (!ledger.isFinished || ledger.phase !== "closed") throw damaged(path, "It is missing");
+  ledger.apply(EXPORTED);
   return marks;
 }
 
