@@ -13,7 +13,7 @@ export type { PageOptions } from "./commands/common/budget.ts";
 export type { PagePlace, ReadOptions } from "./commands/read/position.ts";
 export type { TextPage } from "./commands/read/read_page.ts";
 export type { FileReason, ParkReason, Problem, RouteReason } from "./base/problems.ts";
-export type { Note, SetAside } from "./records/record.ts";
+export type { Note, Place, SetAside } from "./records/record.ts";
 export type {
   Clock,
   Compression,

@@ -67,6 +67,7 @@ function rowOf(file: PagedFile, span: RowSpan, room: number, isLine: boolean): u
     if (!isLine) throw notJson(file, span.from);
     return { invalid: true, offset: span.from, text: decode(bytes) };
   }
+  if (!("rawJSON" in JSON)) refuseInexactNumbers(file, decode(bytes));
   const value = JSON.parse(decode(bytes), keepNumbersExact);
   return span.form === "bare" ? value : { ...nameOf(file, span), value };
 }
@@ -74,9 +75,22 @@ function rowOf(file: PagedFile, span: RowSpan, room: number, isLine: boolean): u
 function keepNumbersExact(_: string, value: unknown, context?: { source?: string }): unknown {
   const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
   const source = typeof value === "number" ? context?.source : undefined;
-  const isLossy = source &&
-    (source.replace(/^[-0.]+|\./g, "").length > 15 || !Number.isFinite(value));
-  return isLossy && String(value) !== source ? rawJSON(source) : value;
+  return source && isInexact(source) ? rawJSON(source) : value;
+}
+
+function isInexact(source: string): boolean {
+  const value = Number(source);
+  const isLong = source.replace(/^[-0.]+|\./g, "").length > 15;
+  return (isLong || !Number.isFinite(value)) && String(value) !== source;
+}
+
+/** Node 20 has no `JSON.rawJSON`, and would round them. */
+function refuseInexactNumbers(file: PagedFile, json: string): void {
+  const outsideStrings = json.replace(/\\./g, "").replace(/"[^"]*"/g, "");
+  if (!outsideStrings.match(/-?\d[\d.eE+-]*/g)?.some(isInexact)) return;
+  throw usageError(
+    `${file.path} has a number that Node 20 would round. Call read, or use Node 22.`,
+  );
 }
 
 function cutRow(file: PagedFile, span: RowSpan, room: number): unknown {
