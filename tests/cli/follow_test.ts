@@ -12,8 +12,8 @@ scenario(
     const server = serve(box, (_, nth) => nth === 1 ? 400 : nth === 4 ? held.promise : 204);
     box.write("a.jsonl", lines(0, 1));
     const follower = box.start("drain", "--follow", "--to", server.url);
-    await until(async () => (await inspectParked(box.spool)).records.length === 1);
-    await resolve(box.spool, { all: true, as: "retry" });
+    await until(() => server.requests.length === 1);
+    await until(async () => (await resolve(box.spool, { all: true, as: "retry" })).resolved === 1);
     box.append("a.jsonl", lines(1, 2));
     assertEquals((await drain(box.spool, { to: server.url })).exitStatus, 0);
     await until(async () => (await inspect(box.spool)).delivered === 2);

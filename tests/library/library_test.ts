@@ -63,6 +63,7 @@ scenario("every function refuses an unknown option, a wrong type and a wrong pat
     complete: (path, options) => library.complete(path, "token", options),
     send: (path, options) => send(path, {}, options),
     sendAll: (path, options) => sendAll(path, [{}], options),
+    open: library.open,
     read: library.read,
     readRows: library.readRows,
     scope: (path, options) => library.scope(path, "task", options),

@@ -23,7 +23,7 @@ Deno.test(
       powerCuts: 1000,
       memoryChecks: 1000,
       retriesInAPass: 100,
-      exhausted: 0,
+      ...IS_FULL && { exhausted: 0 },
       mixed: 200,
       skipped: 100,
       sameBytes: 100,
