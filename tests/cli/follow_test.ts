@@ -1,6 +1,6 @@
 /** `drain --follow`, as a real process. */
 import { assert, assertEquals, assertMatch } from "@std/assert";
-import { drain, inspect, inspectParked, resolve } from "../../mod.ts";
+import { drain, inspect, resolve } from "../../mod.ts";
 import { untilAsleep } from "../support/processes.ts";
 import { lines, record, records, scenario, SPOOLBOX, until } from "../support/sandbox.ts";
 import { never, serve } from "../support/server.ts";
