@@ -245,3 +245,11 @@ export function hasMoved(last: Cursor, next: Cursor): boolean {
     return stamp === undefined || stamp !== "" && entry.stamp === "";
   });
 }
+
+/** A copy may still be growing, in the hands of a rotator that cannot be seen. */
+export const ALL_IT_GAINS = Number.MAX_SAFE_INTEGER;
+
+/** Whether it is the entry of a `repeated` file, all of which parks. */
+export function isDoubtedCopy({ doubtBefore }: CursorEntry): boolean {
+  return doubtBefore === ALL_IT_GAINS;
+}

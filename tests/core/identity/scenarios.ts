@@ -252,6 +252,18 @@ export const SCENARIOS = {
     `${TEXT}; + a.log 1..10; cp a.log a.log.1; > a.log 1..12; tick sends 1..12 parks 1..10`,
   "the same, twice between two passes":
     `${JOB}; cp a.log a.log.2; > a.log 1..10; cp a.log a.log.1; > a.log 1..12; tick sends 11 12 parks 1..10 1..10`,
+  "the same, with a pass while the copy is being compressed, parks it once":
+    `${JOB}; cp a.log a.log.1; gzip -k a.log.1; > a.log 1..12; tick sends 11 12 parks 1..10; rm a.log.1; tick`,
+  "the same, with the copy compressed when a part of it has parked":
+    `${JOB}; cp a.log a.log.1; > a.log 1..12; tick 3 parks 1..3; gzip a.log.1; tick sends 11 12 parks 4..10`,
+  "the same, with a budget and a pass while it is being compressed":
+    `${JOB}; cp a.log a.log.1; gzip -k a.log.1; > a.log 1..12; tick 3 parks 1..3; rm a.log.1; tick sends 11 12 parks 4..10`,
+  "the same, and the next copy is written over the one that parked":
+    `${JOB}; cp a.log a.log.1; > a.log 1..12; tick sends 11 12 parks 1..10; + a.log 13; cp a.log a.log.1; > a.log 1..10 20; tick sends 13 20 parks 1..10`,
+  "the same, and the log then gets other lines":
+    `${JOB}; cp a.log a.log.1; > a.log 1..12; tick sends 11 12 parks 1..10; + a.log 13; cp a.log a.log.1; > a.log 21; tick sends 13 21`,
+  "the same, with passes before it is truncated":
+    `${JOB}; cp a.log a.log.1; > a.log 1..12; tick sends 11 12 parks 1..10; cp a.log a.log.1; tick; + a.log 13; tick sends 13; > a.log 21; tick sends 21`,
   "text with no times is truncated, and gets other lines":
     `${JOB}; + a.log 11; cp a.log a.log.1; > a.log 21..32; tick sends 11 21..32`,
   "text with no times is only copied, and is in doubt the first time alone":

@@ -2,7 +2,8 @@
 import { basename } from "@std/path";
 import { MTIME_SLACK_MS } from "../../base/limits.ts";
 import { willPass } from "../../files/listing.ts";
-import { familiesOf, isCompressedName } from "../../files/names.ts";
+import { familiesOf, isCompressedName, withoutCompression } from "../../files/names.ts";
+import { isDoubtedCopy } from "../cursor.ts";
 import { isNamedAfter, type Link, mayHaveFreedInode, type Seen } from "../facts.ts";
 import type { Board } from "./match.ts";
 import { isCopyOf, mayRepeat, truncationSince } from "./truncation.ts";
@@ -24,6 +25,14 @@ export function copyOfAnOriginal(seen: Seen, board: Board): boolean {
 
 export function perhapsRepeated(seen: Seen): boolean {
   return seen.originals.some((original) => mayRepeat(original, seen));
+}
+
+/** While gzip is at work, `a.log.1` stands for `a.log.1.gz` too. */
+export function notSecondForm(seen: Seen, board: Board): boolean {
+  const name = withoutCompression(seen.file.name);
+  return !seen.originals.some((other) =>
+    withoutCompression(other.file.name) === name && isCopyOf(seen, other, board)
+  );
 }
 
 export function perhapsCopyOfUnreadable({ mayCopyUnreadable }: Seen): boolean {
@@ -218,6 +227,21 @@ export function shortCopy({ seen, entry, hasPrint, lines }: Link, board: Board):
     lines?.isOnlyStart && lines.opening === lines.shared;
   return copyWithNoOriginal(seen) && entry.name === seen.wasCopy!.copyOf && wasTruncated &&
     isItsStart === true;
+}
+
+/** A copy that was compressed before all of it had parked. */
+export function partlyParkedCopy(link: Link): boolean {
+  const { seen, entry } = link;
+  return isDoubtedCopy(entry) && entry.offset < entry.size && entry.retiredAt === undefined &&
+    seen.size === entry.size && rotatedName(link) && startingWithAll(link);
+}
+
+/** The next `cp a.log a.log.1` writes over the last copy. If the log repeats itself, that one seems to grow. */
+export function notCopiedOver({ seen, entry }: Link): boolean {
+  const isLaterLog = (other: Link): boolean =>
+    other.entry.offset > entry.size && other.entry.retiredAt === undefined && rotatedName(other) &&
+    startingWithAll(other);
+  return !isDoubtedCopy(entry) || !seen.links.some(isLaterLog);
 }
 
 export function notTruncatedSince(link: Link, board: Board): boolean {

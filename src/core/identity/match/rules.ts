@@ -29,6 +29,7 @@ export const RULES: readonly Rule[] = [
     is.notTruncatedSince,
     is.notExportedAgain,
     is.notSetAside,
+    is.notCopiedOver,
   )),
   byFile("it cannot be read", "waiting", is.onHold),
 
@@ -36,11 +37,13 @@ export const RULES: readonly Rule[] = [
   byLink("it was moved with its spool", "continued", is.named, is.movedAsItWas),
 
   // Copies, and what a rotation makes.
+  byLink("it is a copy that has begun to park", "continued", is.partlyParkedCopy),
   byFile(
     "it is a copy, or a log that the next one repeats",
     "repeated",
     is.copyOfAnOriginal,
     is.perhapsRepeated,
+    is.notSecondForm,
   ),
   byFile("it is the start of its original", "copy", is.copyOfAnOriginal),
   byFile("it may be a copy of a file that cannot be read", "waiting", is.perhapsCopyOfUnreadable),

@@ -5,7 +5,7 @@ import type { Listing, SpoolFile } from "../../files/listing.ts";
 import { mayBeCopy } from "../../files/names.ts";
 import type { Spool } from "../../files/spool.ts";
 import { Writers } from "../../files/writers.ts";
-import type { CursorEntry } from "../cursor.ts";
+import { type CursorEntry, isDoubtedCopy } from "../cursor.ts";
 import type { Entries } from "../entries.ts";
 import { type Link, mayHaveFreedInode, type Seen } from "../facts.ts";
 import { findCopies, mayStillCopy } from "./copies.ts";
@@ -103,6 +103,7 @@ async function linkByInode(
 function isPlain(link: Link): boolean {
   const { seen: { file, size }, entry } = link;
   if (entry.retiredAt !== undefined || entry.hasShrunk) return false;
+  if (isDoubtedCopy(entry) && size > entry.size) return false;
   return link.isUntouched || link.isSameId && link.hasPrint && !link.isWrittenOver &&
       size >= entry.size && file.name === entry.name && !mayHaveFreedInode(link);
 }

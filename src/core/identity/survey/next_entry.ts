@@ -1,15 +1,12 @@
 /** The entry that a verdict gives a file. */
 import { isCompressedName } from "../../files/names.ts";
-import { type CursorEntry, logsOf } from "../cursor.ts";
+import { ALL_IT_GAINS, type CursorEntry, isDoubtedCopy, logsOf } from "../cursor.ts";
 import { isOutside, type Link, type Seen } from "../facts.ts";
 import { NO_LINES } from "../lines/memory.ts";
 import { named, sameFamily, uniqueProof } from "../match/clauses.ts";
 import type { Verdict } from "../match/match.ts";
 import { truncationSince } from "../match/truncation.ts";
 import { type Examiner, stampOf } from "../observe/examiner.ts";
-
-/** A copy may still be growing, in the hands of a rotator that cannot be seen. */
-const ALL_IT_GAINS = Number.MAX_SAFE_INTEGER;
 
 /** Null if it gets none. An entry that has not changed stays the same object. */
 export function nextEntry(
@@ -104,7 +101,7 @@ function renamed({ seen, entry }: Link): CursorEntry {
   const home = isOutside(seen) ? entry.home ?? entry.name : undefined;
   if (entry.name === name && entry.home === home && entry.retiredAt === undefined) return entry;
   // After `mv a.log.1 a.log`, what it gains is its writer's.
-  const isLogAgain = entry.doubtBefore === ALL_IT_GAINS && seen.file.role === "live";
+  const isLogAgain = isDoubtedCopy(entry) && seen.file.role === "live";
   const doubtBefore = isLogAgain ? entry.size : entry.doubtBefore;
   return { ...entry, name, home, doubtBefore, retiredAt: undefined, isSuperseded: undefined };
 }

@@ -1,6 +1,6 @@
 /** What becomes of the entries that no file has claimed. */
 import { MAX_RETIRED, MAX_RETIRED_PER_NAME, RETIRED_SECONDS } from "../../base/limits.ts";
-import type { CursorEntry } from "../cursor.ts";
+import { type CursorEntry, isDoubtedCopy } from "../cursor.ts";
 import type { Entries } from "../entries.ts";
 import type { Seen } from "../facts.ts";
 import { mayHideLog } from "../match/clauses.ts";
@@ -52,20 +52,28 @@ export function partWith(
   const kept = new Set(lost.filter(mayBeThere));
   const leaving = lost.filter((entry) => !kept.has(entry));
 
+  // A copy that the next one was written over must not claim that one later.
+  const isCopiedOver = (entry: CursorEntry): boolean =>
+    isDoubtedCopy(entry) && entry.offset >= entry.size &&
+    board.linksTo(entry).some(({ isSameId }) => isSameId);
+  const retiring = leaving.filter((entry) => !isCopiedOver(entry));
+
   const gaps = losses.besides(leaving);
-  const retired = [...entries.retired.filter(isUnclaimed), ...leaving].map((entry): CursorEntry => {
-    const isReplaced = hasSuccessor(entry) || entry.isOvertaken === true;
-    const gap = losses.with(entry, isReplaced);
-    if (gap) gaps.push(gap);
-    return {
-      ...entry,
-      // If the file was written over, its inode no longer says anything about this entry.
-      id: idsInUse.has(entry.id) ? "" : entry.id,
-      retiredAt: entry.retiredAt ?? nowSeconds,
-      isSuperseded: entry.isSuperseded || isReplaced || undefined,
-      hasGrown: gap?.mayHaveGrown ? undefined : entry.hasGrown,
-    };
-  });
+  const retired = [...entries.retired.filter(isUnclaimed), ...retiring].map(
+    (entry): CursorEntry => {
+      const isReplaced = hasSuccessor(entry) || entry.isOvertaken === true;
+      const gap = losses.with(entry, isReplaced);
+      if (gap) gaps.push(gap);
+      return {
+        ...entry,
+        // If the file was written over, its inode no longer says anything about this entry.
+        id: idsInUse.has(entry.id) ? "" : entry.id,
+        retiredAt: entry.retiredAt ?? nowSeconds,
+        isSuperseded: entry.isSuperseded || isReplaced || undefined,
+        hasGrown: gap?.mayHaveGrown ? undefined : entry.hasGrown,
+      };
+    },
+  );
   return {
     kept: [...kept].map((e) => asKept(e, board, hasSuccessor(e), losses.hasNewHistory(e))),
     retired: newest(retired, nowSeconds),
