@@ -42,7 +42,7 @@ export class Order {
   checkRequest({ partition, scope }, lines, inFlight) {
     for (const line of lines) {
       demand(
-        partition === (JSON.parse(line).p?.toString() ?? scope),
+        partition === (JSON.parse(line).p?.toString() ?? null),
         `Mixed: ${line} went in ${partition}`,
       );
     }
@@ -67,13 +67,17 @@ export class Order {
         oracle.permits.has(each) || world.producers.repeated.has(each)
       );
       demand(!overtaken || isRetry, `Out of order: ${n} is before ${overtaken} in a request`);
+      seen(n).firstTriedAfterCuts ??= world.counts.powerCuts;
       for (const mate of numbers) seen(n).mates.add(mate);
     }
     for (const n of numbers) {
       if (seen(n).hasArrived || !oracle.arrivals.has(n)) continue;
       seen(n).hasArrived = true;
-      // Without a hold a parked record is overtaken, and a producer may write a discarded one again.
-      const mayBeLate = oracle.permits.has(n) && !this.holdOnPark ||
+      // Without a hold a parked record is overtaken, and a power cut may undo its parking.
+      // A producer may write a discarded record again.
+      const wasParked = oracle.permits.has(n) ||
+        seen(n).firstTriedAfterCuts < world.counts.powerCuts;
+      const mayBeLate = wasParked && !this.holdOnPark ||
         world.producers.repeated.has(n) && [...oracle.discards.values()].includes(n);
       if (mayBeLate) continue;
       for (const [later, earlier] of this.#written) {

@@ -86,7 +86,7 @@ export interface Request {
   readonly doubtedSinceMs: number | null;
   /** The scope that the records were read from. */
   readonly scope: string | null;
-  /** The value of `partitionField` that its records share, or else their scope; null for neither. */
+  /** The value of `partitionField` that its records share, or with no such option their scope; null if they have none. */
   readonly partition: string | null;
   /** Whether it is one record with an id, so that someone may ask what became of it. */
   readonly hasId: boolean;

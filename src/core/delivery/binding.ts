@@ -84,6 +84,7 @@ export class Binding {
     sending.mayReuse = untrustedSeconds <= 0 || untrustedSeconds > NO_REUSE_SECONDS;
     sending.sentTo = shortName(hash);
     sending.pace.resumeRate(settings.nextSendAt);
+    if (this.isSame) sending.policy.rejectionsInARow = settings.rejections ?? 0;
     sending.policy.trial.resume(this.backoff ?? {});
   }
 
@@ -118,6 +119,7 @@ export class Binding {
     this.#settings = route.updateSettings({
       bound: this.#wasUnbound && !policy.mayHaveArrived ? null : last.bound,
       ...halt || policy.mayHaveArrived ? { backoff } : {},
+      rejections: policy.rejectionsInARow || undefined,
       noReuseUntil: policy.trustsReuse ? last.noReuseUntil : this.#now() + NO_REUSE_SECONDS,
       nextSendAt: pace.nextSendAt,
     });

@@ -6,6 +6,8 @@ import type { SendingOptions } from "./options.ts";
 export class Budget {
   recordsLeft: number;
   readonly deadlineMs: number;
+  /** Set when the pass has done all that it found at its start, and more. */
+  hasDoneEnough = false;
 
   readonly #clock: Clock;
   readonly #signal: SendingOptions["signal"];
@@ -25,7 +27,7 @@ export class Budget {
 
   /** Whether a signal or the clock has ended the pass. */
   get isOver(): boolean {
-    if (this.#signal?.aborted) return true;
+    if (this.#signal?.aborted || this.hasDoneEnough) return true;
     return this.deadlineMs !== Infinity && this.#clock.monotonicMs() >= this.deadlineMs;
   }
 

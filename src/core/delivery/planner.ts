@@ -46,6 +46,15 @@ export class Planner {
     return this.#next >= this.#windowEnd && this.#ahead.length === 0 ? this.#next : null;
   }
 
+  /** Why that record is to be parked when its turn comes. It is never reserved. */
+  unfitAt(index: number): Note["unfit"] {
+    const { notes } = this.turn.batch;
+    const { carriesFiles, label } = this.#sending.destination;
+    const note = index < notes.length ? notes[index] : null;
+    if (note?.unfit || carriesFiles || !hasFiles(note)) return note?.unfit;
+    return { reason: "files_unsupported", detail: `It has files, which ${label} cannot carry` };
+  }
+
   /** The start of the next request, which is durably reserved. Ask `hasNext` first. */
   take(): number {
     const ahead = this.#ahead.pop();
@@ -58,15 +67,14 @@ export class Planner {
   /** Its next window, which the caller must reserve at once; null if it needs none. */
   plan(mostRequests: number): Planned | null {
     const start = this.hasNext ? this.unreserved : null;
-    const { notes } = this.turn.batch;
-    if (start === null || notes[start]?.unfit) return null;
+    if (start === null || this.unfitAt(start)) return null;
     const { budget } = this.#sending;
     // A trial decides what follows it.
     const most = this.#policy.trial.isOn ? 1 : mostRequests;
     const shared: [number, number][] = [];
     let requests = 0;
     for (let from = start; from < this.#end && requests < most; requests++) {
-      if (from < notes.length && notes[from]?.unfit) break;
+      if (this.unfitAt(from)) break;
       const to = this.#cut(from);
       if (to > from + 1) shared.push([from, to]);
       this.#windowEnd = to;

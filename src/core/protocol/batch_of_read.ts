@@ -9,8 +9,9 @@ import { lineRules } from "../records/line_rules.ts";
 import { readAgain } from "../records/read_again.ts";
 import { type Batch, NO_FACTS } from "../store/batches/batch.ts";
 import type { Facts } from "../store/batches/marks.ts";
-import { Partitioning } from "../store/batches/partitions.ts";
+import { Partitioning, partsOf } from "../store/batches/partitions.ts";
 import { bodyHash } from "../store/receipts/batch_receipts.ts";
+import { needOfPartitions } from "../store/route/route.ts";
 import type { Sifted } from "./duplicates.ts";
 
 type Header = Facts<"batch">;
@@ -61,6 +62,7 @@ export class BatchMaker {
       fileOf: (from) => files.get(from) ?? from.file ?? "",
       sumOf: (line) => bodyHash(this.#spool.seams.hash, line),
     });
+    this.#noteField(whole);
     const { lines, notes, badLines: setAside, added, sources } = whole;
     // Keys in one series share a receipt, so a skipped one would pass for delivered with the rest.
     const resolved = sightings.skipped.splice(0).map(({ key, scope, isId }) => (
@@ -68,6 +70,16 @@ export class BatchMaker {
     ));
     const batch = { ...NO_FACTS, id, lines, notes, setAside, added, resolved };
     return { batch, sources, stages: where?.length || moment ? { where, add, moment } : undefined };
+  }
+
+  #noteField(read: Read): void {
+    const { field } = this.#partitioning;
+    if (field === undefined) return;
+    const { needs } = this.options.sightings;
+    const need = needOfPartitions(field);
+    for (let at = 0; at < read.count && !needs.get(need); at++) {
+      needs.set(need, partsOf(this.#partitioning.ofRecord(read, at)).value !== null);
+    }
   }
 
   /** A request is a range of a batch, so the records that each file has for a partition go side by side. */

@@ -5,6 +5,7 @@ import type { Hash } from "../base/seams.ts";
 import type { Read } from "../records/intake.ts";
 import { keepBytes, type SetAside } from "../records/record.ts";
 import type { Batch, NumberedBatch } from "../store/batches/batch.ts";
+import { contentOf, isGathered, type OpenBatch } from "../store/batches/open_batches.ts";
 import {
   bodyHash,
   idsOf,
@@ -13,6 +14,7 @@ import {
   takesId,
 } from "../store/receipts/batch_receipts.ts";
 import { firstOfEach, sortedPlaces } from "../store/receipts/receipt_lines.ts";
+import type { Route } from "../store/route/route.ts";
 import type { Receipts } from "../store/receipts/receipts.ts";
 
 /**
@@ -41,11 +43,34 @@ export interface Sifted {
   files: ReadonlyMap<object, string>;
 }
 
+/**
+ * The open batches that a read's ids must be looked for in. There may be gigabytes of gathered
+ * ones, whose ids got receipts when they were moved, so those are opened only if such receipts
+ * may have expired, and kept only if they matter.
+ */
+export function thatMayHaveIdsOf(
+  read: Read,
+  route: Route,
+  receipts: Receipts | null,
+  open: readonly OpenBatch[],
+): Open[] {
+  let keys: Set<string | undefined> | undefined;
+  return open.flatMap((each) => {
+    if (!isGathered(each)) return contentOf(route, each);
+    if (receipts?.hasAllSince(each.marks.ledger.header.writtenAt)) return [];
+    keys ??= new Set([...read.notes, ...read.badLines].map((note) => note?.key));
+    const batch = contentOf(route, each);
+    return batch.notes.some((note) => note?.isId && keys!.has(note.key)) ? batch : [];
+  });
+}
+
+/** @param keepsPlaces A conflict stays among the records, to be parked when its turn comes. */
 export function withoutDuplicates(
   hash: Hash,
   read: Read,
   receipts: Receipts | null,
   open: readonly Open[],
+  keepsPlaces = false,
 ): Sifted {
   // Lines in doubt come first: if one has arrived, the record that repeats its id must not go.
   const doubted = idTakers(read.badLines);
@@ -62,9 +87,16 @@ export function withoutDuplicates(
     const as = takesId(line) && seenDoubted?.get(taker++);
     return as ? parkedAs(as, line) : line;
   });
+  const notes = [...read.notes];
   let source = 0;
   for (const [index, as] of seen) {
     if (as === "repeat") continue;
+    if (as === "conflict" && keepsPlaces) {
+      const { isId, ...unfit } = CONFLICT;
+      notes[index] = { ...notes[index], isId, unfit };
+      seen.delete(index);
+      continue;
+    }
     badLines.push(
       ...parkedAs(as, { ...read.notes[index], ...keepBytes(lineAt(read.lines, index)) }),
     );
@@ -72,7 +104,7 @@ export function withoutDuplicates(
     files.set(badLines.at(-1)!, read.sources[source]!.file);
   }
   return {
-    read: { ...without(read, seen), badLines },
+    read: { ...without({ ...read, notes }, seen), badLines },
     duplicates: seen.size + read.badLines.length - badLines.length,
     files,
   };

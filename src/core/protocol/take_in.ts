@@ -10,7 +10,7 @@ import type { RecordOptions } from "../records/admission.ts";
 import { type Beside, type Purpose, SpoolReader } from "../records/reader.ts";
 import { type Batch, countOf, newBatchId } from "../store/batches/batch.ts";
 import { readMarks } from "../store/batches/marks_file.ts";
-import { contentOf, isGathered, type OpenBatch } from "../store/batches/open_batches.ts";
+import type { OpenBatch } from "../store/batches/open_batches.ts";
 import { checkMayCreate, createRoute, type From, startingProgress } from "../store/open.ts";
 import { parkedFileNames, parkedPath } from "../store/parked.ts";
 import { takesId } from "../store/receipts/batch_receipts.ts";
@@ -20,7 +20,7 @@ import type { LockedRoute, Progress, Route } from "../store/route/route.ts";
 import { spoolOf } from "../store/route_spool.ts";
 import { BatchMaker } from "./batch_of_read.ts";
 import { commitBatch } from "./commit.ts";
-import { type Sifted, withoutDuplicates } from "./duplicates.ts";
+import { type Sifted, thatMayHaveIdsOf, withoutDuplicates } from "./duplicates.ts";
 import { missedProblems, noIdProblems } from "../store/route/no_field.ts";
 import { checkReading, keepReading } from "./reading.ts";
 import { isRemembered } from "./reading_changes.ts";
@@ -179,11 +179,14 @@ export class Feed {
       return { read, duplicates: 0, files: new Map() };
     }
     const receipts = route.exists() ? new Receipts(route) : null;
-    // The ids in a gathered batch got their receipts when the batches that they came from ended.
-    const batches = open.filter((batch) => !isGathered(batch)).map((batch) =>
-      contentOf(route, batch)
+    const batches = thatMayHaveIdsOf(read, route, receipts, open);
+    const sifted = withoutDuplicates(
+      route.seams.hash,
+      read,
+      receipts,
+      batches,
+      this.#options.holdOnPark,
     );
-    const sifted = withoutDuplicates(route.seams.hash, read, receipts, batches);
     this.#tally.duplicates += sifted.duplicates;
     return sifted;
   }

@@ -97,7 +97,8 @@ scenario(
     await c.end("rejected", { detail: "No such chat" });
     assertEquals((await inspectKey(box.spool, a.records[0].key)).result, { id: 17 });
     assertEquals((await inspectParked(box.spool)).records[0].detail, "No such chat");
-    assertEquals((await take(box, options)).numbers, []);
+    const { numbers, problems } = await take(box, options);
+    assertEquals([numbers, problems.map(({ reason }) => reason)], [[], ["held"]]);
     const { partitions } = await inspect(box.spool);
     assertEquals(partitions.map(({ name, heldBy }) => [name, heldBy]), [["c", c.records[0].key], [
       "b",

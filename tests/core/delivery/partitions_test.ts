@@ -129,11 +129,9 @@ scenario("Retry-After, the rate and the run of rejections belong to the partitio
   ];
   const { got, tried, to } = taking(({ partition }) => answers[partition]);
   const report = await time.tick(to, { ...BY_CHAT, rate: 1, ignoreBackoff: false });
-  assertEquals([got.length, report.parked, tried.filter((name) => name === "0").length], [
-    20,
-    10,
-    1,
-  ]);
+  assertEquals([got.length, tried.filter((name) => name === "0").length], [20, 1]);
+  // After ten, it gets one try each time that its back-off ends.
+  assert(report.parked >= 10 && report.parked < 15);
   // With one rate for all, the 31 requests would have taken 30 s.
   assert(time.ms >= 18_000 && time.ms < 21_000, `${time.ms}`);
   const { partitions } = await inspect(box.spool);
@@ -370,3 +368,105 @@ scenario("a tick that only waits for a back-off is cached until that ends", asyn
   );
   assertEquals((await tick()).status, "waiting");
 });
+
+scenario(
+  "a scope's name never stands in for a missing field, and a misspelt field is named",
+  async (box) => {
+    await scope(box.spool, "bob");
+    await send(box.spool, { n: 0 }, { scope: "bob" });
+    const { tried, to } = taking();
+    assertEquals([reasons(await drain(box.spool, { to, ...BY_CHAT })), tried], [["no_field"], [
+      null,
+    ]]);
+    await send(box.spool, { chat: "ann", n: 1 });
+    assertEquals(reasons(await drain(box.spool, { to, ...BY_CHAT })), []);
+  },
+);
+
+scenario(
+  "a conflict, and files that cannot be carried, hold back only what follows",
+  async (box) => {
+    const attach = [box.write("../note.txt", "text")];
+    for (const [n, options] of [{ id: "a" }, { id: "a" }, { attach }, {}].entries()) {
+      await send(box.spool, { chat: 0, n }, options);
+    }
+    const sent = [];
+    for (const as of ["retry", "discarded"]) {
+      await drain(box.spool, { ...HOLD, to: `file:${box.path}/out` });
+      sent.push(box.read("../out").match(/(?<="n":)\d/g).join());
+      await resolve(box.spool, { all: true, as, newKey: as === "retry" });
+    }
+    await drain(box.spool, { ...HOLD, to: `file:${box.path}/out` });
+    assertEquals([...sent, box.read("../out").match(/(?<="n":)\d/g).join()], ["0", "0,1", "0,1,3"]);
+  },
+);
+
+scenario("a gathered record's id is known after its receipt has expired", async (box) => {
+  const time = timeline(box.spool);
+  for (const duplicates of [0, 1]) {
+    await send(box.spool, { chat: 1 }, { id: "once" });
+    assertEquals((await time.tick(() => "unavailable", BY_CHAT)).duplicates, duplicates);
+    time.ms += 8 * 86_400_000;
+  }
+});
+
+scenario("dead partitions use up neither the budget nor the pass", async (box) => {
+  const retryAtOnce = { kind: "unavailable", detail: "Now", retryAfterSeconds: 0 };
+  box.write("a.jsonl", spread(0, 60, 6) + line("ann", 60));
+  const { got, to } = taking(({ partition }) => partition === "ann" ? undefined : retryAtOnce);
+  await drain(box.spool, { to, maxRecords: 5, ...BY_CHAT });
+  assertEquals(got, [60]);
+});
+
+scenario(
+  "beside a slow partition, one that failed is tried again, and the pass still ends",
+  async (box) => {
+    box.write("a.jsonl", line("slow", 0) + line("bob", 1));
+    const answers = [{ kind: "unavailable", detail: "Soon", retryAfterSeconds: 0 }];
+    const { got, to } = taking(async (request) => {
+      if (request.partition === "bob") return answers.shift();
+      // It always has more to come.
+      box.append("a.jsonl", line("slow", 2));
+      await until(() => got.includes(1));
+    });
+    const { status } = await drain(box.spool, {
+      to,
+      concurrency: 2,
+      timeoutSeconds: 600,
+      ...BY_CHAT,
+    });
+    assertEquals([got.slice(0, 2), ["more", "done"].includes(status)], [[1, 0], true]);
+  },
+);
+
+scenario("rejections in a row are counted across passes, as a follower makes them", async (box) => {
+  for (const options of [{ route: "whole" }, { route: "parts", ...BY_CHAT }]) {
+    const found = [];
+    box.write(`${options.route}.jsonl`, "");
+    for (const n of range(0, 10)) {
+      box.append(`${options.route}.jsonl`, line(0, n));
+      const all = {
+        to: () => "rejected",
+        from: "start",
+        include: [`${options.route}.jsonl`],
+        ...options,
+      };
+      found.push(reasons(await drain(box.spool, all)).includes("rejecting"));
+    }
+    assertEquals(found.indexOf(true), 9);
+  }
+});
+
+scenario(
+  "a partition's trouble shows before anything has arrived, and its name goes with its key",
+  async (box) => {
+    box.write("a.jsonl", line("private-name", 0));
+    const to = () => "misconfigured";
+    await drain(box.spool, { to, ...BY_CHAT });
+    assertEquals(reasons(await inspect(box.spool, { check: true })), ["misconfigured"]);
+    const holdsName = () => box.files().some((path) => box.read(path).includes("private-name"));
+    assert(holdsName());
+    await drain(box.spool, { to, partitionField: "n", dropKeys: ["chat"], retarget: true });
+    assert(!holdsName());
+  },
+);

@@ -59,14 +59,14 @@ scenario("a partition stays inside its own segment, or is not sent", async (box)
   }
 });
 
-scenario("{partition} is the field's value, or else the scope", async (box) => {
+scenario("{partition} is the field's value, and never the scope in its place", async (box) => {
   const server = serve(box);
   const digest = `sha256-${"0".repeat(64)}`;
   write(box, ["a/b", 7, undefined, "x".repeat(600), digest, "\ud800"]);
   await scope(box.spool, "task-1");
   await send(box.spool, {}, { scope: "task-1" });
   await drain(box.spool, { to: new URL(`${server.url}/{partition}`), ...BY_CHAT });
-  assertEquals(pathsAt(server).sort(), ["/in/7", "/in/a%2Fb", `/in/${digest}`, "/in/task-1"]);
+  assertEquals(pathsAt(server).sort(), ["/in/7", "/in/a%2Fb", `/in/${digest}`]);
   const details = (await inspectParked(box.spool)).records.map(({ detail }) => detail);
   assertMatch(details.sort().join(), /no partition.*half a character.*over 512 bytes/);
 });

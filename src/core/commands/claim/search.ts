@@ -1,4 +1,5 @@
 /** Finds the first records that an agent may have: none with an earlier one waiting or lent out. */
+import { PARKED_NAMED_PER_PASS } from "../../base/limits.ts";
 import { scopeOfFile } from "../../files/names.ts";
 import { unreadBytes } from "../../identity/cursor.ts";
 import { gather } from "../../protocol/queue/gather.ts";
@@ -9,6 +10,7 @@ import type { Tally } from "../../protocol/tally.ts";
 import { type PartitionId, partsOf } from "../../store/batches/partitions.ts";
 import { AGENT, readRests, type Rest, secondsLeft } from "../../store/route/rests.ts";
 import type { LockedRoute } from "../../store/route/route.ts";
+import { heldProblem } from "../drain/blocked.ts";
 import type { ClaimSettings } from "./claim.ts";
 
 export class Search {
@@ -43,8 +45,20 @@ export class Search {
     const taken = this.goesOn && await feed.takeIn(route, this.#options.maxRecords ?? 1, open);
     if (taken) front = this.#first([...open, { ...taken, isHeld: false }]);
     if (taken && !front) feed.readFurther();
+    if (!this.goesOn) this.#reportHeld(behind);
     this.goesOn &&= taken !== null || feed.hasMore;
     return front;
+  }
+
+  /** Otherwise a spool whose records are all held would look like an empty one. */
+  #reportHeld(waiting: ReadonlySet<PartitionId>): void {
+    const { route } = this.#tally;
+    const held = [...waiting].filter((id) => this.#isWanted(id) && this.queue.holds.keyOf(id));
+    this.#tally.report(
+      held.slice(0, PARKED_NAMED_PER_PASS).map((id) =>
+        heldProblem(route.path, id, this.queue.holds.keyOf(id)!)
+      ),
+    );
   }
 
   #first(open: readonly Recovered[], behind?: Set<PartitionId>): Front | null {
@@ -54,7 +68,7 @@ export class Search {
       ...queue.heldUpBy(held),
       ...queue.waitingRuns(held).map(({ partition }) => partition),
     ];
-    for (const front of queue.fronts(open, heldUpBy, behind)) {
+    for (const front of queue.fronts(open, { heldUpBy }, behind)) {
       const runs = front.runs.filter(({ partition }) => this.#isWanted(partition));
       if (runs.length > 0) return { ...front, runs };
     }
@@ -71,13 +85,13 @@ export class Search {
 
   /** With no field, a file's name says which partition its records are in. */
   #mayBeUnread(behind: ReadonlySet<PartitionId>): boolean {
-    const { ordering, holds } = this.queue;
+    const { ordering } = this.queue;
     return this.#feed.tracked.some(({ file, entry }) => {
       if (unreadBytes(entry) === 0) return false;
       const scope = scopeOfFile(file.name);
       const id = `${scope ?? ""}:`;
       return ordering.partitionField === undefined
-        ? this.#isWanted(id) && !behind.has(id) && !holds.keyOf(id)
+        ? this.#isWanted(id) && !behind.has(id)
         : scope === (this.#options.scope ?? scope);
     });
   }

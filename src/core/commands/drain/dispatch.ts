@@ -1,6 +1,4 @@
 /** Keeps the lanes supplied: says which batch a pass claims next and when, and which it is through with. */
-import { LOOK_AGAIN_MS, MAX_LOOK_AGAIN_MS } from "../../base/limits.ts";
-import type { Partition } from "../../delivery/partitions/partition.ts";
 import { Partitions } from "../../delivery/partitions/partitions.ts";
 import { Rota } from "../../delivery/partitions/rota.ts";
 import type { Sending } from "../../delivery/sending.ts";
@@ -16,6 +14,7 @@ import type { Feed, ReadingOptions } from "../../protocol/take_in.ts";
 import type { Tally } from "../../protocol/tally.ts";
 import { DEFAULT_PARTITION, type PartitionId, type Run } from "../../store/batches/partitions.ts";
 import type { Backoff, LockedRoute } from "../../store/route/route.ts";
+import { Overtime } from "./overtime.ts";
 
 export class Dispatch {
   readonly queue: Queue;
@@ -34,8 +33,7 @@ export class Dispatch {
   readonly #sender: Sender;
   /** The last turn found nothing to claim. */
   #isDry = false;
-  /** The partitions that were at work when the spool first had no more, and when to look at it again. */
-  #slow: { partitions: Partition[]; sinceMs: number; lookAtMs: number } | null = null;
+  #overtime: Overtime | null = null;
 
   /** @param backoff The route's last, if nothing has succeeded since. */
   constructor(
@@ -71,7 +69,6 @@ export class Dispatch {
       return null;
     }
     partitions.hasNews = false;
-    partitions.mayRetry = feed.hasMore;
     this.queue.holds.look();
     if (!this.#sending.wantsMore) {
       this.isCutShort = feed.hasMore || this.#firstWith((id) => partitions.mayStart(id)) !== null;
@@ -79,6 +76,10 @@ export class Dispatch {
       return null;
     }
     const mayGo = (id: PartitionId): boolean => partitions.mayStart(id) && !partitions.isBusy(id);
+    if (this.#rota.readyCount === 0 && this.#resume(mayGo)) {
+      this.#isDry = false;
+      return null;
+    }
     // Partitions are ready and yet a batch is wanted only if every sample has failed.
     let next = partitions.areMany && this.#rota.readyCount > 0 ? null : this.#firstWith(mayGo);
     this.open = gather(route, this.#tally, this.queue, this.open, next);
@@ -86,6 +87,7 @@ export class Dispatch {
     const beside = { into: this.hand.spare, pause: () => lanes.isBusy ? clock.sleep(0) : null };
     const taken = next ? null : await feed.takeIn(route, budget.recordsLeft, this.open, beside);
     if (taken) {
+      partitions.noteRead();
       this.open.push(next = { ...taken, isHeld: false, isFresh: true });
       this.queue.holds.look();
       if (this.#runsThatMayGo(next).length === 0) {
@@ -106,8 +108,11 @@ export class Dispatch {
     for (const mark of unsendable(this.#sending, turn, all)) turn.marks.add(mark);
     turn.marks.flush();
     if (queue.ordering.holdOnPark) {
-      for (const { members: [first] } of ledger.unexported) {
-        partitions.get(queue.partitioning.ofRecord(turn.batch, first!)).noteParked();
+      for (const { members } of ledger.unexported) {
+        partitions.get(queue.partitioning.ofRecord(turn.batch, members[0]!)).noteParked(
+          turn.number,
+          members.length,
+        );
       }
     }
     const runs = this.#runsThatMayGo(open);
@@ -117,16 +122,19 @@ export class Dispatch {
     }
     this.#rota.add(turn, runs);
     this.#sender.windows.restart();
-    this.lanes.start();
   }
 
   /** Lets the lanes work until there is a batch to settle, or another is wanted. */
   async send(): Promise<void> {
     const { lanes } = this;
+    lanes.start();
     while (
       lanes.isBusy && !this.#wantsBatch() && !this.#turns().some((turn) => this.#isOver(turn))
     ) {
       await this.#changed();
+      if (this.#overtime?.hasLooked && this.#overtime.isOver) {
+        this.#sending.budget.hasDoneEnough = true;
+      }
     }
     lanes.throwIfFailed();
     const { outage, readyCount } = this.#rota;
@@ -148,6 +156,14 @@ export class Dispatch {
     }
     if (ended.length > 0) this.#isDry = false;
     return ended;
+  }
+
+  settle(route: LockedRoute, turns: readonly Turn[]): void {
+    const isAnotherComing = this.#feed.hasMore && this.#sending.wantsMore;
+    for (const turn of turns) {
+      this.hand.settle(route, turn, isAnotherComing);
+      this.partitions.noteSettled(turn.number);
+    }
   }
 
   /** Whether nothing is in hand, and a further turn would find nothing. */
@@ -186,7 +202,7 @@ export class Dispatch {
   #firstWith(test: (partition: PartitionId) => boolean): Recovered | null {
     for (const { open, runs } of this.#fronts()) {
       // It has had its turn, and what was passed over in it waits for a later pass.
-      if (this.#sending.policy.suspects.hasAnyIn(open.number)) continue;
+      if (open.isHeld || this.#sending.policy.suspects.hasAnyIn(open.number)) continue;
       if (runs.some(({ partition }) => test(partition))) return open;
     }
     return null;
@@ -201,38 +217,49 @@ export class Dispatch {
     return [];
   }
 
+  /** A partition that was blocked may go on in a batch that a slow one keeps in hand. */
+  #resume(mayGo: (partition: PartitionId) => boolean): boolean {
+    let hasResumed = false;
+    for (const { open, runs } of this.#fronts()) {
+      const turn = this.hand.turns.get(open.number);
+      const going = turn ? runs.filter(({ partition }) => mayGo(partition)) : [];
+      if (!turn || going.length === 0) continue;
+      for (const { partition } of going) turn.left.delete(partition);
+      this.#rota.add(turn, going);
+      hasResumed = true;
+    }
+    return hasResumed;
+  }
+
   #fronts(): Iterable<Front> {
-    return this.queue.fronts(this.open, (held): Iterable<PartitionId> => {
-      const turn = this.hand.turns.get(held.number);
-      if (!turn) return this.queue.heldUpBy(held);
-      const hasSuspects = this.#sending.policy.suspects.hasAnyIn(held.number);
-      return [...turn.left].filter((id) => !hasSuspects || id !== DEFAULT_PARTITION);
+    return this.queue.fronts(this.open, {
+      heldUpBy: (held) => this.queue.heldUpBy(held),
+      leftIn: ({ number, isHeld }) => {
+        const left = isHeld ? this.hand.turns.get(number)?.left : undefined;
+        // What was passed over holds nothing back, and is tried again only when it is due.
+        if (this.#sending.policy.suspects.hasAnyIn(number)) left?.delete(DEFAULT_PARTITION);
+        return left;
+      },
     });
   }
 
-  /**
-   * One slow customer may keep a pass going for an hour, and no other pass can run meanwhile. So
-   * until those that were slow are through, it looks for new records, less often as time goes by.
-   */
+  /** Waits for the lanes, or until it is time to look at the spool again. */
   async #changed(): Promise<void> {
     const { partitions, lanes } = this;
     const { clock } = this.#sending.seams;
     const isIdle = this.#isDry && partitions.areMany && lanes.hasFree && this.#sending.wantsMore;
     if (!isIdle) return await lanes.changed();
     const now = clock.monotonicMs();
-    const slow = this.#slow ??= {
-      partitions: [...partitions.live],
-      sinceMs: now,
-      lookAtMs: now + LOOK_AGAIN_MS,
-    };
-    if (!slow.partitions.some(({ hasWork }) => hasWork)) return await lanes.changed();
-    if (now >= slow.lookAtMs) {
-      slow.lookAtMs = now + Math.min(LOOK_AGAIN_MS + (now - slow.sinceMs) / 8, MAX_LOOK_AGAIN_MS);
+    const overtime = this.#overtime ??= new Overtime(now, partitions, this.queue, this.open);
+    if (overtime.isOver) return await lanes.changed();
+    if (now >= overtime.lookAtMs) {
+      overtime.noteLook(now);
+      partitions.noteRead();
       this.#isDry = false;
       return await this.#feed.lookAgain();
     }
     const timer = new AbortController();
-    await Promise.race([lanes.changed(), clock.sleep(slow.lookAtMs - now, timer.signal)]);
+    await Promise.race([lanes.changed(), clock.sleep(overtime.lookAtMs - now, timer.signal)]);
     timer.abort();
   }
 }

@@ -169,10 +169,7 @@ class Pass {
     const ended = this.#dispatch.takeEnded();
     if (ended.length === 0) return;
     this.#hasMoved = true;
-    const isAnotherComing = this.#feed.hasMore && this.#sending.wantsMore;
-    await this.#tally.route.locked((locked) => {
-      for (const turn of ended) this.#dispatch.hand.settle(locked, turn, isAnotherComing);
-    });
+    await this.#tally.route.locked((locked) => this.#dispatch.settle(locked, ended));
   }
 
   /** Ends a turn, and says whether there may be work for another. */

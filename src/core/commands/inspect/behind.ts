@@ -64,7 +64,7 @@ export class Behind {
     const all = [...this.#waiting].flatMap(([id, waiting]) => {
       const heldBy = holds.keyOf(id) ?? null;
       const { backoff: last } = rests.get(id) ?? {};
-      const backoff = last && [AGENT, bound && shortName(bound.hash)].includes(last.destination)
+      const backoff = last && (!bound || [AGENT, shortName(bound.hash)].includes(last.destination))
         ? last
         : null;
       // The report as a whole speaks for a route's only partition.

@@ -4,6 +4,7 @@
  */
 import { FAILURES_BEFORE_SAMPLING, MAX_SAMPLES } from "../../base/limits.ts";
 import { plural } from "../../base/text.ts";
+import type { PartitionId } from "../../store/batches/partitions.ts";
 import type { Backoff } from "../../store/route/route.ts";
 import type { Halt } from "../outcomes.ts";
 import type { Sending } from "../sending.ts";
@@ -15,7 +16,7 @@ export class Outage {
 
   readonly #sending: Sending;
   /** Since the last success; not those that were known to be failing. */
-  readonly #failed = new Set<Partition>();
+  readonly #failed = new Set<PartitionId>();
   #samples: Partition[] = [];
   #rounds = 1;
   #samplesARound = FAILURES_BEFORE_SAMPLING;
@@ -61,7 +62,7 @@ export class Outage {
     } else if (
       (policy.halt || policy.rejectionsInARow > 0) && !partition.backoff && !partition.isWhole
     ) {
-      this.#failed.add(partition);
+      this.#failed.add(partition.id);
       if (this.#failed.size >= FAILURES_BEFORE_SAMPLING) this.isSuspected = true;
     }
   }
@@ -69,7 +70,7 @@ export class Outage {
   /** The place in `ready` of the one to try; -1 if the samples must be heard first. */
   choose(ready: readonly Partition[]): number {
     const { policy, seams } = this.#sending;
-    const isUntried = (partition: Partition): boolean => !this.#failed.has(partition);
+    const isUntried = (partition: Partition): boolean => !this.#failed.has(partition.id);
     this.#samples = this.#samples.filter((each) => each.hasWork || !isUntried(each));
     const goesOn = (each: Partition): boolean =>
       each.isWhole || isUntried(each) && this.#samples.includes(each);
@@ -99,10 +100,9 @@ export class Outage {
     const { outageAt } = last.trial.causes;
     if (outageAt !== undefined) policy.trial.foundOutage(outageAt);
     if (halt.reason === "rejecting") policy.trial.foundRejecting();
-    const detail = `${
-      plural(count, "partition")
-    } failed in a row, and none succeeded. ${halt.detail}`;
-    policy.halt ??= { ...halt, detail };
+    const detail = `${plural(count, "partition")} failed in a row. ${halt.detail}`;
+    // One customer's Retry-After is not for the others.
+    policy.halt ??= { ...halt, detail, retryAfterSeconds: undefined };
   }
 
   #forget(): void {

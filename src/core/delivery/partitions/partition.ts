@@ -14,8 +14,8 @@ export interface Terms {
   /** It goes one request at a time, and none before an earlier one. */
   isOrdered: boolean;
   holdsOnPark: boolean;
-  /** With no field, `--rate` limits all scopes together: it may be all that protects the destination. */
-  hasOwnRate: boolean;
+  /** With none, `--rate` limits all scopes together: it may be all that protects the destination. */
+  hasField: boolean;
 }
 
 /** One partition's queue, in the batches that a pass has in hand. */
@@ -35,8 +35,10 @@ export class Partition {
   lanes = 0;
   /** Whether the rota has it, as ready or as paused. */
   isListed = false;
-  /** A parked record holds it. */
-  isHeld = false;
+  /** The batch in hand in which a parked record holds it. Once that is settled, its parked file says so. */
+  heldIn: number | null = null;
+  /** How many of its records this pass has delivered or parked. */
+  settled = 0;
   /** It has records in a batch that is not in hand, for which the pass will come back. */
   isAwaited = false;
 
@@ -51,13 +53,14 @@ export class Partition {
     this.#sending = sending;
     this.#holdsOnPark = terms.holdsOnPark;
     this.id = id;
-    this.name = value ?? scope;
+    // A record that lacks the field must not go to the customer who is named as its scope is.
+    this.name = terms.hasField ? value : scope;
     this.isWhole = terms.isWhole;
     this.isOrdered = terms.isOrdered;
     this.backoff = backoff;
-    const rate = terms.hasOwnRate ? options.rate : undefined;
+    const rate = terms.hasField ? options.rate : undefined;
     this.pace = terms.isWhole ? sending.pace : new Pace(clock, rate, budget.deadlineMs);
-    this.ratePace = terms.hasOwnRate ? this.pace : sending.pace;
+    this.ratePace = terms.hasField ? this.pace : sending.pace;
     this.policy = terms.isWhole
       ? sending.policy
       : new OutcomePolicy(clock, destination, options, this.pace, sending.policy);
@@ -66,7 +69,7 @@ export class Partition {
   }
 
   get isStopped(): boolean {
-    return this.policy.halt !== null || this.isHeld || this.pace.isPastDeadline;
+    return this.policy.halt !== null || this.heldIn !== null || this.pace.isPastDeadline;
   }
 
   get hasWork(): boolean {
@@ -78,8 +81,9 @@ export class Partition {
     return this.#queue[0];
   }
 
-  noteParked(): void {
-    this.isHeld ||= this.#holdsOnPark;
+  noteParked(batch: number, records: number): void {
+    this.settled += records;
+    if (this.#holdsOnPark) this.heldIn ??= batch;
   }
 
   add(turn: Turn, run: Span): void {

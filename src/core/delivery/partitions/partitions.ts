@@ -12,9 +12,9 @@ import { Partition, type Terms } from "./partition.ts";
 export type Ordering = Pick<Reading, "partitionField" | "holdOnPark">;
 
 export function termsOf({ partitionField, holdOnPark = false }: Ordering, id: PartitionId): Terms {
-  const hasOwnRate = partitionField !== undefined;
-  const isWhole = id === DEFAULT_PARTITION && !hasOwnRate;
-  return { isWhole, isOrdered: !isWhole || holdOnPark, holdsOnPark: holdOnPark, hasOwnRate };
+  const hasField = partitionField !== undefined;
+  const isWhole = id === DEFAULT_PARTITION && !hasField;
+  return { isWhole, isOrdered: !isWhole || holdOnPark, holdsOnPark: holdOnPark, hasField };
 }
 
 export class Partitions {
@@ -23,8 +23,6 @@ export class Partitions {
   readonly failed = new Map<PartitionId, Halt>();
   /** Set when one that the pass is to come back for has nothing left in hand. */
   hasNews = false;
-  /** Whether one that has failed in this pass may be tried again, once its back-off is over. */
-  mayRetry = false;
   /** Whether `--rate` has left one with no time before the deadline. */
   isOutOfTime = false;
 
@@ -32,6 +30,8 @@ export class Partitions {
   readonly #ignoresBackoff: boolean;
   readonly #live = new Map<PartitionId, Partition>();
   readonly #rests: Map<PartitionId, Rest>;
+  /** These get no other try before the pass has read on, or they could keep it from ever doing so. */
+  readonly #failedSinceRead = new Set<PartitionId>();
   readonly #changed = new Set<PartitionId>();
 
   constructor(route: Route, sending: Sending, ordering: Ordering, ignoresBackoff: boolean) {
@@ -55,7 +55,11 @@ export class Partitions {
     let partition = this.#live.get(id);
     if (partition) return partition;
     partition = new Partition(this.#sending, id, termsOf(this.ordering, id), this.backoffOf(id));
-    if (!partition.isWhole) partition.pace.resumeRate(this.#rests.get(id)?.nextSendAt ?? 0);
+    const rest = partition.isWhole ? undefined : this.#rests.get(id);
+    if (rest) {
+      partition.pace.resumeRate(rest.nextSendAt ?? 0);
+      partition.policy.rejectionsInARow = rest.rejections?.count ?? 0;
+    }
     this.#live.set(id, partition);
     return partition;
   }
@@ -73,14 +77,36 @@ export class Partitions {
   mayStart(id: PartitionId): boolean {
     const live = this.#live.get(id);
     if (live) return !live.isStopped;
-    const mayTry = this.failed.has(id) ? this.mayRetry : true;
-    return mayTry && (this.#ignoresBackoff && !this.failed.has(id) || this.secondsLeft(id) === 0);
+    if (this.#failedSinceRead.has(id)) return false;
+    return this.#ignoresBackoff && !this.failed.has(id) || this.secondsLeft(id) === 0;
+  }
+
+  isLive(partition: Partition): boolean {
+    return this.#live.get(partition.id) === partition;
+  }
+
+  /** Call after each read of the spool, and each new look at it. */
+  noteRead(): void {
+    this.#failedSinceRead.clear();
+  }
+
+  /** Call once a batch is settled. */
+  noteSettled(batch: number): void {
+    if (!this.ordering.holdOnPark) return;
+    for (const partition of this.#live.values()) {
+      if (partition.heldIn !== batch) continue;
+      // Whatever it still has in hand must not go before a retry.
+      partition.next();
+      partition.heldIn = null;
+      if (!partition.hasWork) this.retire(partition);
+    }
   }
 
   /** Whether it is still on earlier records. If so, `hasNews` will be set when it is through. */
   isBusy(id: PartitionId): boolean {
     const live = this.#live.get(id);
-    return live !== undefined && live.isOrdered && live.hasWork && (live.isAwaited = true);
+    if (!live?.hasWork || !live.isOrdered && live.pace.pausedUntilMs() === null) return false;
+    return live.isAwaited = true;
   }
 
   /** Call when it has no work left in hand. */
@@ -96,15 +122,19 @@ export class Partitions {
       ? undefined
       : partition.backoff;
     const nextSendAt = pace.nextSendAt > this.#now() ? pace.nextSendAt : undefined;
-    if (backoff || nextSendAt || this.#rests.has(id)) {
-      this.#rests.set(id, { backoff, nextSendAt });
+    const count = halt ? 0 : policy.rejectionsInARow;
+    const rejections = count > 0 ? { count, at: this.#now() } : undefined;
+    if (backoff || nextSendAt || rejections || this.#rests.has(id)) {
+      this.#rests.set(id, { backoff, nextSendAt, rejections });
       this.#changed.add(id);
     }
-    if (halt) this.failed.set(id, halt);
-    else if (policy.hasSucceeded) this.failed.delete(id);
+    if (halt) {
+      this.failed.set(id, halt);
+      this.#failedSinceRead.add(id);
+    } else if (policy.hasSucceeded) this.failed.delete(id);
     this.isOutOfTime ||= pace.isPastDeadline;
-    const hasMoreToKnow = isAwaited || pace.isPastDeadline || policy.rejectionsInARow > 0;
-    if (!partition.isHeld && (halt || !hasMoreToKnow)) this.#live.delete(id);
+    const hasMoreToKnow = isAwaited || pace.isPastDeadline;
+    if (partition.heldIn === null && (halt || !hasMoreToKnow)) this.#live.delete(id);
   }
 
   /** An agent may have changed others meanwhile. A rest that is over is kept while records wait. */
@@ -113,9 +143,10 @@ export class Partitions {
     const rests = readRests(route);
     const now = this.#now();
     for (const id of this.#changed) rests.set(id, this.#rests.get(id)!);
-    for (const [id, { backoff, nextSendAt = 0 }] of rests) {
+    for (const [id, { backoff, nextSendAt = 0, rejections }] of rests) {
       // After an outage has parked its only record, its next one must still go as a trial.
-      const isNeeded = backoff && (waiting.has(id) || now < backoff.until + KEPT_REST_SECONDS);
+      const troubledAt = Math.max(backoff?.until ?? -Infinity, rejections?.at ?? -Infinity);
+      const isNeeded = backoff && waiting.has(id) || now < troubledAt + KEPT_REST_SECONDS;
       if (!isNeeded && nextSendAt <= now) rests.delete(id);
     }
     writeRests(route, rests);

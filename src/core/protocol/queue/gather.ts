@@ -86,8 +86,8 @@ function mayJoin(before: Group, group: Group): boolean {
     before.bytes + group.bytes <= MAX_GATHERED_BYTES;
 }
 
-/** With only the one partition, nothing else flows while its records wait. */
+/** A route with none of these takes nothing more in while its records wait. */
 function hasPartitions(queue: Queue, batch: OpenBatch): boolean {
-  return queue.ordering.partitionField !== undefined ||
+  return queue.ordering.partitionField !== undefined || queue.ordering.holdOnPark === true ||
     queue.runsOf(batch).some(({ partition }) => partition !== DEFAULT_PARTITION);
 }

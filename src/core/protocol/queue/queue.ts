@@ -6,7 +6,15 @@ import type { Route } from "../../store/route/route.ts";
 import type { Recovered } from "../recover.ts";
 import { Holds } from "./holds.ts";
 
-/** Some runs of a batch that nobody holds. */
+/** How the batches that are held look to whoever asks. */
+export interface View {
+  /** For one that someone else holds. */
+  heldUpBy(held: Recovered): Iterable<PartitionId>;
+  /** For one that it has in hand itself: the partitions whose runs there are in no queue. */
+  leftIn?(batch: Recovered): ReadonlySet<PartitionId> | undefined;
+}
+
+/** Some runs of a batch that nobody else holds. */
 export interface Front {
   open: Recovered;
   runs: Run[];
@@ -53,20 +61,23 @@ export class Queue {
   /**
    * Batch by batch, in order.
    *
-   * @param heldUpBy For a batch that someone holds.
    * @param behind Filled with the partitions whose later records cannot go.
    */
   *fronts(
     open: readonly Recovered[],
-    heldUpBy: (held: Recovered) => Iterable<PartitionId>,
+    view: View,
     behind: Set<PartitionId> = new Set(),
   ): Generator<Front> {
     for (const batch of open) {
-      if (batch.isHeld) {
-        for (const partition of heldUpBy(batch)) behind.add(partition);
+      const left = view.leftIn?.(batch);
+      if (batch.isHeld && !left) {
+        for (const partition of view.heldUpBy(batch)) behind.add(partition);
         continue;
       }
-      const waiting = this.waitingRuns(batch);
+      if (left?.size === 0) continue;
+      const waiting = this.waitingRuns(batch).filter(({ partition }) =>
+        left?.has(partition) ?? true
+      );
       const runs = waiting.filter(({ partition }) =>
         !behind.has(partition) && !this.holds.keyOf(partition)
       );

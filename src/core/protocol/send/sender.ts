@@ -55,7 +55,7 @@ export class Sender {
   ): BatchRequest | null {
     const { turn, unreserved } = planner;
     if (unreserved !== null) {
-      const unfit = turn.batch.notes[unreserved]?.unfit;
+      const unfit = planner.unfitAt(unreserved);
       if (unfit) {
         const mark = parkMark({ from: unreserved, to: unreserved + 1 }, unfit.reason, unfit.detail);
         this.#add(partition, turn, mark);
@@ -131,12 +131,17 @@ export class Sender {
     this.#add(partition, turn, mark);
     landed(planner);
     this.#tally.delivered += ledger.delivered - before;
+    partition.settled += ledger.delivered - before;
     this.#rota.outage.heard(partition, ledger.delivered > before);
     if (next === "halve") planner.halve(request);
     else if (next === "again") planner.again(request);
     else if (next === "rest_again") planner.restAgain(request);
     // Otherwise a request that always fails could use up every pass's budget.
     else if (next === "pass_over") this.#sending.budget.recordsLeft += count;
+    // So could a few dead partitions.
+    if (policy.halt && !partition.isWhole) {
+      this.#sending.budget.recordsLeft += ledger.unsettled(request).length;
+    }
     const due = policy.suspects.takeDue();
     const itsTurn = due && this.#turns.get(due.batch);
     if (itsTurn) partition.goBackTo(itsTurn, due);
@@ -148,12 +153,15 @@ export class Sender {
     this.#unflushed = null;
   }
 
-  #add(partition: Partition, { marks }: Turn, mark: Mark): void {
+  #add(partition: Partition, { marks, number }: Turn, mark: Mark): void {
     if (this.#unflushed !== marks) this.flush();
     const { length } = marks.ledger.unexported;
     marks.add(mark);
     this.#unflushed = marks;
-    if (marks.ledger.unexported.length > length) partition.noteParked();
+    const { unexported } = marks.ledger;
+    for (let at = length; at < unexported.length; at++) {
+      partition.noteParked(number, unexported[at]!.members.length);
+    }
   }
 
   async #flushedDuring(wait: Promise<unknown>): Promise<void> {

@@ -1,5 +1,4 @@
 /** The waiting records of a claimed batch that are parked without a try. */
-import { hasFiles } from "../../delivery/planner.ts";
 import type { Sending } from "../../delivery/sending.ts";
 import type { Turn } from "../../delivery/turn.ts";
 import { type Batch, queuedTimes } from "../../store/batches/batch.ts";
@@ -21,12 +20,6 @@ export function* unsendable(
   const mayCrossRuns = runs.length > 1 && ledger.unmarkedFrom > 0;
   if (mayCrossRuns && destination.dropsRepeatsOf !== "records") {
     yield* ofManyPartitions(ledger, runs);
-  }
-  if (destination.carriesFiles) return;
-  for (const [from, note] of batch.notes.entries()) {
-    if (!hasFiles(note) || ledger.isFinal(from)) continue;
-    const detail = `It has files, which ${destination.label} cannot carry`;
-    yield parkMark({ from, to: from + 1 }, "files_unsupported", detail);
   }
 }
 

@@ -48,6 +48,8 @@ const IndexSchema = z.object({
   recent: z.array(z.string()),
   runs: z.array(RunSchema),
   nextRun: Count,
+  /** No receipt that was made after this time has had to make room for newer ones. */
+  crowdedOutAt: z.optional(z.number()),
   labels: z.optional(LabelsSchema),
   results: z.optional(ResultsSchema),
 });
@@ -79,6 +81,12 @@ export class Receipts<R extends Route = Route> {
   lookUpWhole(kind: ReceiptKind, texts: readonly string[]): (Receipt | undefined)[] {
     const receipts = this.findWhole(receiptNames(this.route.seams.hash, kind, texts));
     return texts.map((_, index) => receipts.get(index));
+  }
+
+  /** Whether every receipt that was made since then is still here. */
+  hasAllSince(seconds: number): boolean {
+    return Math.floor(seconds) >
+      Math.max(this.index.crowdedOutAt ?? 0, this.#now() - RECEIPT_SECONDS);
   }
 
   /** The values for names that are hashed already, by the index of each that has one. */
@@ -240,6 +248,7 @@ export class Receipts<R extends Route = Route> {
       const isSurplus = rest.reduce((sum, run) => sum + run.ids, 0) >= RECEIPT_IDS ||
         rest.reduce((sum, run) => sum + run.count, 0) >= 4 * RECEIPT_IDS;
       if (!isSurplus && oldest.newestAt >= this.#now() - RECEIPT_SECONDS) break;
+      this.index.crowdedOutAt = Math.max(oldest.newestAt, this.index.crowdedOutAt ?? 0);
     }
   }
 

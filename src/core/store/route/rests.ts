@@ -5,7 +5,7 @@
 import * as z from "zod/mini";
 import { removeIfThere, TEMPORARY, withFile, writeFully } from "../../base/io.ts";
 import { ProblemError } from "../../base/problems.ts";
-import { readSealed, seal } from "../../base/sealed.ts";
+import { Count, readSealed, seal } from "../../base/sealed.ts";
 import { type Backoff, BackoffSchema, type LockedRoute, type Route } from "./route.ts";
 
 /** What a back-off has for its destination if it was an agent that asked for it. */
@@ -15,6 +15,8 @@ const RestSchema = z.object({
   backoff: z.optional(BackoffSchema),
   /** When `--rate` allows its next request. */
   nextSendAt: z.optional(z.number()),
+  /** In a row, and when the last of them was. */
+  rejections: z.optional(z.object({ count: Count, at: z.number() })),
 });
 export type Rest = z.infer<typeof RestSchema>;
 

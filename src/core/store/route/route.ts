@@ -96,16 +96,23 @@ const Settings = z.object({
   isRemade: z.optional(z.literal(true)),
   bound: z.nullable(z.object({ label: z.string(), hash: z.string() })),
   backoff: z.nullable(BackoffSchema),
+  /** Requests rejected in a row. A follower's passes may have only one each. */
+  rejections: z.optional(Count),
   noReuseUntil: z.number(),
   /** When `--rate` allows the next request. */
   nextSendAt: z.number(),
 });
 export type Settings = z.infer<typeof Settings>;
 
-/** What some record must have had, to show that `--where` and `--keep-key` have no slip. */
-export function needsOf({ where = [], keepKeys }: Reading): string[] {
+/** What some record must have had, to show that the options which name fields have no slip. */
+export function needsOf({ where = [], keepKeys, partitionField }: Reading): string[] {
   const ofWhere = where.map((text) => needOf(parseCondition(text)));
-  return [...new Set([...ofWhere, ...keepKeys ? [needOfKept(keepKeys)] : []])];
+  const ofPartitions = partitionField === undefined ? [] : [needOfPartitions(partitionField)];
+  return [...new Set([...ofWhere, ...ofPartitions, ...keepKeys ? [needOfKept(keepKeys)] : []])];
+}
+
+export function needOfPartitions(field: string): string {
+  return `the --partition-field ${field}`;
 }
 
 /** Those that no record is known to have met. */
