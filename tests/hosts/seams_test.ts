@@ -33,6 +33,27 @@ const statsOf = (paths) =>
   }.map((path) => [host.files.stat(path), host.files.open(path, "read").stat()])`;
 
 for (const runtime of ["node", "bun"]) {
+  scenario(
+    `${runtime} does not take a write to stdout that was cut for a delivery`,
+    [runtime],
+    async (box) => {
+      box.write("a.jsonl", `{"pad":"${"x".repeat(2000)}"}\n`);
+      const deliveredAfter = async (bytes) => {
+        const out = box.write("../out", "x".repeat(bytes));
+        const options = JSON.stringify({ to: "-", state: `${box.path}/${bytes}` });
+        const argv = evaluating(
+          box,
+          runtime,
+          `console.error((await drain("${box.spool}", ${options})).delivered) ?? process.exit()`,
+        );
+        // A file may have 128 blocks of 512 bytes.
+        const script = 'trap "" XFSZ; ulimit -f 128; exec "$@" 2>&1 >>"$0"';
+        return (await box.must(["sh", "-c", script, out, ...argv])).trim();
+      };
+      assertEquals([await deliveredAfter(65_000), await deliveredAfter(0)], ["0", "1"]);
+    },
+  );
+
   scenario(`${runtime} gives a file the same id and times as Deno`, [runtime], async (box) => {
     // Among so many, about half are born in the later half of a millisecond, which Node rounds up.
     const paths = [box.spool];

@@ -41,6 +41,9 @@ function output(name: "stdout" | "stderr"): Output {
   return {
     write: (bytes) =>
       new Promise((resolve, reject) => {
+        // To a file nothing is queued, and the stream would take a write cut short for a whole one.
+        const { fd } = process[name];
+        if (fd !== undefined && fs.fstatSync(fd).isFile()) return resolve(fs.writeSync(fd, bytes));
         // A failure is also emitted, and would end a process that is not listening for it.
         process[name].once("error", reject).write(bytes, (error) => {
           if (error) return reject(error);
