@@ -1,6 +1,4 @@
 // `service_worker.mjs JOB LIBRARY SPOOL COUNT`, on Deno or on Node. It prints one JSON object.
-// Deno takes some 20 ms to load this on first use, which a service has behind it.
-import "node:fs";
 import process from "node:process";
 import { pathToFileURL } from "node:url";
 

@@ -5,6 +5,7 @@ import { FUNCTION } from "../core/commands/common/option_rules.ts";
 import type { SendOptions } from "../core/commands/send.ts";
 import type { PassReport } from "../core/protocol/tally.ts";
 import { StateDirectory, type StateOptions } from "../core/store/route/directory.ts";
+import { nodeCrypto, nodeFs, nodeZlib, once } from "../host/deno/builtins.ts";
 import { host } from "../host/deno/mod.ts";
 import { type DrainOptions, drainWith } from "./drain.ts";
 import { Follower, type RunReport } from "./follow/follower.ts";
@@ -34,7 +35,10 @@ export interface Spool extends AsyncDisposable {
    * refused. Trouble after that goes to `onProblem`, and it goes on.
    */
   run(options?: RunOptions): Promise<RunReport>;
-  /** Waits for the sends that have begun, and ends each run. What is undelivered stays queued. */
+  /**
+   * Waits for the sends that have begun, and ends each run. What is undelivered stays queued.
+   * `onPass` and `onProblem` may call it, so it does not wait for one of them that has begun.
+   */
   close(): Promise<void>;
 }
 
@@ -68,6 +72,8 @@ export function open(spool: string, options: OpenOptions = {}): Spool {
   const path = absolute(spool);
   const settled = withAbsoluteState(options);
   findOrMake(path, settled);
+  // Deno stops for 20 ms or so to load these, which is better done now than in the first send.
+  for (const load of [nodeFs, nodeCrypto, nodeZlib]) load();
   return new OpenSpool(path, settled);
 }
 
@@ -86,6 +92,7 @@ class OpenSpool implements Spool {
   readonly #path: string;
   readonly #sending: SendOptions;
   readonly #running: RunOptions & StateOptions;
+  /** Each with what `close` does to it. */
   readonly #runs = new Map<Follower, () => void>();
   /** Sends and runs that have not ended. */
   #unfinished = 0;
@@ -120,16 +127,24 @@ class OpenSpool implements Spool {
     }
     const stopping = new AbortController();
     const stop = (): void => stopping.abort();
+    let isTelling = false;
+    const end = once(() => this.#end());
     const follower = new Follower(host, this.#path, options, {
       signal: stopping.signal,
       pass: (changes, keep) => drainWith(host, this.#path, { ...options, ...changes }, keep),
       async tell(report, news) {
+        isTelling = true;
         for (const found of news) await onProblem?.(found);
         await onPass?.(report);
+        isTelling = false;
       },
     });
     this.#begin();
-    this.#runs.set(follower, stop);
+    this.#runs.set(follower, () => {
+      stop();
+      // With `onProblem: () => outbox.close()`, each would wait for the other. The pass is settled.
+      if (isTelling) end();
+    });
     signal?.addEventListener("abort", stop);
     try {
       if (signal?.aborted) stop();
@@ -137,7 +152,7 @@ class OpenSpool implements Spool {
     } finally {
       signal?.removeEventListener("abort", stop);
       this.#runs.delete(follower);
-      this.#end();
+      end();
     }
   }
 

@@ -1,7 +1,8 @@
 /** `open`, and the loop that `run` and `drain --follow` share. */
 import { assert, assertEquals, assertRejects, assertThrows } from "@std/assert";
-import { host, open, scope, send } from "../../mod.ts";
+import { host, inspect, open, scope, send } from "../../mod.ts";
 import { bundleLibrary, linkKoffi } from "../../scripts/bundle_library.ts";
+import { chosenDestination } from "../../src/destinations/endpoints.ts";
 import { drainWith } from "../../src/library/drain.ts";
 import { Follower } from "../../src/library/follow/follower.ts";
 import { KeptDestination } from "../../src/library/follow/kept_destination.ts";
@@ -59,6 +60,61 @@ scenario(
     assertEquals([...got, ...rest.got], records(0, 3));
   },
 );
+
+scenario("a run's own callback can close the spool, and a pass is waited for", async (box) => {
+  box.write("a.jsonl", "{1}\n");
+  for (const callback of ["onProblem", "onPass"]) {
+    const outbox = open(box.spool, { to: () => {} });
+    await outbox.run({ [callback]: () => outbox.close() });
+  }
+
+  // The control: a request in flight holds `close` up.
+  const outbox = open(box.spool);
+  await outbox.send(record(0));
+  const called = Promise.withResolvers();
+  const running = outbox.run({ to: () => (called.resolve(), host.clock.sleep(20)) });
+  await called.promise;
+  await outbox.close();
+  assertEquals([(await inspect(box.spool)).delivered, (await running).delivered], [1, 1]);
+});
+
+scenario("open loads all that a send needs, so that none stalls for it", async (box) => {
+  const script = box.write(
+    "../loads.js",
+    `import { open, send } from "${ROOT}/mod.ts";
+    const [spool, how, file] = Deno.args;
+    const outbox = how === "open" ? open(spool) : { send: (...args) => send(spool, ...args) };
+    const { getBuiltinModule } = process;
+    process.getBuiltinModule = (name) => (console.log(name), getBuiltinModule(name));
+    await outbox.send("{}", { attach: [file] });`,
+  );
+  const argv = [Deno.execPath(), "run", "-A", "-c", `${ROOT}/deno.json`, script, box.spool];
+  const loadedBy = (how) => box.must([...argv, how, script]);
+  assertEquals(await loadedBy("open"), "");
+  // The control.
+  assert((await loadedBy("send")).includes("node:fs"));
+});
+
+Deno.test("passes share the endpoints that were chosen, even while one is down", async () => {
+  const url = "http://127.0.0.1/";
+  const endpointFor = () => ({ url });
+  const ended = { closes: 0 };
+  const own = { identity: "own", label: "own", prepare: () => null, close: () => ended.closes++ };
+  const keeps = async (to, open) => {
+    const seams = { ...host, clock: { ...host.clock, monotonicMs: () => 0 } };
+    const kept = new KeptDestination(seams, { to });
+    kept.take(open);
+    await kept.afterPass({ delivered: 1, parked: 0, retryInSeconds: 5 });
+    const isKept = kept.msLeft !== Infinity;
+    await kept.close();
+    return isKept;
+  };
+  const chosen = () => chosenDestination({ endpointFor }, {});
+  assertEquals(await keeps({ endpointFor }, chosen), true);
+  // The controls: one host that has failed, and a caller's own destination, which a pass closes.
+  assertEquals(await keeps(url, () => ({ ...own })), false);
+  assertEquals([await keeps(own, () => own), ended.closes], [false, 1]);
+});
 
 scenario("a signal lets the request in flight finish, and wrong calls are refused", async (box) => {
   await using outbox = open(box.spool);

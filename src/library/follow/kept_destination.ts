@@ -44,9 +44,8 @@ export class KeptDestination {
       const stamp = this.#stamp();
       const destination = open();
       // A caller's own is told of each pass's end, and a file may be rotated between two passes.
-      const { to } = this.#options;
-      const isAddress = typeof to === "string" || to instanceof URL;
-      if (!isAddress || !destination.prepare || destination.position) return destination;
+      const isCallers = destination === this.#options.to;
+      if (isCallers || !destination.prepare || destination.position) return destination;
       this.#kept = { destination, stamp, openedMs: this.#seams.clock.monotonicMs(), untilMs: 0 };
     }
     return { ...this.#kept.destination, close: () => {} };
@@ -54,7 +53,10 @@ export class KeptDestination {
 
   async afterPass({ delivered, parked, retryInSeconds }: PassReport): Promise<void> {
     const kept = this.#kept;
-    if (!kept || parked > 0 || retryInSeconds !== undefined) return await this.close();
+    // Among many customers' hosts one is nearly always down, which says nothing of the others.
+    const hasFailed = (parked > 0 || retryInSeconds !== undefined) &&
+      !kept?.destination.hasHostPerPartition;
+    if (!kept || hasFailed) return await this.close();
     if (delivered > 0) {
       const mayIdle = kept.destination.dropsRepeatsOf || repeatsAreSafe(this.#options);
       kept.untilMs = Math.min(
