@@ -1,11 +1,12 @@
 /** One server: what its operator decided, and the leases that it holds. */
+import { ScopedReader } from "../core/attach/scope_reader.ts";
 import { checkScope } from "../core/attach/scopes.ts";
 import { SpoolboxError } from "../core/base/errors.ts";
 import { DEFAULT_PAGE_BYTES, MiB } from "../core/base/limits.ts";
 import { defineSpool } from "../core/files/spool.ts";
 import { nameRoute, type RouteOptions } from "../core/store/open.ts";
 import { StateDirectory } from "../core/store/route/directory.ts";
-import { type Reading, type Route, routesOf } from "../core/store/route/route.ts";
+import type { Route } from "../core/store/route/route.ts";
 import { host } from "../host/deno/mod.ts";
 import type { OptionsOf } from "../library/options.ts";
 
@@ -52,13 +53,11 @@ export class Session {
     return asked ?? Math.min(DEFAULT_PAGE_BYTES, this.maxBytes);
   }
 
-  /** Each way in which the spool is or has been read: by this server, or by any route. */
-  readings(): Reading[] {
-    const stored = routesOf(this.route().state).map((route) => route.readSettings());
-    return [
-      this.options,
-      ...stored.map(({ reading }) => reading),
-      ...stored.flatMap(({ otherIncludes = [] }) => otherIncludes.map((include) => ({ include }))),
-    ];
+  /** What the agent may read or attach. Good for one call. */
+  files(): ScopedReader {
+    const { state } = this.route();
+    const { scope, include } = this.options;
+    if (scope !== undefined) checkScope(state, scope);
+    return ScopedReader.for(state, { scope }, include);
   }
 }

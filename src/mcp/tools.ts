@@ -1,21 +1,22 @@
 /** What each tool does. */
 import type { CallToolResult } from "@modelcontextprotocol/server";
-import { AttachError } from "../core/attach/sources.ts";
+import { AttachError, listSources } from "../core/attach/sources.ts";
 import { usageError } from "../core/base/errors.ts";
 import { Field } from "../core/base/json/field.ts";
 import { JsonScanner } from "../core/base/json/scanner.ts";
 import { DEFAULT_READ_LIMITS } from "../core/base/limits.ts";
 import { encode, toJson } from "../core/base/text.ts";
 import type { ParkedRecord } from "../core/commands/inspect/look_up.ts";
-import { inspectScope } from "../core/commands/inspect/scoped.ts";
+import type { InspectReport } from "../core/commands/inspect/inspect_report.ts";
 import type { GuardedReadOptions } from "../core/commands/read/position.ts";
 import { readPage } from "../core/commands/read/read_page.ts";
 import { attachedPaths, notPaths } from "../core/records/admission.ts";
+import { routesOf } from "../core/store/route/route.ts";
 import { host } from "../host/deno/mod.ts";
-import { complete, inspect, inspectKey, inspectParked, send } from "../library/commands.ts";
+import { complete, inspect, inspectKey, inspectParked } from "../library/commands.ts";
 import { recordText } from "../library/record_text.ts";
 import { readRowsPage } from "../library/rows.ts";
-import { AgentFiles } from "./agent_files.ts";
+import { absolute, sendQueue, withAbsoluteState } from "../library/send.ts";
 import {
   type Arguments,
   checkArguments,
@@ -42,6 +43,28 @@ const TOOLS: { [N in ToolName]: Run<N> } = {
   inspect: inspectTool,
 };
 
+/** The rest of a report is about the route, which is its operator's. So is a field that is new. */
+const OF_A_SCOPE: readonly (keyof InspectReport)[] = [
+  "route",
+  "backlogBytes",
+  "backlogAgeSeconds",
+  "pending",
+  "firstPending",
+  "inFlight",
+  "parked",
+  "parkedByReason",
+  "parkedByCause",
+  "delivered",
+  "partitions",
+  "partitionsBehind",
+  "waiting",
+  "problems",
+  "claims",
+  "problemCount",
+  "stuckClaims",
+  "next",
+];
+
 /** It never throws. A result is text alone, since a client would round the numbers of any other. */
 export async function callTool(
   session: Session,
@@ -65,16 +88,16 @@ export async function callTool(
 async function sendTool(session: Session, given: Arguments["send"]): Promise<object> {
   const { state, otherRoutes, scope, maxStoreBytes, attachField } = session.options;
   const record = recordText(given.record);
-  let attach = [...given.attach ?? [], ...pathsIn(record, attachField)];
-  // A route with an attach field of its own would read those files when it sends the record.
-  const later = session.readings().flatMap((reading) => pathsIn(record, reading.attachField));
-  if (attach.length + later.length > 0) {
-    const files = await AgentFiles.for(session, scope);
-    files.check([...attach, ...later]);
-    attach = attach.map((path) => files.locate(path));
-  }
-  const options = { id: given.id, attach, state, otherRoutes, scope, maxStoreBytes };
-  return { key: await send(session.spool, record, options) };
+  const files = session.files();
+  // A route with an attach field of its own would park the record, long after the agent has gone.
+  const directory = session.route().state;
+  const fields = routesOf(directory).map((route) => route.readSettings().reading.attachField);
+  listSources(directory, files, fields.flatMap((field) => pathsIn(record, field)));
+  const { id, attach } = given;
+  const options = { id, attach, attachField, state, otherRoutes, scope, maxStoreBytes };
+  return {
+    key: await sendQueue.send(absolute(session.spool), record, withAbsoluteState(options), files),
+  };
 }
 
 /** None if the record is not JSON, which `send` will say. */
@@ -98,13 +121,18 @@ async function completeTool(session: Session, given: Arguments["complete"]): Pro
 async function readTool(session: Session, given: Arguments["read"]): Promise<object> {
   const { file, rows, ...page } = given;
   const isClaimed = [...session.claimedFiles.values()].some((paths) => paths.includes(file));
-  const own = isClaimed ? null : await AgentFiles.for(session, session.place.scope);
+  // The neighbours of /var/log/app.log are no part of that spool.
+  if (!isClaimed && session.route().state.spool.file !== null) {
+    const detail = `An agent may not read ${file}: the spool is a single file`;
+    throw new AttachError("unauthorized", detail);
+  }
+  const own = isClaimed ? null : session.files();
   const options: GuardedReadOptions = {
     ...page,
     maxBytes: session.budget(given.maxBytes),
     open: (path) => own ? own.open(path) : host.files.open(path, "read"),
   };
-  return (rows ? readRowsPage : readPage)(host, file, options);
+  return await (rows ? readRowsPage : readPage)(host, file, options);
 }
 
 async function inspectTool(session: Session, given: Arguments["inspect"]): Promise<object> {
@@ -125,5 +153,7 @@ async function inspectTool(session: Session, given: Arguments["inspect"]): Promi
   }
   const { scope, include, strict, trustGroups, trustUsers, onRewrite } = session.options;
   const all = { ...options, include, strict, trustGroups, trustUsers, onRewrite };
-  return await (scope === undefined ? inspect(spool, all) : inspectScope(host, spool, scope, all));
+  const report = await inspect(spool, all);
+  if (scope === undefined) return report;
+  return Object.fromEntries(OF_A_SCOPE.map((name) => [name, report[name]]));
 }

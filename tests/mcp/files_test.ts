@@ -1,5 +1,8 @@
 import { assert, assertEquals, assertMatch } from "@std/assert";
-import { claim, drain, inspectParked, read, scope, send } from "../../mod.ts";
+import { drain, inspectParked, read, scope, send } from "../../mod.ts";
+import { ScopedReader } from "../../src/core/attach/scope_reader.ts";
+import { Session } from "../../src/mcp/session.ts";
+import { callTool } from "../../src/mcp/tools.ts";
 import { scenario } from "../support/sandbox.ts";
 import { connect } from "./client.ts";
 
@@ -96,16 +99,33 @@ scenario("a route's attach field brings no record file to an agent", async (box)
     assertEquals((await agent.call("read", { file: records[0].files[0] })).text, "All well.");
     await agent.call("complete", { token, as: "delivered" });
   }
-  assertEquals((await inspectParked(box.spool)).records.map(({ body }) => JSON.parse(body).n), [2]);
+  const { records } = await inspectParked(box.spool);
+  assertEquals(records.map(({ body, reason }) => [JSON.parse(body).n, reason]), [[
+    2,
+    "unauthorized",
+  ]]);
+});
 
-  // The control: another claim gets that file, and its copy is not this agent's to read.
-  box.append("a.jsonl", naming(4, "a.jsonl"));
-  const { records: [{ files: [file] }] } = await claim(box.spool, {
-    ...options,
-    ownerPid: Deno.pid,
-  });
-  assertMatch(box.read(file), /hush/);
-  await agent.refused("unauthorized", "read", { file });
+scenario("a link that is swapped in after a path has passed is not followed", async (box) => {
+  const path = box.write("report.txt", "All well.");
+  const outside = box.write("../outside.txt", "hush");
+  const { open } = ScopedReader.prototype;
+  box.defer(() => ScopedReader.prototype.open = open);
+  ScopedReader.prototype.open = function (name) {
+    const file = open.call(this, name);
+    Deno.removeSync(path);
+    Deno.symlinkSync(outside, path);
+    return file;
+  };
+  const given = { record: "{}", attach: ["report.txt"] };
+  const { content } = await callTool(new Session(box.spool, {}), "send", given, { aborted: false });
+  assertMatch(content[0].text, /"unauthorized".*symbolic link/);
+
+  // The control: the user's own send follows it.
+  await send(box.spool, "{}", { attach: [path] });
+  const sizes = [];
+  await drain(box.spool, { to: ({ files }) => void sizes.push(files[0].size) });
+  assertEquals(sizes, ["hush".length]);
 });
 
 scenario("the neighbours of a spool that is one file cannot be read", async (box) => {

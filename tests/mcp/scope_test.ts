@@ -3,6 +3,18 @@ import { claim, complete, drain, inspect, scope, send } from "../../mod.ts";
 import { scenario } from "../support/sandbox.ts";
 import { connect } from "./client.ts";
 
+scenario("a scope is not shown the token of a lease that it shares", async (box) => {
+  for (const name of ["a", "b"]) {
+    await scope(box.spool, name);
+    await send(box.spool, {}, { scope: name, id: "1" });
+  }
+  const { token } = await claim(box.spool, { ownerPid: Deno.pid, maxRecords: 2 });
+  const shownTo = async (scope) =>
+    (await inspect(box.spool, { scope })).claims.map(({ keys, token }) => [keys, token]);
+  assertEquals(await shownTo("a"), [[["a:1"], null]]);
+  assertEquals(await shownTo(undefined), [[["a:1", "b:1"], token]]);
+});
+
 scenario("inspect and errors tell a scope nothing of another", async (box) => {
   const [, theirs] = [await scope(box.spool, "ours"), await scope(box.spool, "hush")];
   await scope(box.spool, "gone-hush");
@@ -32,8 +44,11 @@ scenario("inspect and errors tell a scope nothing of another", async (box) => {
   assertEquals(report.problems.map(({ reason }) => reason), ["damaged"]);
   assertEquals((await agent.call("inspect", { key: "hush:bad" })).state, "not_found");
   assertEquals((await agent.call("inspect", { key: "ours:bad" })).state, "parked");
-  // The control: the command's own --scope shows more.
-  const shown = JSON.stringify(await inspect(box.spool, { scope: "ours" }));
+  const plain = JSON.stringify(await box.json("inspect", "--scope", "ours"));
+  assert(!plain.includes("hush") && !plain.includes(token), plain);
+  // The controls: its own scope is shown the token, and the operator all.
+  assertEquals((await inspect(box.spool, { scope: "hush" })).claims[0].token, token);
+  const shown = JSON.stringify(await inspect(box.spool));
   assert(shown.includes("gone-hush") && shown.includes(token), shown);
 
   // A file that is there and one that is not get the same answer.

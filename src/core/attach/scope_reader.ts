@@ -1,10 +1,13 @@
 /** The only way to read a file on a record's behalf. Each reader is bound to one scope. */
+import { dirname } from "@std/path";
 import type { Attachment } from "../base/destination.ts";
 import { errnoOf } from "../base/errors.ts";
 import type { OpenFile } from "../base/seams.ts";
 import { openBelow } from "../files/confinement.ts";
+import { isStateDirectory } from "../files/listing.ts";
 import type { StateDirectory } from "../store/route/directory.ts";
 import { openBundle } from "./open_bundle.ts";
+import { RecordFiles } from "./record_files.ts";
 import { directoriesOf, isWithin, ROOT_SCOPE, scopesPath, withAncestors } from "./scopes.ts";
 import { AttachError, type FileAccess } from "./sources.ts";
 
@@ -14,17 +17,28 @@ export class ScopedReader implements FileAccess {
   readonly #state: StateDirectory;
   readonly #own: string;
   readonly #grants: string[][];
+  readonly #include: readonly string[];
+  #records: RecordFiles | undefined;
 
-  /** Reads the grants afresh, so that a parent that has been narrowed narrows its children. */
-  static for(state: StateDirectory, record: { scope?: string | undefined }): ScopedReader {
-    return new ScopedReader(state, record.scope ?? null);
+  /**
+   * Reads the grants afresh, so that a parent that has been narrowed narrows its children.
+   *
+   * @param include Patterns of record files, besides those that the routes have stored.
+   */
+  static for(
+    state: StateDirectory,
+    record: { scope?: string | undefined },
+    include: readonly string[] = [],
+  ): ScopedReader {
+    return new ScopedReader(state, record.scope ?? null, include);
   }
 
-  private constructor(state: StateDirectory, scope: string | null) {
+  private constructor(state: StateDirectory, scope: string | null, include: readonly string[]) {
     const scopes = withAncestors(state, scope ?? ROOT_SCOPE);
     this.scope = scope;
     this.#maxFileBytes = Math.min(...scopes.map(({ maxFileBytes }) => maxFileBytes ?? Infinity));
     this.#state = state;
+    this.#include = include;
     this.#own = directoriesOf(state, scope ?? ROOT_SCOPE).files;
     this.#grants = scopes.map(({ grants }) => grants);
   }
@@ -36,6 +50,35 @@ export class ScopedReader implements FileAccess {
   }
 
   open(path: string): OpenFile {
+    // This goes first, so that nothing is told of a path that is out of reach.
+    const file = this.#openInReach(path);
+    try {
+      this.#checkHoldsNoRecords(path, file);
+      return file;
+    } catch (error) {
+      file.close();
+      throw error;
+    }
+  }
+
+  /** Record files still hold the keys that a route drops, and so may any state, such as another spool's. */
+  #checkHoldsNoRecords(path: string, file: OpenFile): void {
+    const absolute = this.locate(path);
+    for (let at = absolute; at !== "/"; at = dirname(at)) {
+      if (isStateDirectory(this.#state, at)) {
+        throw this.#refusal(path, "it is in a state directory");
+      }
+    }
+    // No route reads a task's own files, and among 1,000 scopes each look would list them all.
+    const isTasks = this.scope !== null && isWithin(absolute, this.#own);
+    if (isTasks || file.stat().kind !== "file") return;
+    this.#records ??= new RecordFiles(this.#state, this.#include);
+    if (this.#records.has(absolute, file)) {
+      throw this.#refusal(path, "it holds the spool's records, or is named as if it did");
+    }
+  }
+
+  #openInReach(path: string): OpenFile {
     const { seams: { files }, spool, path: statePath } = this.#state;
     const absolute = this.locate(path);
     const isOwn = isWithin(absolute, this.#own);

@@ -53,16 +53,16 @@ export class Sender {
   /** How many records are durable so far. */
   sent = 0;
 
-  constructor(seams: Seams, spool: string, options: SendOptions) {
+  /** @param access Opens the attached files, in place of the scope or the user. */
+  constructor(seams: Seams, spool: string, options: SendOptions, access?: FileAccess) {
     const { id, scope } = options;
     if (id !== undefined) checkId(id);
     this.#state = StateDirectory.forWriting(seams, spool, options);
     checkMaySend(this.#state);
     if (scope !== undefined) checkScope(this.#state, scope);
     this.#options = options;
-    this.#access = scope === undefined
-      ? ownAccess(seams.files)
-      : ScopedReader.for(this.#state, { scope });
+    this.#access = access ??
+      (scope === undefined ? ownAccess(seams.files) : ScopedReader.for(this.#state, { scope }));
     this.#series = seams.random.hex(12);
   }
 

@@ -2,6 +2,7 @@
  * Group commit. The calls of one process that send to one directory take turns, in the order in
  * which they were made, and those that arrive during a sync share the next.
  */
+import type { FileAccess } from "../attach/sources.ts";
 import { MAX_SENDS_AT_ONCE } from "../base/limits.ts";
 import type { Seams } from "../base/seams.ts";
 import { checkId, Sender, sendFailure, type SendOptions } from "./send.ts";
@@ -32,7 +33,12 @@ export class SendQueue {
   }
 
   /** Queues one line of text, and gives its key once it is durable. */
-  async send(spool: string, text: string, options: SendOptions): Promise<string> {
+  async send(
+    spool: string,
+    text: string,
+    options: SendOptions,
+    access?: FileAccess,
+  ): Promise<string> {
     const { id, attach, attachField } = options;
     if (id !== undefined) checkId(id);
     // One with files is a group of its own, so that a missing file fails no other.
@@ -45,7 +51,8 @@ export class SendQueue {
     if (!group.add(text, id)) throw sendFailure(await invalidRecord(text, 1), 0);
     if (!open) {
       const shared = { ...options, id: undefined, attach: attach && [...attach] };
-      open = { group, commit: this.turn(spool, shared, () => this.#commit(spool, shared, group)) };
+      const commit = this.turn(spool, shared, () => this.#commit(spool, shared, group, access));
+      open = { group, commit };
       if (!isAlone) this.#byDirectory.get(place)!.open = open;
     }
     const { sender, failure } = await open.commit;
@@ -78,12 +85,17 @@ export class SendQueue {
     }
   }
 
-  async #commit(spool: string, options: SendOptions, group: SendGroup): Promise<Commit> {
+  async #commit(
+    spool: string,
+    options: SendOptions,
+    group: SendGroup,
+    access: FileAccess | undefined,
+  ): Promise<Commit> {
     for (let tick = 0; tick < GATHER_TICKS; tick++) await undefined;
     const turns = this.#byDirectory.get(placeOf(spool, options))!;
     if (turns.open?.group === group) turns.open = null;
     // Made afresh, so that a scope that has been removed is refused.
-    const sender = new Sender(this.#seams, spool, options);
+    const sender = new Sender(this.#seams, spool, options, access);
     try {
       await sender.append(group.lines(), group.ids);
       return { sender };

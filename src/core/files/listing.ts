@@ -225,6 +225,9 @@ async function firstFileIn(spool: Spool, directories: string[]): Promise<string 
   return null;
 }
 
-function isStateDirectory({ seams: { files } }: Spool, path: string): boolean {
+export function isStateDirectory(
+  { seams: { files } }: Pick<Spool, "seams">,
+  path: string,
+): boolean {
   return files.stat(`${path}/format.json`) !== null && files.stat(`${path}/routes`) !== null;
 }

@@ -6,6 +6,7 @@ import {
   assertThrows,
 } from "@std/assert";
 import {
+  claim,
   drain,
   inspect,
   inspectKey,
@@ -33,6 +34,31 @@ async function deliver(box) {
 
 const naming = (box, { records }, file, more = {}) =>
   box.append(`${records}/out.jsonl`, JSON.stringify({ file, ...more }) + "\n");
+
+scenario("no command attaches or reads a record file on a record's behalf", async (box) => {
+  const options = { attachField: "file", dropKeys: ["token"] };
+  const both = '{"token":"hush","file":"a.jsonl"}\n{"file":"report.txt"}\n';
+  box.write("report.txt", "All well.");
+  box.write("a.jsonl", both);
+  const sent = [];
+  await drain(box.spool, { ...options, to: ({ files }) => void sent.push(files[0].path) });
+  box.append("a.jsonl", both);
+  const { records } = await claim(box.spool, { ...options, ownerPid: Deno.pid, maxRecords: 2 });
+  assertEquals([sent, records.map(({ files }) => box.read(files[0]))], [["report.txt"], [
+    "All well.",
+  ]]);
+  assertEquals((await inspect(box.spool)).parkedByReason, { unauthorized: 2 });
+
+  await scope(box.spool, "wide", { grants: [box.spool] });
+  const wide = { scope: "wide", spool: box.spool };
+  const attaching = (name) => send(box.spool, "{}", { scope: "wide", attach: [box.at(name)] });
+  await assertRejects(() => attaching("a.jsonl"), Error, "holds the spool's records");
+  assertThrows(() => read(box.at("a.jsonl"), wide), Error, "holds the spool's records");
+  // The controls.
+  await attaching("report.txt");
+  assertEquals(read(box.at("report.txt"), wide).text, "All well.");
+  assertStringIncludes(read(box.at("a.jsonl")).text, "hush");
+});
 
 scenario("scope prints its directories; names nest and directories do not", async (box) => {
   const parent = await box.json("scope", "a");

@@ -28,6 +28,7 @@ import { measureBacklog } from "./backlog.ts";
 import { Behind, reportBackoff } from "./behind.ts";
 import { emptyReport, type InspectReport, pageOf, reportClaim } from "./inspect_report.ts";
 import { type LookUpOptions, routeFor } from "./look_up.ts";
+import { problemsOfScope } from "./scoped.ts";
 
 /** Options of `inspect`. The files are by default those that the last pass read. */
 export interface InspectOptions extends LookUpOptions, FileOptions {
@@ -48,12 +49,14 @@ export async function inspect(
   const { scope, maxLagSeconds } = options;
   const report = emptyReport(route);
   const tally = new Tally(route);
+  // These are worked out from the scope's records alone, so it is told them in full.
+  const own = scope === undefined ? tally : new Tally(route);
   let since = Infinity;
   await tally.attempt(async () => {
     if (route.state.exists()) route.state.checkFormat();
     const damage: Problem[] = [];
     tally.report([...noting(damage, () => refusalProblems(route)) ?? [], ...damage]);
-    const found = await route.open((locked) => inspectState(locked, options, report, tally)) ??
+    const found = await route.open((locked) => inspectState(locked, options, report, tally, own)) ??
       { progress: { batch: 0, cursor: START }, reading: {}, since };
     since = found.since;
     if (found.progress === null) return;
@@ -72,17 +75,21 @@ export async function inspect(
   report.backlogAgeSeconds = age;
   if (report.parked > 0 && isCheck(options)) {
     const cause = `It has ${plural(report.parked, "parked record")}`;
-    tally.report([problem(route.path, "parked", cause)]);
+    own.report([problem(route.path, "parked", cause)]);
   }
   if (age > (maxLagSeconds ?? Infinity)) {
-    tally.report([problem(route.path, "lag", `Its oldest record has waited ${age} s`)]);
+    own.report([problem(route.path, "lag", `Its oldest record has waited ${age} s`)]);
   }
   // A drain that was refused from the start had no state to write refused.json in.
   if (isCheck(options) && !route.exists() && age > FIRST_PASS_SECONDS) {
     const cause = "Records wait, and no pass has ever run with this state";
-    tally.report([problem(route.path, "lag", cause)]);
+    own.report([problem(route.path, "lag", cause)]);
   }
-  return pageOf({ ...report, problems: tally.conclude().problems }, options);
+  const problems = [
+    ...scope === undefined ? [] : problemsOfScope(route.state, scope, tally.conclude().problems),
+    ...own.conclude().problems,
+  ];
+  return pageOf({ ...report, problems }, options);
 }
 
 function isCheck({ check, maxLagSeconds }: InspectOptions): boolean {
@@ -95,10 +102,13 @@ function inspectState(
   options: InspectOptions,
   report: InspectReport,
   tally: Tally,
+  own: Tally,
 ): { progress: Progress | null; reading: Reading; since: number } {
   const { scope, ttlSeconds } = options;
   const parked = new ParkedView(route, scope);
   const keysInFlight = new Map<number, string[]>();
+  /** The batches in which another scope has records in flight. */
+  const shared = new Set<number>();
   const firstWaiting = new Map<number, Placed & { key: string }>();
   const behind = noting([], () => new Behind(route, scope));
   const deliveredByBatch = new Map<number, number>();
@@ -109,7 +119,9 @@ function inspectState(
     const keys: string[] = [];
     for (let i = 0; i < ledger.count; i++) {
       const note = i < batch.notes.length ? batch.notes[i] : null;
-      if (ledger.isFinal(i) || scope !== undefined && note?.scope !== scope) continue;
+      const isOthers = scope !== undefined && note?.scope !== scope;
+      if (isOthers && ledger.stateOf(i) === "sending") shared.add(number);
+      if (isOthers || ledger.isFinal(i)) continue;
       since = Math.min(since, ledger.header.writtenAt, note?.queuedAt ?? Infinity);
       if (ledger.stateOf(i) === "sending") {
         report.inFlight++;
@@ -143,24 +155,30 @@ function inspectState(
   report.draining = found.isDraining;
   report.skipped = progress?.skipped ?? 0;
   report.gaps = progress?.gaps ?? report.gaps;
-  report.claims = found.claims.map((claim) =>
-    reportClaim(claim, keysInFlight.get(claim.batch) ?? [])
-  );
+  const claims = found.claims
+    .filter(({ batch }) => scope === undefined || keysInFlight.get(batch)?.length)
+    // A token settles all the records of its lease.
+    .map((claim) => shared.has(claim.batch) ? { ...claim, token: null } : claim);
+  report.claims = claims.map((claim) => reportClaim(claim, keysInFlight.get(claim.batch) ?? []));
   const held = new Set(found.claims.flatMap((claim) => claim.reclaimable ? [] : claim.batch));
   const queue = [...firstWaiting.values()].sort(byPlace);
   report.firstPending = (queue.find(({ number }) => !held.has(number)) ?? queue[0])?.key ?? null;
   const blocked = noting(found.damage, () => behind?.report());
   report.partitions = blocked?.partitions ?? [];
   report.partitionsBehind = blocked?.count ?? 0;
-  tally.report(blocked?.problems ?? []);
+  own.report(blocked?.problems ?? []);
   if (isCheck(options)) {
     tally.report(noting(found.damage, () => pastGapProblems(route, report.gaps.count)) ?? []);
   }
-  tally.report([...found.damage, ...stuckProblems(found.claims), ...parkedFullProblems(route)]);
+  tally.report(found.damage);
+  own.report(stuckProblems(claims));
+  tally.report(parkedFullProblems(route));
 
   if (settings?.backoff) {
     const { backoff } = settings;
     report.backoff = reportBackoff(backoff, route.seams.clock.nowMs() / 1000);
+    // The destination's answer may quote any scope's record.
+    if (scope !== undefined) report.backoff.detail = "Its answer is shown only with no scope";
     if (backoff.reason === "misconfigured" && report.pending > 0) {
       const halt = haltProblem(report.destination ?? route.path, backoff);
       const message = `${halt.message} First in line is ${report.firstPending}: if that record ` +
