@@ -4,7 +4,7 @@
  * @module
  */
 import { quietOutput } from "./src/cli/idle/quiet.ts";
-import { print } from "./src/host/deno/streams.ts";
+import { print } from "./src/host/streams.ts";
 
 if (import.meta.main) {
   const output = quietOutput(Deno.args);

@@ -11,7 +11,7 @@ export type { RunReport } from "./src/library/follow/follower.ts";
 export type { DrainOptions } from "./src/library/drain.ts";
 export type { Sendable } from "./src/library/record_text.ts";
 export * from "./src/core/mod.ts";
-export { host } from "./src/host/deno/mod.ts";
+export { host } from "./src/host/mod.ts";
 
 export type { DestinationOptions, Target } from "./src/destinations/mod.ts";
 export type { CommandOptions } from "./src/destinations/command.ts";

@@ -17,7 +17,7 @@ const FOLDERS = `
   core/protocol core/protocol/queue core/protocol/send
   core/commands/common core/commands/drain core/commands/claim core/commands/read core/commands/recover
   core/commands/inspect core/commands/resolve core/commands core
-  host/base host/deno host/node destinations/common
+  host/base host/deno host/node host destinations/common
   destinations/http/protocols/bulk destinations/http/protocols/otlp
   destinations/http/protocols destinations/http/formats destinations/http
   destinations/nats destinations/postgres destinations/s3 destinations library/follow library

@@ -1,6 +1,6 @@
 /** The records that are sent. Each starts with its number, so that a receiver can check it. */
 import { encode } from "../../src/core/base/text.ts";
-import { print } from "../../src/host/deno/streams.ts";
+import { print } from "../../src/host/streams.ts";
 import { fresh } from "./measure.ts";
 
 export type Shape = (n: number) => string;

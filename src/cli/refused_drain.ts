@@ -1,6 +1,6 @@
 /** Finds the routes that a refused command line was meant for, reading past its mistakes. */
 import { parseArgs } from "@std/cli/parse-args";
-import { host } from "../host/deno/mod.ts";
+import { host } from "../host/mod.ts";
 import { optionsOf } from "../library/options.ts";
 import { ifPossible, meansDryRun, noteIfRefused } from "../library/refusals.ts";
 import { namesOf } from "./input/arguments.ts";

@@ -9,9 +9,9 @@ import {
 import { errnoOf, messageOf, usageError } from "../core/base/errors.ts";
 import { MAX_DETAIL_BYTES } from "../core/base/limits.ts";
 import type { Child } from "../core/base/seams.ts";
-import { files } from "../host/deno/files.ts";
+import { files } from "../host/files.ts";
 import { spawn } from "../host/deno/spawn.ts";
-import { printToStderr } from "../host/deno/streams.ts";
+import { printToStderr } from "../host/streams.ts";
 import { OutcomeFiles } from "./command_outcomes.ts";
 import { listedCodes } from "./common/codes.ts";
 import { within } from "./common/deadlines.ts";

@@ -13,7 +13,7 @@ import { MAX_OUTCOMES_BYTES, MiB } from "../core/base/limits.ts";
 import { parseLine } from "../core/base/sealed.ts";
 import { decode, encode } from "../core/base/text.ts";
 import { resultScanner } from "../core/base/json/result_text.ts";
-import { files } from "../host/deno/files.ts";
+import { files } from "../host/files.ts";
 import { deliveredWith } from "./common/results.ts";
 
 const Line = z.object({

@@ -6,7 +6,7 @@ import { Patterns } from "../core/files/names.ts";
 import { suggestPath } from "../core/files/spool.ts";
 import { fileDestination } from "../core/store/batches/append_file.ts";
 import type { StateDirectory } from "../core/store/route/directory.ts";
-import { host } from "../host/deno/mod.ts";
+import { host } from "../host/mod.ts";
 import { type Kind, type SharedOptions, timeoutMs } from "./common/options.ts";
 
 export const FILE: Kind = {

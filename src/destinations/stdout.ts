@@ -1,6 +1,6 @@
 import { DELIVERED } from "../core/base/destination.ts";
 import { messageOf } from "../core/base/errors.ts";
-import { writeToStdout } from "../host/deno/streams.ts";
+import { writeToStdout } from "../host/streams.ts";
 import type { Kind } from "./common/options.ts";
 
 /** It has no time-out: a slow reader is not a failed one. */

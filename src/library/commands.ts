@@ -15,7 +15,7 @@ import * as routes from "../core/commands/route.ts";
 import type { ListOptions, RemoveOptions } from "../core/commands/route.ts";
 import * as scopes from "../core/commands/scope.ts";
 import type { PassReport } from "../core/protocol/tally.ts";
-import { host } from "../host/deno/mod.ts";
+import { host } from "../host/mod.ts";
 import { type DrainOptions, drainWith } from "./drain.ts";
 import { checkCall, PARKED_RULES } from "./options.ts";
 import { jsonText, type Sendable } from "./record_text.ts";

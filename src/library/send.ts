@@ -5,7 +5,7 @@ import { FUNCTION, hasMethod } from "../core/commands/common/option_rules.ts";
 import { checkId, Sender, sendFailure, type SendOptions } from "../core/commands/send.ts";
 import { invalidRecord, SendGroup } from "../core/commands/send_group.ts";
 import { SendQueue } from "../core/commands/send_queue.ts";
-import { host } from "../host/deno/mod.ts";
+import { host } from "../host/mod.ts";
 import { checkCall } from "./options.ts";
 import { isBytes, recordText, type Sendable } from "./record_text.ts";
 

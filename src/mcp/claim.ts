@@ -3,7 +3,7 @@ import { encode, toJson } from "../core/base/text.ts";
 import { PageList } from "../core/commands/common/budget.ts";
 import { problemsOfScope } from "../core/commands/inspect/scoped.ts";
 import type { Problem } from "../core/base/problems.ts";
-import { host } from "../host/deno/mod.ts";
+import { host } from "../host/mod.ts";
 import { claim, type ClaimOptions, complete } from "../library/commands.ts";
 import type { Arguments } from "./arguments.ts";
 import type { Session } from "./session.ts";

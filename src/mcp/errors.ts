@@ -3,7 +3,7 @@ import { errnoOf, SpoolboxError } from "../core/base/errors.ts";
 import { KiB } from "../core/base/limits.ts";
 import { asSpoolboxError } from "../core/base/problems.ts";
 import { escapeControls } from "../core/base/text.ts";
-import { print } from "../host/deno/streams.ts";
+import { print } from "../host/streams.ts";
 
 const MAX_MESSAGE_LENGTH = KiB;
 /** The refusals that exit 1 and are about nothing but the call. */

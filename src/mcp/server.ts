@@ -4,7 +4,7 @@ import { Readable } from "node:stream";
 import { Server } from "@modelcontextprotocol/server";
 import { serveStdio, StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import manifest from "../../deno.json" with { type: "json" };
-import { host } from "../host/deno/mod.ts";
+import { host } from "../host/mod.ts";
 import { describeTools } from "./arguments.ts";
 import { log } from "./errors.ts";
 import { exactMessages, MAX_MESSAGE_BYTES } from "./messages.ts";

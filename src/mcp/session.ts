@@ -7,7 +7,7 @@ import { defineSpool } from "../core/files/spool.ts";
 import { nameRoute, type RouteOptions } from "../core/store/open.ts";
 import { StateDirectory } from "../core/store/route/directory.ts";
 import type { Route } from "../core/store/route/route.ts";
-import { host } from "../host/deno/mod.ts";
+import { host } from "../host/mod.ts";
 import type { OptionsOf } from "../library/options.ts";
 
 export type ServerOptions = OptionsOf["mcp"];

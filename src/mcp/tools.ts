@@ -12,7 +12,7 @@ import type { GuardedReadOptions } from "../core/commands/read/position.ts";
 import { readPage } from "../core/commands/read/read_page.ts";
 import { attachedPaths, notPaths } from "../core/records/admission.ts";
 import { routesOf } from "../core/store/route/route.ts";
-import { host } from "../host/deno/mod.ts";
+import { host } from "../host/mod.ts";
 import { complete, inspect, inspectKey, inspectParked } from "../library/commands.ts";
 import { recordText } from "../library/record_text.ts";
 import { readRowsPage } from "../library/rows.ts";

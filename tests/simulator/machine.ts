@@ -4,7 +4,7 @@
  * if it is a write, may be short. Pids are few, so they are reused.
  */
 import { setImmediate } from "node:timers";
-import { host } from "../../src/host/deno/mod.ts";
+import { host } from "../../src/host/mod.ts";
 import { Disk, errno } from "./disk.ts";
 
 /** Unwinds a dead process. Every later call that it makes throws it again, and does nothing. */

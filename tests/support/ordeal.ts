@@ -4,7 +4,7 @@
  */
 import { assert, assertEquals, assertMatch, assertRejects } from "@std/assert";
 import { inspect, inspectParked } from "../../mod.ts";
-import { writeAll } from "../../src/host/deno/streams.ts";
+import { writeAll } from "../../src/host/streams.ts";
 import { IS_FULL, range } from "./sandbox.ts";
 
 const SIZE = IS_FULL

@@ -6,7 +6,7 @@ import { askToRead } from "../../core/protocol/reading.ts";
 import type { PassReport } from "../../core/protocol/tally.ts";
 import { StateDirectory } from "../../core/store/route/directory.ts";
 import { Route } from "../../core/store/route/route.ts";
-import { host } from "../../host/deno/mod.ts";
+import { host } from "../../host/mod.ts";
 import { type DrainOptions, drainWith } from "../../library/drain.ts";
 import { checkMayFollow, Follower } from "../../library/follow/follower.ts";
 import { cacheIfQuiet } from "../idle/write_cache.ts";

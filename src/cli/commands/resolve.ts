@@ -2,7 +2,7 @@ import { concat } from "@std/bytes";
 import { usageError } from "../../core/base/errors.ts";
 import { DEFAULT_READ_LIMITS, MiB } from "../../core/base/limits.ts";
 import { escapeControls, plural } from "../../core/base/text.ts";
-import { chunksFromStdin } from "../../host/deno/streams.ts";
+import { chunksFromStdin } from "../../host/streams.ts";
 import { resolve } from "../../library/commands.ts";
 import type { Command } from "../input/command.ts";
 

@@ -3,8 +3,8 @@ import { MiB } from "../../core/base/limits.ts";
 import { encode } from "../../core/base/text.ts";
 import { Sender, sendLines } from "../../core/commands/send.ts";
 import { oneLine } from "../../core/records/split_records.ts";
-import { host } from "../../host/deno/mod.ts";
-import { chunksFromStdin, print } from "../../host/deno/streams.ts";
+import { host } from "../../host/mod.ts";
+import { chunksFromStdin, print } from "../../host/streams.ts";
 import type { Command } from "../input/command.ts";
 
 export const sendCommand: Command<"send"> = {

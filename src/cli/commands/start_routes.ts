@@ -6,7 +6,7 @@ import { Tally } from "../../core/protocol/tally.ts";
 import { nameRoute } from "../../core/store/open.ts";
 import { type Route, routesOf } from "../../core/store/route/route.ts";
 import { spoolOf } from "../../core/store/route_spool.ts";
-import { host } from "../../host/deno/mod.ts";
+import { host } from "../../host/mod.ts";
 import { checkCall } from "../../library/options.ts";
 import { ifPossible } from "../../library/refusals.ts";
 import type { Call } from "../input/command.ts";

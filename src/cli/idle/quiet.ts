@@ -10,7 +10,7 @@ import manifest from "../../../deno.json" with { type: "json" };
 import { checksum } from "../../core/base/checksum.ts";
 import type { Stat } from "../../core/base/seams.ts";
 import { encode } from "../../core/base/text.ts";
-import { files } from "../../host/deno/files.ts";
+import { files } from "../../host/files.ts";
 
 export interface QuietCache {
   salt: string;

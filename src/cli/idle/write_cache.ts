@@ -4,7 +4,7 @@ import { withFile, writeFully } from "../../core/base/io.ts";
 import type { Files, Seams } from "../../core/base/seams.ts";
 import { encode, toJson } from "../../core/base/text.ts";
 import type { PassReport } from "../../core/protocol/tally.ts";
-import { host } from "../../host/deno/mod.ts";
+import { host } from "../../host/mod.ts";
 import { cachePath, describeStat, hashCommandLine, type QuietCache } from "./quiet.ts";
 
 type Seen = Pick<QuietCache, "stats" | "realPaths" | "listings">;

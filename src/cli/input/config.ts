@@ -1,7 +1,7 @@
 /** `--config FILE`: the options' own names as JSON, at the top or under `routes`. */
 import { dirname, resolve } from "@std/path";
 import { messageOf, SpoolboxError, suggestion } from "../../core/base/errors.ts";
-import { readOptionFile } from "../../host/deno/option_files.ts";
+import { readOptionFile } from "../../host/option_files.ts";
 import { type CommandName, type Option, OPTIONS } from "../../library/options.ts";
 import type { Values } from "./command.ts";
 import { parseValue } from "./values.ts";

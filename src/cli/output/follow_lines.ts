@@ -3,7 +3,7 @@ import { unless } from "../../core/base/errors.ts";
 import type { Problem } from "../../core/base/problems.ts";
 import { escapeControls, toJson } from "../../core/base/text.ts";
 import type { PassReport } from "../../core/protocol/tally.ts";
-import { print } from "../../host/deno/streams.ts";
+import { print } from "../../host/streams.ts";
 import { system } from "../../host/deno/system.ts";
 import { problemLines } from "./lines.ts";
 

@@ -2,7 +2,7 @@
 import { unless } from "../../core/base/errors.ts";
 import { KiB } from "../../core/base/limits.ts";
 import { toJson } from "../../core/base/text.ts";
-import { print } from "../../host/deno/streams.ts";
+import { print } from "../../host/streams.ts";
 
 /** One value a line. It stops quietly once the reader, such as `head`, has seen enough. */
 export async function printJsonLines(values: AsyncIterable<object>): Promise<void> {

@@ -1,5 +1,5 @@
 import type { DrainProgress } from "../../core/commands/drain/drain.ts";
-import { print } from "../../host/deno/streams.ts";
+import { print } from "../../host/streams.ts";
 import { size } from "./lines.ts";
 
 const INTERVAL_MS = 500;

@@ -4,7 +4,7 @@ import { DEFAULT_TIMEOUT_SECONDS } from "../../core/base/limits.ts";
 import { type Rules, under } from "../../core/commands/common/option_rules.ts";
 import type { SendingOptions } from "../../core/delivery/options.ts";
 import type { StateDirectory } from "../../core/store/route/directory.ts";
-import { readOptionFile } from "../../host/deno/option_files.ts";
+import { readOptionFile } from "../../host/option_files.ts";
 
 /** The options that several destinations share. Files are read anew by each pass. */
 export interface SharedOptions {

@@ -6,8 +6,8 @@ import { HTTPParser } from "http-parser-js";
 import { messageOf } from "../../core/base/errors.ts";
 import { KiB } from "../../core/base/limits.ts";
 import type { Socket } from "../../core/base/seams.ts";
-import { nodeBuffer } from "../../host/deno/builtins.ts";
-import { writeAll } from "../../host/deno/streams.ts";
+import { nodeBuffer } from "../../host/base/builtins.ts";
+import { writeAll } from "../../host/streams.ts";
 import type { BodyReader } from "./protocols/protocol.ts";
 import { encodingOf, isEnough, isSuccess, type Reply } from "./protocols/reply.ts";
 

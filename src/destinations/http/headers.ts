@@ -1,6 +1,6 @@
 /** The headers that every request to a URL carries. No message here shows a value. */
 import { usageError } from "../../core/base/errors.ts";
-import { readOptionFile } from "../../host/deno/option_files.ts";
+import { readOptionFile } from "../../host/option_files.ts";
 import { basicAuthorization } from "./dial.ts";
 import type { HttpOptions } from "./options.ts";
 

@@ -2,7 +2,7 @@
 import type { Request } from "../../core/base/destination.ts";
 import { KiB } from "../../core/base/limits.ts";
 import { encode } from "../../core/base/text.ts";
-import { nodeZlib } from "../../host/deno/builtins.ts";
+import { nodeZlib } from "../../host/base/builtins.ts";
 import { headerSafe } from "../common/secrets.ts";
 import type { Site } from "./site.ts";
 import { multipart } from "./formats/multipart.ts";

@@ -1,6 +1,6 @@
 /** Which proxy the environment names for a URL. */
 import { usageError } from "../../core/base/errors.ts";
-import { nodeNet } from "../../host/deno/builtins.ts";
+import { nodeNet } from "../../host/base/builtins.ts";
 import { network } from "../../host/deno/network.ts";
 import { addressOf } from "./dial.ts";
 

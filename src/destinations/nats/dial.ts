@@ -11,7 +11,7 @@ import {
 import type { Refusal } from "../../core/base/destination.ts";
 import { messageOf } from "../../core/base/errors.ts";
 import { encode } from "../../core/base/text.ts";
-import { nodeTls } from "../../host/deno/builtins.ts";
+import { nodeTls } from "../../host/deno/tls.ts";
 import type { Login, NatsTarget } from "./target.ts";
 
 export async function dial(target: NatsTarget): Promise<NatsConnection | Refusal> {

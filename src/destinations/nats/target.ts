@@ -1,6 +1,6 @@
 /** From a NATS URL and its options to where to publish, and as whom. */
 import { usageError } from "../../core/base/errors.ts";
-import { readOptionFile } from "../../host/deno/option_files.ts";
+import { readOptionFile } from "../../host/option_files.ts";
 import { percentDecoded } from "../common/escapes.ts";
 import { readTlsFiles, type SharedOptions, timeoutMs, type TlsFiles } from "../common/options.ts";
 

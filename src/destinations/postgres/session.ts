@@ -2,7 +2,7 @@
 // @ts-types="@types/pg"
 import pg from "pg";
 import type { Refusal } from "../../core/base/destination.ts";
-import { nodeTls } from "../../host/deno/builtins.ts";
+import { nodeTls } from "../../host/deno/tls.ts";
 import { within } from "../common/deadlines.ts";
 import { type Failure, judgeLogin, judgeTransaction } from "./errors.ts";
 import type { PostgresTarget } from "./target.ts";

@@ -1,7 +1,7 @@
 /** From a PostgreSQL URL, its options and the `PG…` variables to where to connect, and as whom. */
 import { usageError } from "../../core/base/errors.ts";
 import { variable } from "../../host/deno/network.ts";
-import { readOptionFile } from "../../host/deno/option_files.ts";
+import { readOptionFile } from "../../host/option_files.ts";
 import { percentDecoded } from "../common/escapes.ts";
 import { readTlsFiles, type SharedOptions, timeoutMs, type TlsFiles } from "../common/options.ts";
 

@@ -1,9 +1,9 @@
 /** The keys, region and endpoint: from `--creds-file`, then the environment, then the profile. */
 import { errnoOf, usageError } from "../../core/base/errors.ts";
-import { once } from "../../host/deno/builtins.ts";
-import { files } from "../../host/deno/files.ts";
+import { once } from "../../host/base/builtins.ts";
+import { files } from "../../host/files.ts";
 import { variable } from "../../host/deno/network.ts";
-import { readOptionFile } from "../../host/deno/option_files.ts";
+import { readOptionFile } from "../../host/option_files.ts";
 import { parseIni, type Section } from "./ini.ts";
 
 export interface Keys {

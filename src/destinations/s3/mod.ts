@@ -1,8 +1,8 @@
 /** S3, and the stores that speak its protocol: one object for each request. */
 import type { Destination } from "../../core/base/destination.ts";
 import { MiB } from "../../core/base/limits.ts";
-import { nodeCrypto } from "../../host/deno/builtins.ts";
-import { readOptionFile } from "../../host/deno/option_files.ts";
+import { nodeCrypto } from "../../host/base/builtins.ts";
+import { readOptionFile } from "../../host/option_files.ts";
 import { type Kind, LOGIN_RULES, type SharedOptions, TLS_RULES } from "../common/options.ts";
 import { redactor } from "../common/secrets.ts";
 import { gzipped } from "../http/message.ts";

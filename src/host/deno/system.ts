@@ -1,6 +1,6 @@
 /** The system calls that Deno makes faster than `node:fs`, or without loading it. */
 import type { Status, System } from "../base/system.ts";
-import { nodeFs } from "./builtins.ts";
+import { nodeFs } from "../base/builtins.ts";
 
 type Numbers = Record<"dev" | "ino" | "mode" | "nlink" | "uid" | "gid", number | null>;
 

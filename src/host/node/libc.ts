@@ -1,7 +1,7 @@
 /** The calls of the C library that Node lacks. koffi is loaded when the first is needed. */
 import { createRequire } from "node:module";
 import { getSystemErrorName } from "node:util";
-import { once } from "../deno/builtins.ts";
+import { once } from "../base/builtins.ts";
 
 type Call = (...args: (number | string | Int32Array)[]) => number;
 

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import os from "node:os";
 import process from "node:process";
 import { errnoOf, unless } from "../../core/base/errors.ts";
-import { once } from "../deno/builtins.ts";
+import { once } from "../base/builtins.ts";
 import type { Output, Status, System } from "../base/system.ts";
 import { tryLock } from "./lock.ts";
 

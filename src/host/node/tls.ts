@@ -3,7 +3,7 @@ import fs from "node:fs";
 import process from "node:process";
 import tls from "node:tls";
 import { unless } from "../../core/base/errors.ts";
-import { once } from "../deno/builtins.ts";
+import { once } from "../base/builtins.ts";
 import type { Authorities } from "../base/tls.ts";
 
 /** Where Debian, Red Hat and SUSE keep the system's, and then Alpine and macOS. */

@@ -3,7 +3,7 @@ import { concat } from "@std/bytes";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { decode, encode } from "../../../src/core/base/text.ts";
 import { readSpool } from "../../../src/core/commands/read_spool.ts";
-import { host } from "../../../src/host/deno/mod.ts";
+import { host } from "../../../src/host/mod.ts";
 import { Disk, errno } from "../../simulator/disk.ts";
 
 const SPOOL = "/spool";

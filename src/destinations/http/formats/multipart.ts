@@ -1,7 +1,7 @@
 /** A record and its files as one multipart/form-data body, streamed. */
 import type { Attachment } from "../../../core/base/destination.ts";
 import { encode } from "../../../core/base/text.ts";
-import { nodeCrypto } from "../../../host/deno/builtins.ts";
+import { nodeCrypto } from "../../../host/base/builtins.ts";
 
 export interface Multipart {
   type: string;

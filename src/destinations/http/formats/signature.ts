@@ -1,8 +1,8 @@
 /** Standard Webhooks signatures: HMAC-SHA256 of the id, the time and the payload. */
 import { decodeBase64 } from "@std/encoding/base64";
 import { usageError } from "../../../core/base/errors.ts";
-import { nodeCrypto } from "../../../host/deno/builtins.ts";
-import { readOptionFile } from "../../../host/deno/option_files.ts";
+import { nodeCrypto } from "../../../host/base/builtins.ts";
+import { readOptionFile } from "../../../host/option_files.ts";
 
 export interface Signer {
   secret: string;

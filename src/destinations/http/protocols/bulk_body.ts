@@ -1,7 +1,7 @@
 /** The body of a `_bulk` request: for each record that is an object, a `create` and then its line. */
 import type { Request } from "../../../core/base/destination.ts";
 import { encode, NEWLINE, putAscii } from "../../../core/base/text.ts";
-import { nodeCrypto } from "../../../host/deno/builtins.ts";
+import { nodeCrypto } from "../../../host/base/builtins.ts";
 import type { LaneBuffers } from "./buffers.ts";
 
 /** One longer `_id` fails the whole request. */

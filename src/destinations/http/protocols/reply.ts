@@ -3,7 +3,7 @@ import { concat } from "@std/bytes";
 import { isOpener } from "../../../core/base/json/scanner.ts";
 import { KiB, MiB } from "../../../core/base/limits.ts";
 import { decode } from "../../../core/base/text.ts";
-import { nodeZlib } from "../../../host/deno/builtins.ts";
+import { nodeZlib } from "../../../host/base/builtins.ts";
 
 /** More of a reply than this is not waited for, unless it may say what was stored. */
 const MAX_TEXT_BYTES = 64 * KiB;

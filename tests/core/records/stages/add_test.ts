@@ -4,7 +4,7 @@ import { ByteWriter } from "../../../../src/core/base/json/byte_writer.ts";
 import { decode, encode } from "../../../../src/core/base/text.ts";
 import { readSpool } from "../../../../src/core/mod.ts";
 import { Splicer } from "../../../../src/core/records/stages/splicer.ts";
-import { host } from "../../../../src/host/deno/mod.ts";
+import { host } from "../../../../src/host/mod.ts";
 import { collect, expectPass } from "../../../support/collect.ts";
 import { lines, scenario } from "../../../support/sandbox.ts";
 

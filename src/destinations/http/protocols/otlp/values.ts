@@ -7,7 +7,7 @@ import { keyText } from "../../../../core/base/json/members.ts";
 import { JsonScanner } from "../../../../core/base/json/scanner.ts";
 import { DEFAULT_READ_LIMITS, KiB } from "../../../../core/base/limits.ts";
 import { decode, encode, putAscii } from "../../../../core/base/text.ts";
-import { nodeBuffer } from "../../../../host/deno/builtins.ts";
+import { nodeBuffer } from "../../../../host/base/builtins.ts";
 
 /** Each level is three nested messages, and protobuf's parsers stop at 100. */
 const MAX_DEPTH = 16;

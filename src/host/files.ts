@@ -1,11 +1,11 @@
 /** The `Files` seam. Descriptors come from `node:fs`, which alone has O_NOFOLLOW and O_NONBLOCK. */
-import { errnoOf, unless } from "../../core/base/errors.ts";
-import type { Files, OpenFile, OpenMode, Stat } from "../../core/base/seams.ts";
-import type { Status } from "../base/system.ts";
-import { nodeFs, nodeOs } from "./builtins.ts";
-import { system } from "./system.ts";
+import { errnoOf, unless } from "../core/base/errors.ts";
+import type { Files, OpenFile, OpenMode, Stat } from "../core/base/seams.ts";
+import type { Status } from "./base/system.ts";
+import { nodeFs, nodeOs } from "./base/builtins.ts";
+import { system } from "./deno/system.ts";
 import { gunzip, unpack } from "./unpack.ts";
-import { watch } from "./watch.ts";
+import { watch } from "./deno/watch.ts";
 
 const KINDS: Record<number, Stat["kind"]> = { 0o10: "file", 0o04: "directory", 0o12: "symlink" };
 

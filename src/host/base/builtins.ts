@@ -6,8 +6,6 @@ import type * as net from "node:net";
 import type * as os from "node:os";
 import type * as zlib from "node:zlib";
 
-export { nodeTls } from "./tls.ts";
-
 export function once<T>(compute: () => T): () => T {
   let known: { value: T } | undefined;
   return () => (known ??= { value: compute() }).value;

@@ -1,7 +1,7 @@
 /** The `Users` seam, from /etc/passwd and /etc/group. */
-import { unless } from "../../core/base/errors.ts";
-import type { Users } from "../../core/base/seams.ts";
-import { system } from "./system.ts";
+import { unless } from "../core/base/errors.ts";
+import type { Users } from "../core/base/seams.ts";
+import { system } from "./deno/system.ts";
 
 const tables = new Map<string, string[][]>();
 

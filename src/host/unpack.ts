@@ -1,9 +1,9 @@
 /** Unpacks compressed files. Each function throws if its input is cut short or corrupt. */
-import { unless } from "../../core/base/errors.ts";
-import { KiB } from "../../core/base/limits.ts";
-import type { Child, Compression } from "../../core/base/seams.ts";
-import { nodeZlib } from "./builtins.ts";
-import { startFilter } from "./spawn.ts";
+import { unless } from "../core/base/errors.ts";
+import { KiB } from "../core/base/limits.ts";
+import type { Child, Compression } from "../core/base/seams.ts";
+import { nodeZlib } from "./base/builtins.ts";
+import { startFilter } from "./deno/spawn.ts";
 
 export function gunzip(chunks: Iterable<Uint8Array>): AsyncIterable<Uint8Array> {
   // Small pieces are collected sooner, which keeps the peak low on a file that inflates fast.

@@ -1,7 +1,7 @@
 /** This process's own standard streams. */
-import { encode } from "../../core/base/text.ts";
-import { nodeFs } from "./builtins.ts";
-import { system } from "./system.ts";
+import { encode } from "../core/base/text.ts";
+import { nodeFs } from "./base/builtins.ts";
+import { system } from "./deno/system.ts";
 
 const GATHER_MS = 20;
 

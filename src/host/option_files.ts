@@ -1,7 +1,7 @@
 /** The files that options name: configs, schemas, headers, secrets, PEM and credentials. */
-import { messageOf, usageError } from "../../core/base/errors.ts";
-import { suggestPath } from "../../core/files/spool.ts";
-import { nodeBuffer } from "./builtins.ts";
+import { messageOf, usageError } from "../core/base/errors.ts";
+import { suggestPath } from "../core/files/spool.ts";
+import { nodeBuffer } from "./base/builtins.ts";
 import { files } from "./files.ts";
 
 /**

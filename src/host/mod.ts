@@ -1,11 +1,11 @@
 /** The seams on the real machine. */
 import { encodeHex } from "@std/encoding/hex";
-import type { Seams } from "../../core/base/seams.ts";
-import { encode } from "../../core/base/text.ts";
-import { nodeCrypto, nodeZlib } from "./builtins.ts";
+import type { Seams } from "../core/base/seams.ts";
+import { encode } from "../core/base/text.ts";
+import { nodeCrypto, nodeZlib } from "./base/builtins.ts";
 import { files } from "./files.ts";
 import { processes } from "./processes.ts";
-import { system } from "./system.ts";
+import { system } from "./deno/system.ts";
 import { users } from "./users.ts";
 
 /** The real machine, to pass to the functions of `./core`. */

@@ -1,9 +1,9 @@
 /** The `Processes` seam: /proc on Linux, and elsewhere only what kill(0) can tell. */
-import { errnoOf } from "../../core/base/errors.ts";
-import type { Processes } from "../../core/base/seams.ts";
-import { once } from "./builtins.ts";
+import { errnoOf } from "../core/base/errors.ts";
+import type { Processes } from "../core/base/seams.ts";
+import { once } from "./base/builtins.ts";
 import { files, toStat, unlessForbidden } from "./files.ts";
-import { system } from "./system.ts";
+import { system } from "./deno/system.ts";
 
 /** /proc counts in hundredths of a second on every architecture. */
 const USEC_PER_TICK = 10_000n;
