@@ -13,7 +13,11 @@ scenario(
     box.write("a.jsonl", lines(0, 1));
     const follower = box.start("drain", "--follow", "--to", server.url);
     await until(() => server.requests.length === 1);
-    await until(async () => (await resolve(box.spool, { all: true, as: "retry" })).resolved === 1);
+    await until(async () => {
+      const { parked, claims } = await inspect(box.spool);
+      return parked === 1 && claims.length === 0;
+    });
+    await resolve(box.spool, { all: true, as: "retry" });
     box.append("a.jsonl", lines(1, 2));
     assertEquals((await drain(box.spool, { to: server.url })).exitStatus, 0);
     await until(async () => (await inspect(box.spool)).delivered === 2);

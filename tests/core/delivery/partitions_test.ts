@@ -470,3 +470,14 @@ scenario(
     assert(!holdsName());
   },
 );
+
+scenario("resolve says so if the drain that parked a record still has its batch", async (box) => {
+  box.write("a.jsonl", spread(0, 2, 2));
+  const retry = () => resolve(box.spool, { all: true, as: "retry" });
+  const to = async ({ partition }) => {
+    if (partition === "0") return "rejected";
+    await assertRejects(retry, Error, "still sending the rest of its batch");
+  };
+  assertEquals((await drain(box.spool, { to, ...BY_CHAT })).delivered, 1);
+  assertEquals((await retry()).resolved, 1);
+});

@@ -81,7 +81,7 @@ export function statesOf(route: LockedRoute, asked: string, scope: string | unde
   // Once its batch has gone, one receipt stands for the rest of a request with a mixed outcome.
   if (isMixed && receipts.lookUp("key", [asked])[0]) seen.push(asked);
   const keys = !seen.includes(asked) && membersOf(asked) || (seen.length > 0 ? seen : [asked]);
-  const settled = settledAs(receipts, keys, skipped);
+  const settled = settledAs(receipts, keys, skipped, scope);
   // One that was parked and no longer is has been discarded, which leaves a receipt, or delivered.
   const stateOf = (key: string, i: number): KeyState | null =>
     known.get(key) ?? settled[i]?.state ?? (wasParked.has(key) ? "delivered" : null);
@@ -112,10 +112,12 @@ function settledAs(
   receipts: Receipts,
   keys: readonly string[],
   skipped: ReadonlySet<string>,
+  scope: string | undefined,
 ): (Settled | null)[] {
   const resolved = receipts.lookUpWhole("key", keys);
   const plain = keys.map((key) => idName({ key }));
-  const plainIds = receipts.lookUpWhole("id", plain);
+  // An id outside any scope may look like a scope's key.
+  const plainIds = scope === undefined ? receipts.lookUpWhole("id", plain) : [];
   const scoped = keys.map((key) => idName({ key, scope: key.split(":")[0] }));
   const scopedIds = receipts.lookUpWhole("id", scoped);
   const wereSkipped = receipts.lookUp("where", keys);

@@ -6,9 +6,10 @@ import type { ParkReason } from "../../base/problems.ts";
 import type { Seams } from "../../base/seams.ts";
 import { sendFileNumber } from "../../files/names.ts";
 import { type Recovered, recoverRoute } from "../../protocol/recover.ts";
-import { settleWith } from "../../protocol/settle.ts";
+import { settleWith, toBeParked } from "../../protocol/settle.ts";
 import { Tally } from "../../protocol/tally.ts";
 import { ONLY_DISCARDED } from "../../records/record.ts";
+import { contentOf } from "../../store/batches/open_batches.ts";
 import { NamedKeys, unescapedKey } from "../../store/batches/requests.ts";
 import { findRoute, type RouteOptions } from "../../store/open.ts";
 import { type Parked, parkedFileNames, parkedRecords, readParked } from "../../store/parked.ts";
@@ -62,6 +63,7 @@ export async function resolve(
     checkNotRestored(route);
     const tally = new Tally(route);
     const open = await recoverRoute(route, tally, options);
+    checkNoneInHand(route, open, options);
     let found = keys && findKeys(route, open, options);
     if (found?.missing.size) {
       // A key that is not found as it stands may be as a header had it.
@@ -134,11 +136,35 @@ function resolveChosen(
   commit();
 }
 
-/** A large file comes in parts, which never cut a request. */
-function* select(route: Route, { keys, reason }: ResolveOptions): Generator<Chosen> {
+function choiceOf({ keys, reason }: ResolveOptions): (record: Parked) => boolean {
   const named = keys ? new NamedKeys(keys) : null;
-  const isChosen = (record: Parked): boolean =>
+  return (record) =>
     (!reason || record.reason === reason) && (!named || named.namesFor(record).length > 0);
+}
+
+/** `inspect` shows a record as soon as a drain parks it, but it leaves its batch only when that is settled. */
+function checkNoneInHand(route: Route, open: readonly Recovered[], options: ResolveOptions): void {
+  const inHand = open.filter(({ isHeld, marks }) => isHeld && marks.ledger.unexported.length > 0)
+    .flatMap((batch) => toBeParked(route, contentOf(route, batch), batch.marks.ledger))
+    .find(choiceOf(options));
+  if (!inHand || !options.keys && hasAny(select(route, options))) return;
+  throw new SpoolboxError(
+    "not_parked",
+    `${inHand.key} was parked by a drain that is still sending the rest of its batch, so nothing ` +
+      "was resolved. Try again in a while; SIGTERM makes that drain settle its batch at once.",
+    1,
+  );
+}
+
+function hasAny(chosen: Iterable<Chosen>): boolean {
+  for (const { records } of chosen) if (records.length > 0) return true;
+  return false;
+}
+
+/** A large file comes in parts, which never cut a request. */
+function* select(route: Route, options: ResolveOptions): Generator<Chosen> {
+  const { reason } = options;
+  const isChosen = choiceOf(options);
   for (const file of parkedFileNames(route)) {
     if (reason && !readParked(route, file).reasons[reason]) continue;
     const records: Parked[] = [];
