@@ -137,13 +137,12 @@ export class Planner {
    */
   #cut(from: number): number {
     const ledger = this.#ledger;
-    const { budget, options, destination, policy: ofRoute } = this.#sending;
+    const { budget, batchSize, destination, policy: ofRoute } = this.#sending;
     const reservedEnd = this.#isLoose(from) ? 0 : ledger.requestEnd(from);
     const isBound = ledger.doubt(from).attempts > 0 && destination.dropsRepeatsOf !== "records";
     if (isBound && reservedEnd > 0) return reservedEnd;
     if (this.#policy.trial.isAfterOutage || ofRoute.trial.isAfterOutage) return from + 1;
-    const { batch = destination.defaultBatch ?? 1, rate = Infinity } = options;
-    const most = Math.min(batch, Math.floor(rate), budget.recordsLeft);
+    const most = Math.min(batchSize, budget.recordsLeft);
     return most <= 1
       ? from + 1
       : this.#fill(from, Math.min(reservedEnd || Infinity, this.#end), most);

@@ -18,6 +18,8 @@ export class Sending {
   readonly pace: Pace;
   readonly policy: OutcomePolicy;
   readonly lanes: number;
+  /** The most records in a request. */
+  readonly batchSize: number;
   /** False while an earlier pass's distrust of reused connections lasts. */
   mayReuse = true;
   /** What marks call the destination. Set once the route's binding has been checked. */
@@ -31,6 +33,8 @@ export class Sending {
     this.pace = new Pace(seams.clock, options.rate, this.budget.deadlineMs);
     this.policy = new OutcomePolicy(seams.clock, destination, this.options, this.pace);
     this.lanes = options.concurrency ?? destination.defaultConcurrency ?? 1;
+    const { batch = destination.defaultBatch ?? 1, rate = Infinity } = options;
+    this.batchSize = Math.max(1, Math.min(batch, Math.floor(rate)));
     if (destination.position && this.lanes > 1) {
       throw usageError("A file is written one request at a time. Drop --concurrency.");
     }

@@ -187,13 +187,13 @@ export class Dispatch {
   /** Asked while lanes are busy. */
   #wantsBatch(): boolean {
     const { partitions, hand, lanes } = this;
-    const { wantsMore, policy, budget } = this.#sending;
+    const { wantsMore, policy, budget, batchSize } = this.#sending;
     if (!wantsMore || lanes.isStopped || this.#isDry && !partitions.hasNews) return false;
     if (!partitions.areMany) {
-      // One batch ahead, unless notes make that take much memory, or it might go past the budget.
+      // One batch ahead, where a read takes as long as a few requests. Notes would take much memory.
       const [only, other] = this.#turns();
-      return policy.hasSucceeded && !other && !only?.batch.notes.length &&
-        budget.recordsLeft === Infinity;
+      const isBulk = batchSize > 1 && budget.recordsLeft === Infinity && !only?.batch.notes.length;
+      return isBulk && policy.hasSucceeded && !other;
     }
     return lanes.hasFree && this.#rota.readyCount === 0 &&
       (hand.hasRoom || this.#turns().some((turn) => this.#isIdle(turn)));
