@@ -37,4 +37,3 @@ Deno.FsFile.prototype.tryLockSync = function (exclusive) {
   this.lockSync(exclusive);
   return true;
 };
-globalThis.setImmediate = setTimeout;

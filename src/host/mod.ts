@@ -19,9 +19,7 @@ export const host: Seams = {
     monotonicMs: () => performance.now(),
     sleep: (ms, signal) =>
       new Promise((resolve) => {
-        // A timer takes 2 ms at the least.
-        if (ms <= 0) return void setImmediate(resolve);
-        const timer = setTimeout(resolve, ms);
+        const timer = setTimeout(resolve, Math.max(ms, 0));
         signal?.addEventListener("abort", () => clearTimeout(timer));
       }),
   },

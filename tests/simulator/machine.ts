@@ -188,6 +188,10 @@ function seamsFor(machine, process) {
         if (mode !== "read") disk.failSync(node);
         throw errno("EIO", path);
       },
+      syncAsync() {
+        this.sync();
+        return random.chance(0.3) ? machine.sleep(0.2) : Promise.resolve();
+      },
       pathBelow: (name) => `${path}/${name}`,
       close() {},
     };

@@ -86,12 +86,7 @@ export function writeSynced(
 ): void {
   try {
     withFile(files, path, mode, (file) => {
-      let size = 0;
-      for (const part of parts) {
-        writeFully(file, part, size);
-        size += part.length;
-      }
-      if (mode === "update") file.truncate(size);
+      writeParts(file, parts, mode);
       file.sync();
     });
   } catch (error) {
@@ -99,6 +94,15 @@ export function writeSynced(
     removeIfThere(files, path);
     throw error;
   }
+}
+
+function writeParts(file: OpenFile, parts: Iterable<Uint8Array>, mode: "create" | "update"): void {
+  let size = 0;
+  for (const part of parts) {
+    writeFully(file, part, size);
+    size += part.length;
+  }
+  if (mode === "update") file.truncate(size);
 }
 
 /** Replaces a file so that any crash leaves the old one or the new one. */
@@ -155,6 +159,23 @@ export async function withFileAsync<T>(
     return await use(file);
   } finally {
     file.close();
+  }
+}
+
+export async function writeSyncedAsync(
+  files: Files,
+  path: string,
+  parts: Iterable<Uint8Array>,
+  mode: "create" | "update",
+): Promise<void> {
+  try {
+    await withFileAsync(files.open(path, mode), (file) => {
+      writeParts(file, parts, mode);
+      return syncAsync(file);
+    });
+  } catch (error) {
+    removeIfThere(files, path);
+    throw error;
   }
 }
 

@@ -41,8 +41,8 @@ export const STRICT_READ_LIMITS: ReadLimits = {
 
 // The spool.
 export const FINGERPRINT_BYTES = KiB;
-/** A read goes in pieces that fit the processor's cache. Requests go on between them. */
-export const CHUNK_BYTES = 256 * KiB;
+/** Records that have to be copied are read so much at a time, or they would be held twice. */
+export const CHUNK_BYTES = 512 * KiB;
 export const MAX_BAD_LINES_PER_READ = 5000;
 /** Records with a key or a scope of their own take much more memory than plain ones. */
 export const MAX_NOTES_PER_READ = 25_000;

@@ -57,6 +57,7 @@ export class LineTexts {
 export class LinesBuffer {
   #body = new Uint8Array(0);
   #starts = new Uint32Array(KiB);
+  #ownSource = new Uint8Array(0);
   #count = 0;
   #source: Uint8Array | null = null;
   #runStart = 0;
@@ -64,6 +65,10 @@ export class LinesBuffer {
 
   get count(): number {
     return this.#count;
+  }
+
+  get hasCopied(): boolean {
+    return this.#body.length > 0;
   }
 
   get bytes(): number {
@@ -106,9 +111,18 @@ export class LinesBuffer {
     return { body: this.#body.subarray(0, this.bytes), starts };
   }
 
+  /** Memory of its own for a source, in place of the last that it gave. */
+  nextSource(length: number): Uint8Array {
+    this.flush();
+    // Chunks differ a little in length.
+    if (this.#ownSource.length < length) this.#ownSource = new Uint8Array(length + KiB);
+    return this.#ownSource.subarray(0, length);
+  }
+
   /** These lines in its own memory, where they last until `clear`. They are copied if need be. */
   hold(lines: Lines): Lines {
-    if (lines.body.buffer === this.#body.buffer) return lines;
+    const { buffer } = lines.body;
+    if (buffer === this.#body.buffer || buffer === this.#ownSource.buffer) return lines;
     const starts = Uint32Array.from(lines.starts);
     this.#reserve(lines.body.length, 0);
     this.#body.set(lines.body);

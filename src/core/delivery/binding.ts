@@ -107,7 +107,7 @@ export class Binding {
     const bound = { label: this.#sending.destination.label, hash: this.#hash };
     if (this.#settings.bound?.hash === bound.hash) return;
     if (this.#settings.bound) new Receipts(route).keepBoundLabel();
-    this.#settings = route.updateSettings({ bound });
+    this.#settings = route.updateSettings({ bound, rejections: undefined });
   }
 
   /** Ends a pass that tried to send. A new route whose URL was mistyped is left unbound. */

@@ -10,7 +10,7 @@ import { EMPTIED, type Removal, removalStage, removesAny } from "../records/stag
 import type { Stage } from "../records/stages/stage.ts";
 import { addedIn, type Batch, countOf, sealBatch } from "../store/batches/batch.ts";
 import type { Ledger } from "../store/batches/ledger.ts";
-import { CLOSE, type Mark, parkMark } from "../store/batches/marks.ts";
+import { CLOSE, deliveredMark, type Mark, parkMark } from "../store/batches/marks.ts";
 import { contentOf, isDone, type OpenBatch } from "../store/batches/open_batches.ts";
 import { Receipts } from "../store/receipts/receipts.ts";
 import { withoutResults } from "../store/receipts/without_results.ts";
@@ -137,7 +137,8 @@ export function settleDropped(
   new Receipts(route).eraseResults();
   // A reply may quote its record, with a value that is now removed.
   open.marks = withoutResults(open.marks);
-  settleWith(route, tally, open, first, (marks) => {
+  const plain = first.map((mark) => mark.kind === "delivered" ? deliveredMark(mark) : mark);
+  settleWith(route, tally, open, plain, (marks) => {
     const parked = parkMarks(marks.ledger, dropped);
     if (parked.length > 0) {
       for (const mark of [...parked, CLOSE]) marks.add(mark);

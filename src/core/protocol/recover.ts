@@ -64,10 +64,6 @@ export async function recoverRoute(
   const numbers = committedNumbers(route);
   if (numbers.all.length === 0) return [];
 
-  // A killed process may have left these renamed but not synced.
-  syncPath(files, route.path);
-  syncPath(files, route.directory("batches"));
-
   const at = { anotherDrainRuns: route.anotherDrainRuns(), ttlSeconds: options.ttlSeconds };
   const remaining: Recovered[] = [];
   const held: JudgedClaim[] = [];
@@ -80,6 +76,11 @@ export async function recoverRoute(
     else if (known && known.size === marksSize(route, number)) {
       remaining.push({ number, marks: known.marks, isHeld: false });
     } else found.set(number, numbers.stored.has(number) ? readOpenMarks(route, number) : null);
+  }
+  if (found.size > 0) {
+    // A killed process may have left these renamed but not synced.
+    syncPath(files, route.path);
+    syncPath(files, route.directory("batches"));
   }
   finishMoves(route, tally, found, remaining);
   for (let [number, marks] of found) {

@@ -1,5 +1,6 @@
 /** Step 2: read past the cursor, and commit what was read as a batch. */
 import { BREATH_MS, GiB, MAX_PARKED_BYTES, PARTITIONED_READ_LINES } from "../base/limits.ts";
+import type { LinesBuffer } from "../base/lines_buffer.ts";
 import { type Problem, problem } from "../base/problems.ts";
 import type { FileOptions } from "../files/spool.ts";
 import { type Cursor, hasMoved, unreadBytes } from "../identity/cursor.ts";
@@ -7,7 +8,7 @@ import type { KnownSpool } from "../identity/lines/memory.ts";
 import { type Gap, gapProblems } from "../identity/survey/gaps.ts";
 import { type Survey, surveySpool, type TrackedFile } from "../identity/survey/survey.ts";
 import type { RecordOptions } from "../records/admission.ts";
-import { type Beside, type Purpose, SpoolReader } from "../records/reader.ts";
+import { type Purpose, SpoolReader } from "../records/reader.ts";
 import { type Batch, countOf, newBatchId } from "../store/batches/batch.ts";
 import { readMarks } from "../store/batches/marks_file.ts";
 import type { OpenBatch } from "../store/batches/open_batches.ts";
@@ -19,7 +20,7 @@ import { checkNotRestored } from "../store/route/restored.ts";
 import type { LockedRoute, Progress, Route } from "../store/route/route.ts";
 import { spoolOf } from "../store/route_spool.ts";
 import { BatchMaker } from "./batch_of_read.ts";
-import { commitBatch } from "./commit.ts";
+import { commitRead } from "./commit.ts";
 import { type Sifted, thatMayHaveIdsOf, withoutDuplicates } from "./duplicates.ts";
 import { missedProblems, noIdProblems } from "../store/route/no_field.ts";
 import { checkReading, keepReading } from "./reading.ts";
@@ -157,7 +158,7 @@ export class Feed {
     maxRecords: number,
     open: readonly OpenBatch[],
     purpose: Purpose,
-    beside?: Beside,
+    into?: LinesBuffer,
   ): Promise<Sifted> {
     const route = this.#route;
     this.#maker.options.sightings.skipped.length = 0;
@@ -169,7 +170,7 @@ export class Feed {
       Math.min(maxRecords * this.#reach, most),
       purpose,
       maxBytes,
-      beside,
+      into,
     );
     this.#skipped += read.skipped;
     this.#idFields.with += read.withIdField;
@@ -203,13 +204,13 @@ export class Feed {
     route: LockedRoute,
     maxRecords: number,
     open: readonly OpenBatch[],
-    beside?: Beside,
+    into?: LinesBuffer,
   ): Promise<OpenBatch | null> {
     const { clock } = route.seams;
     await this.look(route.readProgress());
     const until = clock.monotonicMs() + BREATH_MS;
     while (this.hasMore && this.#hasRoomToPark() && clock.monotonicMs() < until) {
-      const sifted = await this.#read(maxRecords, open, "commit", beside);
+      const sifted = await this.#read(maxRecords, open, "commit", into);
       const { count, badLines, sources } = sifted.read;
       this.#tally.worked ||= sources.length > 0;
       if (count + badLines.length + this.#maker.options.sightings.skipped.length === 0) continue;
@@ -217,7 +218,7 @@ export class Feed {
       const { batch, ...origin } = this.#maker.make(sifted, newBatchId(route));
       const writtenAt = sources.reduce((min, source) => Math.min(min, source.writtenAt), Infinity);
       const next = this.#next(route, await this.#cursor());
-      const taken = commitBatch(route, next, batch, { ...origin, writtenAt });
+      const taken = await commitRead(route, next, batch, { ...origin, writtenAt });
       this.#committed();
       if (countOf(batch) > 0 && batch.setAside.length === 0) return taken;
       settleWith(route, this.#tally, taken, []);

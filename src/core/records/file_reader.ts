@@ -16,9 +16,6 @@ export type Held = "unended_line" | "unended_record";
 /** Why the reading of a file stopped. */
 export type Stop = "end" | "full" | "changed" | Held;
 
-/** Awaited between two chunks. */
-export type Pause = () => Promise<void> | null;
-
 /** Room for a byte order mark and a line's end. */
 const LINE_SLACK = 16;
 
@@ -30,7 +27,6 @@ export class FileReader {
   readonly #cutter: Cutter;
   readonly #trackers: Trackers;
   #open: { file: SpoolFile; content: Content } | null = null;
-  #buffer = new Uint8Array(0);
 
   constructor(spool: Spool, survey: Survey, intake: Intake, cutter: Cutter, trackers: Trackers) {
     this.#spool = spool;
@@ -40,7 +36,7 @@ export class FileReader {
     this.#trackers = trackers;
   }
 
-  async read(tracked: TrackedFile, durable: boolean, pause?: Pause): Promise<Stop> {
+  async read(tracked: TrackedFile, durable: boolean): Promise<Stop> {
     const { file, entry: before } = tracked;
     let result: Stop;
     try {
@@ -49,7 +45,7 @@ export class FileReader {
         const content = openContent(this.#spool, file);
         this.#open = content && { file, content };
       }
-      result = this.#open ? await this.#readChunks(tracked, this.#open.content, pause) : "changed";
+      result = this.#open ? await this.#readChunks(tracked, this.#open.content) : "changed";
     } catch (error) {
       const hold = holdFor(this.#spool, file.name, error);
       if (hold !== "changed") this.#survey.problems.push(hold);
@@ -73,14 +69,17 @@ export class FileReader {
     await open?.content.close();
   }
 
-  async #readChunks(tracked: TrackedFile, content: Content, pause?: Pause): Promise<Stop> {
+  async #readChunks(tracked: TrackedFile, content: Content): Promise<Stop> {
     const { maxLineBytes, maxFileBytes } = this.#spool.limits;
     const intake = this.#intake;
     const path = `${this.#spool.directory}/${tracked.file.name}`;
     const end = Math.min(tracked.end, maxFileBytes);
     // A small request should not cost a whole chunk, so the chunk grows only when it has to.
-    const usual = tracked.entry.compare ? Infinity : (64 + intake.linesLeft) * KiB;
-    for (let wanted = Math.min(intake.bytesLeft, usual, CHUNK_BYTES);;) {
+    // Most of a file that is being compared is skipped, and its hashes take room enough.
+    const isOneChunk = intake.mayBeOneChunk && !tracked.entry.compare &&
+      !this.#cutter.isText(tracked.file);
+    const usual = isOneChunk ? Infinity : Math.min((64 + intake.linesLeft) * KiB, CHUNK_BYTES);
+    for (let wanted = Math.min(intake.bytesLeft, usual);;) {
       const { offset } = tracked.entry;
       const most = Math.max(intake.bytesLeft, intake.isEmpty ? maxLineBytes + LINE_SLACK : 0);
       const length = Math.max(0, Math.min(end - offset, most, wanted));
@@ -105,7 +104,6 @@ export class FileReader {
       }
       if (isAllTheRoom && !intake.isEmpty) return "full";
       if (tracked.entry.offset === offset) wanted *= 4;
-      await pause?.();
     }
   }
 
@@ -121,9 +119,7 @@ export class FileReader {
     const { hash, clock } = this.#spool.seams;
     const start = Math.min(entry.offset, FINGERPRINT_BYTES);
     const needed = start + length + 1;
-    this.#intake.keepLines();
-    if (this.#buffer.length < needed) this.#buffer = new Uint8Array(needed + FINGERPRINT_BYTES);
-    const bytes = this.#buffer.subarray(0, needed);
+    const bytes = this.#intake.nextChunk(needed);
     const cachedHead = content.compression ? await readHead(content) : null;
     const read = await content.read(bytes.subarray(0, -1), entry.offset - start);
     bytes[needed - 1] = 0;

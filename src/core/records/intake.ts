@@ -102,6 +102,7 @@ export class Intake implements LineSink {
   #linesLeft = 0;
   #from = { name: "", isSendFile: false, scope: null as string | null };
   #isPlain = true;
+  #hasCopied = false;
   #tracker!: Tracker;
   /** Adding this to a place in the chunk gives its offset in the file. */
   #shift = 0;
@@ -128,6 +129,12 @@ export class Intake implements LineSink {
     return this.#read.sources.length === 0;
   }
 
+  /** Whether the read may well be one run of lines, which can stay in the chunk that has them. */
+  get mayBeOneChunk(): boolean {
+    return this.isEmpty && this.#admission.isPlain && !this.#hasCopied &&
+      this.#linesLeft === this.#limits.maxReadLines;
+  }
+
   /** Starts a read. The lines of the last one are overwritten. */
   begin(maxRecords: number, maxBytes: number, into: LinesBuffer = this.#buffer): void {
     this.#buffer = into;
@@ -137,9 +144,14 @@ export class Intake implements LineSink {
     this.bytesLeft = Math.min(maxBytes, this.#limits.maxReadBytes);
   }
 
-  /** Call before the last chunk's bytes are overwritten. */
+  /** Call before bytes that it was given are overwritten. */
   keepLines(): void {
     this.#buffer.flush();
+  }
+
+  /** Room to read into. The last chunk's lines are kept. */
+  nextChunk(length: number): Uint8Array {
+    return this.#buffer.nextSource(length);
   }
 
   /** Runs `frame` on a chunk whose byte `start` is at `offset` in the file. */
@@ -191,7 +203,9 @@ export class Intake implements LineSink {
   }
 
   finish(): Read {
-    return { ...this.#read, lines: this.#buffer.lines(), count: this.#buffer.count };
+    const lines = this.#buffer.lines();
+    this.#hasCopied ||= this.#buffer.hasCopied;
+    return { ...this.#read, lines, count: this.#buffer.count };
   }
 
   record(bytes: Uint8Array, start: number, end: number): boolean {

@@ -9,7 +9,7 @@ import { Trackers } from "../identity/lines/trackers.ts";
 import type { Survey, TrackedFile, Waiting } from "../identity/survey/survey.ts";
 import { Admission, type RecordOptions } from "./admission.ts";
 import { Cutter } from "./cutter.ts";
-import { FileReader, type Held, type Pause, type Stop } from "./file_reader.ts";
+import { FileReader, type Held, type Stop } from "./file_reader.ts";
 import { Intake, type Read } from "./intake.ts";
 
 /**
@@ -17,13 +17,6 @@ import { Intake, type Read } from "./intake.ts";
  * also syncs what it read, so that a power cut cannot take that back from the file.
  */
 export type Purpose = "look" | "keep" | "commit";
-
-/** For a read that is made while earlier ones are being sent. */
-export interface Beside {
-  /** Where its records are collected, in place of the reader's own buffer. */
-  into?: LinesBuffer;
-  pause?: Pause;
-}
 
 export class SpoolReader {
   /** The survey's, and those met while reading. */
@@ -95,18 +88,18 @@ export class SpoolReader {
     return { version: 2, files, retired, refused, turn, directory };
   }
 
-  /** One capped read. Its lines are good until the next. */
+  /** One capped read. Its lines are good until the next that is made `into` the same buffer. */
   async read(
     maxRecords: number,
     purpose: Purpose,
     maxBytes = Infinity,
-    { into, pause }: Beside = {},
+    into?: LinesBuffer,
   ): Promise<Read> {
     this.#intake.begin(maxRecords, maxBytes, into);
     await this.#cutter.checkOffsets();
     if (purpose === "look") this.#trackers.forget();
     for (let tracked; !this.#intake.isFull && (tracked = this.#queue.at(-1));) {
-      const result = await this.#readFile(tracked, purpose === "commit", pause);
+      const result = await this.#readFile(tracked, purpose === "commit");
       if (result === "full") break;
       this.#queue.pop();
       if (result === "unended_line" || result === "unended_record") this.#holdLog(tracked, result);
@@ -152,9 +145,9 @@ export class SpoolReader {
     }
   }
 
-  async #readFile(tracked: TrackedFile, durable: boolean, pause?: Pause): Promise<Stop> {
+  async #readFile(tracked: TrackedFile, durable: boolean): Promise<Stop> {
     const { offset } = tracked.entry;
-    const stop = await this.#files.read(tracked, durable, pause);
+    const stop = await this.#files.read(tracked, durable);
     if (tracked.entry.offset > offset) this.#lastSeries = tracked.series;
     return stop;
   }

@@ -25,6 +25,8 @@ export class Dispatch {
   open: Recovered[] = [];
   /** Whether a budget or a halt has left records that could otherwise go. */
   isCutShort = false;
+  /** Whether the last turn read the spool, found nothing that may go, and left more to read. */
+  hasReadInVain = false;
 
   readonly #tally: Tally;
   readonly #sending: Sending;
@@ -63,11 +65,10 @@ export class Dispatch {
 
   /** The first batch that has records which may go, or else a new one; null if none is wanted. */
   async next(route: LockedRoute): Promise<Recovered | null> {
-    const { partitions, lanes } = this;
+    const { partitions } = this;
     const feed = this.#feed;
-    if (lanes.isBusy && !(this.#wantsBatch() && (this.hand.hasRoom || !partitions.areMany))) {
-      return null;
-    }
+    this.hasReadInVain = false;
+    if (this.hasEnough) return null;
     partitions.hasNews = false;
     this.queue.holds.look();
     if (!this.#sending.wantsMore) {
@@ -75,7 +76,8 @@ export class Dispatch {
       this.#isDry = true;
       return null;
     }
-    const mayGo = (id: PartitionId): boolean => partitions.mayStart(id) && !partitions.isBusy(id);
+    const mayGo = (id: PartitionId): boolean =>
+      partitions.mayStart(id) && !(partitions.areMany && partitions.isBusy(id));
     if (this.#rota.readyCount === 0 && this.#resume(mayGo)) {
       this.#isDry = false;
       return null;
@@ -83,9 +85,8 @@ export class Dispatch {
     // Partitions are ready and yet a batch is wanted only if every sample has failed.
     let next = partitions.areMany && this.#rota.readyCount > 0 ? null : this.#firstWith(mayGo);
     this.open = gather(route, this.#tally, this.queue, this.open, next);
-    const { budget, seams: { clock } } = this.#sending;
-    const beside = { into: this.hand.spare, pause: () => lanes.isBusy ? clock.sleep(0) : null };
-    const taken = next ? null : await feed.takeIn(route, budget.recordsLeft, this.open, beside);
+    const { recordsLeft } = this.#sending.budget;
+    const taken = next ? null : await feed.takeIn(route, recordsLeft, this.open, this.hand.spare);
     if (taken) {
       partitions.noteRead();
       this.open.push(next = { ...taken, isHeld: false, isFresh: true });
@@ -96,6 +97,7 @@ export class Dispatch {
       }
     }
     this.#isDry = !next && !taken && !feed.hasMore;
+    this.hasReadInVain = !next && feed.hasMore;
     return next;
   }
 
@@ -166,6 +168,12 @@ export class Dispatch {
     }
   }
 
+  /** Whether the lanes are at work, and need no further batch yet or have no room for one. */
+  get hasEnough(): boolean {
+    return this.lanes.isBusy &&
+      !(this.#wantsBatch() && (this.hand.hasRoom || !this.partitions.areMany));
+  }
+
   /** Whether nothing is in hand, and a further turn would find nothing. */
   get isThrough(): boolean {
     return this.#isDry && !this.partitions.hasNews && !this.lanes.isBusy &&
@@ -190,10 +198,10 @@ export class Dispatch {
     const { wantsMore, policy, budget, batchSize } = this.#sending;
     if (!wantsMore || lanes.isStopped || this.#isDry && !partitions.hasNews) return false;
     if (!partitions.areMany) {
-      // One batch ahead, where a read takes as long as a few requests. Notes would take much memory.
+      // One batch ahead, while the destination works on a large request. Notes would take much memory.
       const [only, other] = this.#turns();
       const isBulk = batchSize > 1 && budget.recordsLeft === Infinity && !only?.batch.notes.length;
-      return isBulk && policy.hasSucceeded && !other;
+      return isBulk && policy.hasSucceeded && !other && (!only || only.inFlight > 0);
     }
     return lanes.hasFree && this.#rota.readyCount === 0 &&
       (hand.hasRoom || this.#turns().some((turn) => this.#isIdle(turn)));

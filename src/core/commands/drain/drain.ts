@@ -7,7 +7,6 @@ import type { Seams } from "../../base/seams.ts";
 import { Binding, haltProblem } from "../../delivery/binding.ts";
 import type { SendingOptions } from "../../delivery/options.ts";
 import { Sending } from "../../delivery/sending.ts";
-import type { Turn } from "../../delivery/turn.ts";
 import { spoolPath } from "../../files/spool.ts";
 import { deleteFinished, type Deleting } from "../../protocol/housekeeping.ts";
 import { askingIfRefused, askToRead } from "../../protocol/reading.ts";
@@ -61,13 +60,15 @@ async function drainRoute(
   const pass = new Pass(route, new Sending(route.seams, destination, options), options);
   return await pass.run(async () => {
     do {
-      const turn = await route.locked(async (locked) => {
+      await route.locked(async (locked) => {
         await pass.recover(locked);
         const batch = await pass.takeIn(locked);
-        return batch && pass.claim(locked, batch);
+        if (batch) pass.claim(locked, batch);
       });
-      await pass.send(turn);
-      await pass.settle();
+      do {
+        await pass.send();
+        await pass.settle();
+      } while (pass.hasEnoughInHand);
     } while (await pass.goesOn());
   });
 }
@@ -85,8 +86,6 @@ class Pass {
   /** If the pass began during one. It then recovers, and sends nothing. */
   #backoff: Backoff | null = null;
   #hasClaimed = false;
-  /** Whether the present turn has claimed or settled anything. */
-  #hasMoved = false;
   #status: PassReport["status"] | undefined;
   #extras: Partial<PassReport> = {};
 
@@ -152,31 +151,32 @@ class Pass {
     return next;
   }
 
-  claim(route: LockedRoute, open: Recovered): Turn {
+  claim(route: LockedRoute, open: Recovered): void {
     this.#binding.bind(route);
     this.#tally.destination = this.#sending.destination.label;
     this.#hasClaimed = true;
-    return this.#dispatch.hand.claim(route, open);
+    this.#dispatch.begin(this.#dispatch.hand.claim(route, open));
   }
 
-  async send(turn: Turn | null): Promise<void> {
-    this.#hasMoved = turn !== null;
-    if (turn) this.#dispatch.begin(turn);
-    await this.#dispatch.send();
+  send(): Promise<void> {
+    return this.#dispatch.send();
   }
 
   async settle(): Promise<void> {
     const ended = this.#dispatch.takeEnded();
     if (ended.length === 0) return;
-    this.#hasMoved = true;
     await this.#tally.route.locked((locked) => this.#dispatch.settle(locked, ended));
+  }
+
+  get hasEnoughInHand(): boolean {
+    return this.#dispatch.hasEnough;
   }
 
   /** Ends a turn, and says whether there may be work for another. */
   async goesOn(): Promise<boolean> {
     if (this.#backoff || this.#dispatch.isThrough) return false;
     // Others get the lock while a long stretch with nothing to send in it is passed.
-    if (!this.#hasMoved && this.#feed.hasMore) await this.#sending.seams.clock.sleep(20);
+    if (this.#dispatch.hasReadInVain) await this.#sending.seams.clock.sleep(20);
     return true;
   }
 

@@ -239,7 +239,7 @@ export function partlyParkedCopy(link: Link): boolean {
 /** The next `cp a.log a.log.1` writes over the last copy. If the log repeats itself, that one seems to grow. */
 export function notCopiedOver({ seen, entry }: Link): boolean {
   const isLaterLog = (other: Link): boolean =>
-    other.entry.offset > entry.size && other.entry.retiredAt === undefined && rotatedName(other) &&
+    other.entry.size > entry.size && other.entry.retiredAt === undefined && rotatedName(other) &&
     startingWithAll(other);
   return !isDoubtedCopy(entry) || !seen.links.some(isLaterLog);
 }

@@ -70,8 +70,6 @@ export class Lanes {
 
   async #run(lane: number, first: Partition): Promise<void> {
     const sender = this.#sender;
-    const { policy } = this.#sending;
-    let hadSucceeded = policy.hasSucceeded;
     try {
       for (let partition: Partition | null = first; partition; partition = this.#take()) {
         this.#atWork[lane] = partition;
@@ -88,6 +86,8 @@ export class Lanes {
             await sender.sendWithFiles(partition, planner, request);
           } else {
             const result = sender.send(planner.turn, request);
+            // The next batch can be read meanwhile.
+            if (request.count > 1) this.#tell();
             sender.record(
               partition,
               planner,
@@ -98,9 +98,7 @@ export class Lanes {
         }
         this.#atWork[lane] = null;
         this.#rota.giveBack(partition);
-        // After the first success, the next batch can be read while this one is sent.
-        if (planner?.turn.queued === 0 || hadSucceeded !== policy.hasSucceeded) this.#tell();
-        hadSucceeded = policy.hasSucceeded;
+        if (planner?.turn.queued === 0) this.#tell();
       }
       sender.flush();
     } catch (error) {

@@ -227,7 +227,7 @@ export class Route {
     return this.check() ? await this.locked(action) : null;
   }
 
-  /** Held for each change of state, and never during a send. */
+  /** Held for each change of state. Nothing waits for a send while it holds this. */
   locked<T>(action: (route: LockedRoute) => T | Promise<T>): Promise<T> {
     return withLock(this.seams, `${this.path}/lock`, async () => {
       this.#isLocked = true;
