@@ -15,8 +15,8 @@ const FOLDERS = `
   core/store/route core/store/batches core/store/receipts core/store
   core/attach core/delivery core/delivery/partitions
   core/protocol core/protocol/queue core/protocol/send
-  core/commands/common core/commands/drain core/commands/claim core/commands/read core/commands/recover
-  core/commands/inspect core/commands/resolve core/commands core
+  core/commands/common core/commands/drain core/commands/read core/commands/recover
+  core/commands/inspect core/commands/claim core/commands/resolve core/commands core
   host/base host/deno host/node host destinations/common
   destinations/http/protocols/bulk destinations/http/protocols/otlp
   destinations/http/protocols destinations/http/formats destinations/http

@@ -6,13 +6,13 @@ import { asSpoolboxError } from "../core/base/problems.ts";
 import { escapeControls, toJson } from "../core/base/text.ts";
 import { files } from "../host/files.ts";
 import { print } from "../host/streams.ts";
+import { mergeLayers } from "../library/layers.ts";
 import { libraryOptions, SCHEMAS } from "../library/options.ts";
 import { COMMANDS } from "./commands/mod.ts";
 import { ownArguments } from "./idle/quiet.ts";
 import { parseArguments } from "./input/arguments.ts";
 import { type Call, type Command, type Result, usageLine, type Values } from "./input/command.ts";
 import { type Config, readConfig } from "./input/config.ts";
-import { mergeLayers } from "./input/layers.ts";
 import { completions } from "./output/completions.ts";
 import { commandHelp, generalHelp } from "./output/help.ts";
 import { noteRefusedDrain } from "./refused_drain.ts";
@@ -92,7 +92,7 @@ async function plan(command: Command, args: readonly string[]): Promise<Call[]> 
 
   return await Promise.all(names.map(async (route): Promise<Call> => {
     const layers: Values[] = [config?.shared ?? {}, routes.get(route ?? "") ?? {}, values];
-    const merged: Values = { ...mergeLayers(layers), route };
+    const merged: Values = { ...mergeLayers(layers, "the config"), route };
     if (typeof merged.schema === "string") {
       merged.schema = (await import("./input/json_schema.ts")).loadSchema(merged.schema);
     }

@@ -79,7 +79,11 @@ export async function inspectParked(
   spool: string,
   options: lookUp.ParkedOptions = {},
 ): Promise<lookUp.ParkedPage> {
-  return await lookUp.listParked(host, spool, checkLookUp({ spool }, options, PARKED_RULES));
+  return await lookUp.listParked(
+    host,
+    spool,
+    checkLookUp("inspectParked", { spool }, options, PARKED_RULES),
+  );
 }
 
 /**
@@ -103,7 +107,7 @@ export function streamParked(
   spool: string,
   options: lookUp.StreamOptions = {},
 ): AsyncGenerator<lookUp.ParkedRecord> {
-  const { next, maxBytes } = checkLookUp({ spool }, options, PARKED_RULES);
+  const { next, maxBytes } = checkLookUp("streamParked", { spool }, options, PARKED_RULES);
   if (next !== undefined || maxBytes !== undefined) {
     throw usageError("A stream of parked records has no pages. Leave out --next and --max-bytes.");
   }
@@ -116,7 +120,12 @@ export async function inspectKey(
   key: string,
   options: lookUp.LookUpOptions = {},
 ): Promise<lookUp.KeyReport> {
-  return await lookUp.lookUpKey(host, spool, key, checkLookUp({ spool, key }, options));
+  return await lookUp.lookUpKey(
+    host,
+    spool,
+    key,
+    checkLookUp("inspectKey", { spool, key }, options),
+  );
 }
 
 /**
@@ -192,7 +201,8 @@ export function read(file: string, options: ReadOptions = {}): TextPage {
 
 /** A page of a JSON or JSON Lines file of any size, as rows. */
 export async function readRows(file: string, options: ReadOptions = {}): Promise<RowsPage> {
-  return (await import("./rows.ts")).readRowsPage(host, file, checkCall("read", { file }, options));
+  const checked = checkCall("read", { file }, options, {}, "readRows");
+  return (await import("./rows.ts")).readRowsPage(host, file, checked);
 }
 
 /** Registers a scope, or replaces its grants, and gives its directories. */
@@ -206,8 +216,7 @@ export async function scope(
 
 /** The scopes that are registered. */
 export function listScopes(spool: string, options: ListOptions = {}): scopes.ScopeSummary[] {
-  checkCall("scope", { spool }, {});
-  return scopes.listScopes(host, spool, checkCall("route", {}, options));
+  return scopes.listScopes(host, spool, checkCall("route", { spool }, options, {}, "listScopes"));
 }
 
 /** Removes a scope with its directories, unless a route has not finished its records. */
@@ -216,8 +225,8 @@ export async function removeScope(
   name: string,
   options: RemoveOptions = {},
 ): Promise<void> {
-  checkCall("scope", { spool, name }, {});
-  await scopes.removeScope(host, spool, name, checkCall("route", {}, options));
+  checkCall("route", { spool, name }, options, {}, "removeScope");
+  await scopes.removeScope(host, spool, name, options);
 }
 
 /** The spool's routes. Files are deleted only once each of these has finished them. */
@@ -225,7 +234,11 @@ export async function listRoutes(
   spool: string,
   options: ListOptions = {},
 ): Promise<routes.RouteSummary[]> {
-  return await routes.listRoutes(host, spool, checkCall("route", { spool }, options));
+  return await routes.listRoutes(
+    host,
+    spool,
+    checkCall("route", { spool }, options, {}, "listRoutes"),
+  );
 }
 
 /** Removes a route and its state, unless that holds the only copy of some records. */
@@ -234,15 +247,17 @@ export async function removeRoute(
   name: string,
   options: RemoveOptions = {},
 ): Promise<void> {
-  await routes.removeRoute(host, spool, name, checkCall("route", { spool, name }, options));
+  checkCall("route", { spool, name }, options, {}, "removeRoute");
+  await routes.removeRoute(host, spool, name, options);
 }
 
 function checkLookUp(
+  caller: string,
   operands: object,
   options: lookUp.ParkedOptions,
   more = {},
 ): lookUp.ParkedOptions {
-  const { check, maxLagSeconds } = checkCall("inspect", operands, options, more);
+  const { check, maxLagSeconds } = checkCall("inspect", operands, options, more, caller);
   if (!check && maxLagSeconds === undefined) return options;
   throw usageError("check and maxLagSeconds are about a whole route. Call inspect for them.");
 }

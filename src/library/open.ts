@@ -9,6 +9,7 @@ import { nodeCrypto, nodeFs, nodeZlib, once } from "../host/base/builtins.ts";
 import { host } from "../host/mod.ts";
 import { type DrainOptions, drainWith } from "./drain.ts";
 import { Follower, type RunReport } from "./follow/follower.ts";
+import { mergeLayers } from "./layers.ts";
 import { checkCall, SCHEMAS } from "./options.ts";
 import type { Sendable } from "./record_text.ts";
 import { absolute, sendQueue, textToSend, withAbsoluteState } from "./send.ts";
@@ -17,13 +18,13 @@ import { absolute, sendQueue, textToSend, withAbsoluteState } from "./send.ts";
 export interface RunOptions extends Partial<Omit<DrainOptions, "signal" | keyof StateOptions>> {
   /** Ends the run. Requests in flight finish, and are settled. */
   signal?: AbortSignal | undefined;
-  /** Called after each pass, whether or not that found anything. */
-  onPass?: ((report: PassReport) => void | Promise<void>) | undefined;
-  /** Called once for each problem, however many passes it lasts. */
-  onProblem?: ((problem: Problem) => void | Promise<void>) | undefined;
+  /** Called after each pass, whether or not that found anything. It is awaited. */
+  onPass?: ((report: PassReport) => unknown) | undefined;
+  /** Called once for each problem, however many passes it lasts. It is awaited. */
+  onProblem?: ((problem: Problem) => unknown) | undefined;
 }
 
-/** Options of {@linkcode open}. Those of `run` are its defaults. */
+/** Options of {@linkcode open}. Those of `run` are its defaults, which `run` cannot loosen. */
 export interface OpenOptions extends RunOptions, StateOptions, Pick<SendOptions, "maxStoreBytes"> {}
 
 /** What {@linkcode open} gives. */
@@ -32,7 +33,7 @@ export interface Spool extends AsyncDisposable {
   send(record: Sendable, options?: Omit<SendOptions, keyof StateOptions>): Promise<string>;
   /**
    * Delivers records as they come, until the signal or `close`. It throws if its first pass is
-   * refused. Trouble after that goes to `onProblem`, and it goes on.
+   * refused, or if its route is removed. Other trouble goes to `onProblem`, and it goes on.
    */
   run(options?: RunOptions): Promise<RunReport>;
   /**
@@ -68,7 +69,7 @@ const RUN_RULES = {
  */
 export function open(spool: string, options: OpenOptions = {}): Spool {
   const { maxStoreBytes } = SCHEMAS.send;
-  checkCall("drain", { spool }, options, { ...RUN_RULES, maxStoreBytes });
+  checkCall("drain", { spool }, options, { ...RUN_RULES, maxStoreBytes }, "open");
   const path = absolute(spool);
   const settled = withAbsoluteState(options);
   findOrMake(path, settled);
@@ -110,7 +111,7 @@ class OpenSpool implements Spool {
     try {
       const sending = options === undefined
         ? this.#sending
-        : over(this.#sending, checkCall("send", {}, options));
+        : { ...this.#sending, ...givenIn(checkCall("send", {}, options)) };
       const key = await sendQueue.send(this.#path, textToSend(record), sending);
       for (const follower of this.#runs.keys()) follower.wake();
       return key;
@@ -120,8 +121,12 @@ class OpenSpool implements Spool {
   }
 
   async run(given: RunOptions = {}): Promise<RunReport> {
-    checkCall("drain", {}, given, RUN_RULES);
-    const { signal, onPass, onProblem, ...options } = over(this.#running, given);
+    checkCall("drain", {}, given, RUN_RULES, "run");
+    const merged: RunOptions & StateOptions = mergeLayers(
+      [{ ...this.#running }, givenIn(given)],
+      "open",
+    );
+    const { signal, onPass, onProblem, ...options } = merged;
     if (options.to === undefined) {
       throw usageError("run needs the option to. Give it here or to open.");
     }
@@ -131,7 +136,8 @@ class OpenSpool implements Spool {
     const end = once(() => this.#end());
     const follower = new Follower(host, this.#path, options, {
       signal: stopping.signal,
-      pass: (changes, keep) => drainWith(host, this.#path, { ...options, ...changes }, keep),
+      pass: (seams, changes, keep) =>
+        drainWith(seams, this.#path, { ...options, ...changes }, keep),
       async tell(report, news) {
         isTelling = true;
         for (const found of news) await onProblem?.(found);
@@ -148,7 +154,9 @@ class OpenSpool implements Spool {
     signal?.addEventListener("abort", stop);
     try {
       if (signal?.aborted) stop();
-      return await follower.run();
+      const report = await follower.run();
+      if (follower.removal) throw new SpoolboxError("removed", follower.removal.message, 1);
+      return report;
     } finally {
       signal?.removeEventListener("abort", stop);
       this.#runs.delete(follower);
@@ -179,15 +187,14 @@ class OpenSpool implements Spool {
 }
 
 /** An option that is `undefined` is not given, so it leaves the default as it is. */
-function over<T extends object>(defaults: T, given: Partial<T>): T {
-  const merged = { ...defaults };
-  for (const key in given) {
-    const value = given[key];
-    if (value === undefined) continue;
+function givenIn<T extends object>(options: T): Partial<T> {
+  const given: Partial<T> = {};
+  for (const key in options) {
+    if (options[key] === undefined) continue;
     if (key === "state" || key === "otherRoutes") {
       throw usageError(`${key} is the whole spool's. Give it to open.`);
     }
-    merged[key] = value;
+    given[key] = options[key];
   }
-  return merged;
+  return given;
 }

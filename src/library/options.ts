@@ -261,19 +261,24 @@ export function belongsTo(isMeant: (option: Option) => boolean): string {
   return owners.length > 0 ? ` It belongs to ${owners.join(", ")}.` : "";
 }
 
-/** Throws on a wrong operand, and on an option that is unknown, of the wrong type or missing. */
+/**
+ * Throws on a wrong operand, and on an option that is unknown, of the wrong type or missing.
+ *
+ * @param caller The function that was called, if it is not named as its command is.
+ */
 export function checkCall<N extends CommandName>(
   command: N,
   operands: object,
   options: unknown,
   more: Record<string, Rule> = {},
+  caller: string = command,
 ): OptionsOf[N] {
   for (const [name, value] of Object.entries(operands)) {
     const type = name === "spool" || name === "file" ? "path" : "text";
-    checkArgument(command, name, { type }, value);
+    checkArgument(caller, name, { type }, value);
   }
   const rules = { ...SCHEMAS[command], ...more };
-  checkRules<OptionsOf[N]>(command, rules, options, (key) => hintFor(command, key));
+  checkRules<OptionsOf[N]>(caller, rules, options, (key) => hintFor(command, key));
   return options;
 }
 

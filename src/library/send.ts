@@ -68,7 +68,7 @@ export async function sendAll<T extends Sendable>(
   options: SendAllOptions<T> = {},
 ): Promise<string[] | number> {
   const idRule = typeof options?.id === "function" ? { id: { type: FUNCTION } } : {};
-  checkCall("send", { spool }, options, { keys: { type: "flag" }, ...idRule });
+  checkCall("send", { spool }, options, { keys: { type: "flag" }, ...idRule }, "sendAll");
   const isAsync = hasMethod(records, Symbol.asyncIterator);
   const isList = isAsync || hasMethod(records, Symbol.iterator);
   if (!isList || typeof records === "string" || isBytes(records)) {
@@ -126,7 +126,7 @@ class RecordStream<T extends Sendable> {
       const text = recordText(record);
       const id = this.#idOf?.(record, index);
       if (this.#idOf) checkId(id, `The id of record ${index + 1}`);
-      if (!this.#filling.add(text, id)) return this.#refuseLine(text, index + 1);
+      if (!this.#filling.add(text, id)) return this.#refuseInvalid(text, index + 1);
     } catch (error) {
       if (error instanceof SpoolboxError) return this.#refuse(error);
       throw error;
@@ -143,9 +143,9 @@ class RecordStream<T extends Sendable> {
     if (this.#failure) throw sendFailure(this.#failure.error, this.sent);
   }
 
-  async #refuseLine(text: string, line: number): Promise<void> {
+  async #refuseInvalid(text: string, nth: number): Promise<void> {
     await this.finish();
-    throw sendFailure(await invalidRecord(text, line), this.sent);
+    throw sendFailure(await invalidRecord(text, `Record ${nth}`), this.sent);
   }
 
   async #refuse(error: SpoolboxError): Promise<void> {
@@ -162,6 +162,11 @@ class RecordStream<T extends Sendable> {
     [this.#filling, this.#spare] = [this.#spare, group];
     const first = this.sent;
     try {
+      if (this.#options.id !== undefined && first + group.count > 1) {
+        throw usageError(
+          "id names one record, and there are more. Make it a function that gives each record's id.",
+        );
+      }
       await this.#sender.append(group.lines(), group.ids);
       if (this.keys) {
         group.ids.forEach((id, i) => this.keys!.push(this.#sender.keyOf(first + i, id)));

@@ -146,11 +146,11 @@ function unknownArgument(tool: ToolName, key: string, keys: string[]): Error {
   return usageError(`${tool} has no argument ${key}.${hint}`);
 }
 
-/** Messages are written for the command line: `--max-bytes` is `maxBytes` here. */
+/** Messages are written for the command line: `--max-bytes` is `maxBytes` here, but not in a quoted command. */
 export function withArgumentNames(tool: ToolName, text: string): string {
   const rules = Object.entries(rulesOf(tool, 0));
   return text.replace(
-    /(?<= )--([a-z-]+)/g,
+    /`[^`]*`|(?<=^|[ (])--([a-z-]+)/g,
     (flag, name) => rules.find(([key, rule]) => nameOf(key, rule) === name)?.[0] ?? flag,
   );
 }

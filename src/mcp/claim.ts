@@ -1,8 +1,5 @@
 /** The tool `claim`. */
-import { encode, toJson } from "../core/base/text.ts";
-import { PageList } from "../core/commands/common/budget.ts";
-import { problemsOfScope } from "../core/commands/inspect/scoped.ts";
-import type { Problem } from "../core/base/problems.ts";
+import { SpoolboxError } from "../core/base/errors.ts";
 import { host } from "../host/mod.ts";
 import { claim, type ClaimOptions, complete } from "../library/commands.ts";
 import type { Arguments } from "./arguments.ts";
@@ -22,20 +19,23 @@ export async function claimTool(
     await complete(session.spool, token, { ...session.place, as: "retry" });
   } else if (token !== null) session.claimedFiles.set(token, records.flatMap(({ files }) => files));
 
-  const { scope } = session.place;
   // What was parked or skipped on the way is counted over all scopes.
-  const shown = { ...scope === undefined ? lease : { token, records }, problems: [] };
-  const problems = scope === undefined
-    ? lease.problems
-    : problemsOfScope(session.route().state, scope, lease.problems);
-  const page = new PageList<Problem>(maxBytes - encode(toJson(shown)).length);
-  return { ...shown, problems: problems.filter((problem) => page.addWhole(problem)) };
+  return session.place.scope === undefined ? lease : { token, records, problems: lease.problems };
 }
 
-/** A pass stores the options that it is given, so it is given those that the route has stored. */
 function claimOptions(session: Session): ClaimOptions {
-  const { maxStoreBytes: _, ...given } = session.options;
   const route = session.route();
-  const stored = route.check() ? route.readSettings().reading : {};
-  return { ...stored, ...given, ownerPid: host.processes.pid };
+  const names = route.state.routeNames();
+  const { maxStoreBytes: _, ...options } = session.reading();
+  if (!options.route && !options.from && names.length > 0 && !route.exists()) {
+    throw new SpoolboxError(
+      "no_route",
+      `There is no route ${route.name}, only ${names.join(", ")}. Whoever starts the server must ` +
+        `pass --route ${
+          names.length === 1 ? names[0] : "NAME"
+        }, or --from start or --from end to add one.`,
+    );
+  }
+  session.checkReading();
+  return { ...options, ownerPid: host.processes.pid };
 }

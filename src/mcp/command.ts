@@ -11,7 +11,7 @@ runs. No tool can change these options. Those that you leave out stay as the rou
   examples: ["spoolbox mcp ./spool", "spoolbox mcp ./spool --scope research --idempotent"],
   async run(call) {
     const { serve } = await import("./server.ts");
-    await serve(call.operands[0]!, call.options);
+    await serve(call.operands[0]!, call.options, call.values.config?.toString());
     return { report: {} };
   },
 };

@@ -12,8 +12,8 @@ import { type ServerOptions, Session } from "./session.ts";
 import { callTool } from "./tools.ts";
 
 /** Resolves once stdin has closed, and the calls that came before that have been answered. */
-export async function serve(spool: string, options: ServerOptions): Promise<void> {
-  const session = new Session(spool, options);
+export async function serve(spool: string, options: ServerOptions, config?: string): Promise<void> {
+  const session = new Session(spool, options, config);
   // Calls take turns, in the order they came. Side by side they would only poll for the same locks.
   let lastCall: Promise<unknown> = Promise.resolve();
 

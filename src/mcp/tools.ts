@@ -1,22 +1,15 @@
 /** What each tool does. */
 import type { CallToolResult } from "@modelcontextprotocol/server";
-import { AttachError, listSources } from "../core/attach/sources.ts";
+import { AttachError } from "../core/attach/sources.ts";
 import { usageError } from "../core/base/errors.ts";
-import { Field } from "../core/base/json/field.ts";
-import { JsonScanner } from "../core/base/json/scanner.ts";
-import { DEFAULT_READ_LIMITS } from "../core/base/limits.ts";
-import { encode, toJson } from "../core/base/text.ts";
+import { toJson } from "../core/base/text.ts";
 import type { ParkedRecord } from "../core/commands/inspect/look_up.ts";
 import type { InspectReport } from "../core/commands/inspect/inspect_report.ts";
 import type { GuardedReadOptions } from "../core/commands/read/position.ts";
 import { readPage } from "../core/commands/read/read_page.ts";
-import { attachedPaths, notPaths } from "../core/records/admission.ts";
-import { routesOf } from "../core/store/route/route.ts";
 import { host } from "../host/mod.ts";
 import { complete, inspect, inspectKey, inspectParked } from "../library/commands.ts";
-import { recordText } from "../library/record_text.ts";
 import { readRowsPage } from "../library/rows.ts";
-import { absolute, sendQueue, withAbsoluteState } from "../library/send.ts";
 import {
   type Arguments,
   checkArguments,
@@ -27,6 +20,7 @@ import {
 } from "./arguments.ts";
 import { claimTool } from "./claim.ts";
 import { describeError } from "./errors.ts";
+import { sendTool } from "./send.ts";
 import type { Session } from "./session.ts";
 
 type Run<N extends ToolName> = (
@@ -79,36 +73,15 @@ export async function callTool(
     if (!isTool(name)) throw unknownTool(name);
     return { content: [{ type: "text", text: toJson(await run(name)) }] };
   } catch (thrown) {
-    const { code, message } = describeError(thrown, session.place.scope);
-    const error = { code, message: isTool(name) ? withArgumentNames(name, message) : message };
+    const error = describeError(thrown, session.place.scope);
+    if (isTool(name)) error.message = withArgumentNames(name, error.message);
+    const isAtMost = (given?.maxBytes ?? session.budget(undefined)) === session.maxBytes;
+    if (error.code === "budget_too_small" && isAtMost) {
+      const ask = "That is at its most, so ask whoever starts the server to raise --max-bytes";
+      error.message = error.message.replace("Raise it", ask);
+    }
     return { content: [{ type: "text", text: toJson({ error }) }], isError: true };
   }
-}
-
-async function sendTool(session: Session, given: Arguments["send"]): Promise<object> {
-  const { state, otherRoutes, scope, maxStoreBytes, attachField } = session.options;
-  const record = recordText(given.record);
-  const files = session.files();
-  // A route with an attach field of its own would park the record, long after the agent has gone.
-  const directory = session.route().state;
-  const fields = routesOf(directory).map((route) => route.readSettings().reading.attachField);
-  listSources(directory, files, fields.flatMap((field) => pathsIn(record, field)));
-  const { id, attach } = given;
-  const options = { id, attach, attachField, state, otherRoutes, scope, maxStoreBytes };
-  return {
-    key: await sendQueue.send(absolute(session.spool), record, withAbsoluteState(options), files),
-  };
-}
-
-/** None if the record is not JSON, which `send` will say. */
-function pathsIn(record: string, field: string | undefined): string[] {
-  if (field === undefined) return [];
-  const scanner = new JsonScanner(DEFAULT_READ_LIMITS);
-  const line = encode(`${record}\n`);
-  const value = scanner.scan(line, 0) < 0 ? null : new Field(field).find(scanner, line);
-  const paths = value ? attachedPaths(value) : [];
-  if (!paths) throw new AttachError("unattachable", notPaths(field));
-  return paths;
 }
 
 async function completeTool(session: Session, given: Arguments["complete"]): Promise<object> {

@@ -1,6 +1,6 @@
 /** `drain --follow`, as a real process. */
 import { assert, assertEquals, assertMatch } from "@std/assert";
-import { drain, inspect, resolve } from "../../mod.ts";
+import { drain, inspect, removeRoute, resolve } from "../../mod.ts";
 import { untilAsleep } from "../support/processes.ts";
 import { lines, record, records, scenario, SPOOLBOX, until } from "../support/sandbox.ts";
 import { never, serve } from "../support/server.ts";
@@ -74,6 +74,37 @@ scenario(
     assertEquals([(await follower.done).code, server.records], [0, records(0, 2)]);
   },
 );
+
+scenario("a follower whose route is removed exits 1, and a config's others go on", async (box) => {
+  const server = serve(box);
+  const config = (routes) => box.write("../config.json", JSON.stringify({ follow: true, routes }));
+  // It is refused while a pass has the route.
+  const remove = (name) => until(() => removeRoute(box.spool, name).then(() => true, isNotBusy));
+  const isNotBusy = (error) => assertEquals(error.code, "busy");
+  box.write("a.jsonl", lines(0, 1));
+  const alone = box.start("drain", "--follow", "--from", "start", "--to", server.url);
+  await until(() => server.records.length === 1);
+  await remove("default");
+  const { code, stderr } = await alone.done;
+  assertMatch(stderr, /removed: Route default was removed, so its follower has stopped/);
+  assertEquals([code, server.records], [1, records(0, 1)]);
+
+  const other = serve(box);
+  const both = box.start(
+    "drain",
+    "--config",
+    config({ a: { to: server.url }, b: { to: other.url } }),
+  );
+  await until(() => server.records.length === 2 && other.records.length === 1);
+  await remove("a");
+  // One write wakes both, and the second record shows that the pass for the first is over.
+  for (const n of [1, 2]) {
+    box.append("a.jsonl", lines(n, n + 1));
+    await until(() => other.records.length === n + 1);
+  }
+  await both.kill("SIGTERM");
+  assertEquals([server.records.length, other.records], [2, records(0, 3)]);
+});
 
 scenario("a wrong call ends it at once, and so does a pipe with no reader", async (box) => {
   const { code, stderr } = await box.run("drain", "--follow", "--dry-run", "--to", "-");

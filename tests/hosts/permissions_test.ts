@@ -1,5 +1,5 @@
 /** The library on Deno without -A. The sets here are those of docs/hosts.md. */
-import { assertEquals, assertStringIncludes } from "@std/assert";
+import { assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { bundleLibrary } from "../../scripts/bundle_library.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { page } from "../support/docs.ts";
@@ -37,6 +37,13 @@ scenario("the narrowest permissions work, and each that is missing is named", as
   }
   assertStringIncludes(await calling(box, flags, call), '"delivered":2,"parked":0');
   assertEquals(server.records, ["[1]", "[1]"]);
+});
+
+scenario("a file that may not be written is thrown for, and the records wait", async (box) => {
+  const call = 'drain("spool", { to: "file:out.jsonl" })';
+  assertMatch(await calling(box, NARROWEST, call), /^Requires write access.*--allow-write flag/);
+  const allowed = await calling(box, NARROWEST.with(1, "--allow-write=."), call);
+  assertStringIncludes(allowed, '"delivered":2,"parked":0');
 });
 
 scenario("HTTPS needs the authorities and the proxy's variable too", ["openssl"], async (box) => {

@@ -1,5 +1,5 @@
 /** Node and Bun must agree with Deno about files and locks, or they could not share a spool. */
-import { assert, assertEquals, assertNotEquals } from "@std/assert";
+import { assert, assertEquals, assertMatch, assertNotEquals } from "@std/assert";
 import { walkSync } from "@std/fs";
 import { host } from "../../mod.ts";
 import { bundleLibrary, linkKoffi } from "../../scripts/bundle_library.ts";
@@ -101,6 +101,40 @@ for (const runtime of ["node", "bun"]) {
     assertNotEquals((await box.json("drain", "--to", server.url)).status, "busy");
   });
 }
+
+scenario("node says why a command did not start", ["node"], async (box) => {
+  box.write("a.jsonl", lines(0, 1));
+  box.write("../crooked", "#!/bin/bsh\n", { mode: 0o755 });
+  // The limit is met between the making of the pipes and the spawn.
+  const script = box.write(
+    "../main.mjs",
+    `import children from "node:child_process";
+    import fs from "node:fs";
+    import { drain } from "${shared.path}/node/mod.js";
+    const why = async (program) =>
+      console.log((await drain("spool", { to: [program], ignoreBackoff: true })).problems[0].message);
+    await why("missing");
+    await why("./crooked");
+    const { prototype } = children.ChildProcess;
+    const { spawn } = prototype;
+    prototype.spawn = function (options) {
+      const held = [];
+      try {
+        for (;;) held.push(fs.openSync("/dev/null"));
+      } catch {
+        return spawn.call(this, options);
+      } finally {
+        held.forEach((fd) => fs.closeSync(fd));
+      }
+    };
+    await why("true");
+    // As Node leaves a child that could not be forked.
+    prototype.spawn = function () { this.stdio = []; };
+    await why("true");`,
+  );
+  const said = await box.must(["sh", "-c", 'ulimit -n 128; exec node "$0"', script]);
+  assertMatch(said, /No such file.*\n.*#! line.*\n.*Too many open files.*\n.*Too many processes/);
+});
 
 /** What Node 20 lacks. scripts/node20.ts replaces two of these. */
 const TOO_NEW =

@@ -20,7 +20,8 @@ function following(box, options = {}, { spool = box.spool, watch = host.files.wa
   const stopping = new AbortController();
   const follower = new Follower(seams, spool, all, {
     signal: stopping.signal,
-    pass: (changes, keep) => drainWith(host, spool, { ...all, ...changes }, keep),
+    pass: ({ files }, changes, keep) =>
+      drainWith({ ...host, files }, spool, { ...all, ...changes }, keep),
     tell: (report, news) => void (run.reports.push(report), run.news.push(...news)),
   });
   const ended = follower.run();

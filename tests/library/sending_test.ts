@@ -186,6 +186,6 @@ scenario("sendAll reads only a little ahead of the disk, and stops at a bad line
     yield* ["{", "{}"];
   }
   const { message } = await assertRejects(() => sendAll(box.spool, source()));
-  assert(/^Line 51: .* The first 50 records will/.test(message) && mostAhead < 25, message);
+  assert(/^Record 51: .* The first 50 records will/.test(message) && mostAhead < 25, message);
   assertEquals((await collect(box.spool)).delivered, 50);
 });

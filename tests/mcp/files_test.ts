@@ -135,3 +135,38 @@ scenario("the neighbours of a spool that is one file cannot be read", async (box
   await agent.refused("unauthorized", "read", { file });
   assertEquals((await agent.call("claim")).records[0].body, '{"n":1}');
 });
+
+scenario(
+  "neither the config nor a credential that it names can be read or attached",
+  async (box) => {
+    await scope(box.spool, ".", { grants: [box.path] });
+    const names = ["headers", "sign", "../key.pem", "behind-link", "later", "config.json"];
+    for (const name of [...names, "report.txt"]) box.write(name, "hush");
+    await box.sh("ln -s behind-link link");
+    const routes = {
+      a: { "sign-secret-file": "sign", "key-file": "../key.pem", "ca-file": "${NOT_SET}/ca" },
+      b: { "creds-file": "link" },
+    };
+    const write = () =>
+      box.write("config.json", JSON.stringify({ "header-file": "headers", routes }));
+    const agent = await connect(
+      box,
+      "--config",
+      write(),
+      "--route",
+      "a",
+      "--attach-field",
+      "files",
+    );
+    routes.b["header-file"] = "later";
+    write();
+    const control = await connect(box);
+    for (const file of names.map((name) => box.at(name))) {
+      await agent.refused("unauthorized", "read", { file });
+      await agent.refused("unauthorized", "send", { record: {}, attach: [file] });
+      await agent.refused("unauthorized", "send", { record: { files: file } });
+      await control.call("read", { file });
+    }
+    assertEquals((await agent.call("read", { file: "report.txt" })).text, "hush");
+  },
+);

@@ -64,6 +64,7 @@ With --follow it makes a pass at each write, until SIGTERM or SIGINT.`,
 
 /** One pass, which deletes nothing until the config's other routes have been told. */
 async function passOf(
+  seams: Seams,
   call: Drain,
   options: Partial<DrainOptions>,
   keep?: Parameters<typeof drainWith>[3],
@@ -71,7 +72,7 @@ async function passOf(
   const deletes = options.deleteFinishedSeconds !== undefined;
   const held = deletes && !options.dryRun ? await tellSiblings(call) : [];
   const allowed = held.length > 0 ? { ...options, deleteFinishedSeconds: undefined } : options;
-  const report = await drainWith(host, call.operands[0]!, allowed, keep);
+  const report = await drainWith(seams, call.operands[0]!, allowed, keep);
   report.problems.push(...held);
   return report;
 }
@@ -91,17 +92,17 @@ async function followRoute(
     tell,
     // One route whose disk is not mounted yet must not end the others.
     outlivesRefusal: route !== undefined,
-    async pass(changes, keep) {
+    async pass(seams, changes, keep) {
       const from = options.from ?? (isFirst ? start.from : undefined);
-      const report = await passOf(call, { ...options, ...changes, from }, keep);
+      const report = await passOf(seams, call, { ...options, ...changes, from }, keep);
       if (isFirst && start.created) report.created = start.created;
       isFirst = false;
       return report;
     },
   });
   const report = await follower.run();
-  // Only a broken pipe ends it with no signal.
-  return { report, exitStatus: signal.aborted ? 0 : 1 };
+  // With no signal, it was ended by a broken pipe or by its route's removal.
+  return { report, exitStatus: signal.aborted && !follower.removal ? 0 : 1 };
 }
 
 async function drainRoute(call: Drain, shared: Shared, route?: string): Promise<Result> {
@@ -109,7 +110,7 @@ async function drainRoute(call: Drain, shared: Shared, route?: string): Promise<
   const options = { ...given, ...call.options, commandOutputToStderr: call.json };
   const deletes = options.deleteFinishedSeconds !== undefined;
   const pass = (seams: Seams): Promise<PassReport> => drainWith(seams, call.operands[0]!, options);
-  const report = await passOf(call, options);
+  const report = await passOf(host, call, options);
   if (created) report.created = created;
   // A file may become old enough to delete while nothing changes, and an idle tick would miss that.
   if (["done", "waiting"].includes(report.status) && !deletes && !options.dryRun) {

@@ -1,7 +1,7 @@
 /** The only way to read a file on a record's behalf. Each reader is bound to one scope. */
 import { dirname } from "@std/path";
 import type { Attachment } from "../base/destination.ts";
-import { errnoOf } from "../base/errors.ts";
+import { errnoOf, unless } from "../base/errors.ts";
 import type { OpenFile } from "../base/seams.ts";
 import { openBelow } from "../files/confinement.ts";
 import { isStateDirectory } from "../files/listing.ts";
@@ -18,27 +18,36 @@ export class ScopedReader implements FileAccess {
   readonly #own: string;
   readonly #grants: string[][];
   readonly #include: readonly string[];
+  readonly #secrets: readonly string[];
   #records: RecordFiles | undefined;
 
   /**
    * Reads the grants afresh, so that a parent that has been narrowed narrows its children.
    *
    * @param include Patterns of record files, besides those that the routes have stored.
+   * @param secrets Files that may not be read, by these paths or any other.
    */
   static for(
     state: StateDirectory,
     record: { scope?: string | undefined },
     include: readonly string[] = [],
+    secrets: readonly string[] = [],
   ): ScopedReader {
-    return new ScopedReader(state, record.scope ?? null, include);
+    return new ScopedReader(state, record.scope ?? null, include, secrets);
   }
 
-  private constructor(state: StateDirectory, scope: string | null, include: readonly string[]) {
+  private constructor(
+    state: StateDirectory,
+    scope: string | null,
+    include: readonly string[],
+    secrets: readonly string[],
+  ) {
     const scopes = withAncestors(state, scope ?? ROOT_SCOPE);
     this.scope = scope;
     this.#maxFileBytes = Math.min(...scopes.map(({ maxFileBytes }) => maxFileBytes ?? Infinity));
     this.#state = state;
     this.#include = include;
+    this.#secrets = secrets;
     this.#own = directoriesOf(state, scope ?? ROOT_SCOPE).files;
     this.#grants = scopes.map(({ grants }) => grants);
   }
@@ -53,11 +62,27 @@ export class ScopedReader implements FileAccess {
     // This goes first, so that nothing is told of a path that is out of reach.
     const file = this.#openInReach(path);
     try {
+      this.#checkIsNoSecret(path, file);
       this.#checkHoldsNoRecords(path, file);
       return file;
     } catch (error) {
       file.close();
       throw error;
+    }
+  }
+
+  /** It goes by the path too, since a token's file may have been replaced since it was opened. */
+  #checkIsNoSecret(path: string, file: OpenFile): void {
+    const { files } = this.#state.seams;
+    const isSame = (secret: string): boolean => {
+      const real = unless(["ENOENT", "ENOTDIR", "ELOOP", "EACCES"], () => files.realPath(secret));
+      if (real === null) return false;
+      const [named, opened] = [files.stat(real), file.stat()];
+      return real === this.locate(path) ||
+        named?.id === opened.id && named.device === opened.device;
+    };
+    if (this.#secrets.some(isSame)) {
+      throw this.#refusal(path, "it is a config, or holds credentials");
     }
   }
 

@@ -44,6 +44,7 @@ export type RouteReason =
   | "rejecting"
   | "held"
   | "refused"
+  | "removed"
   | "past_gaps"
   | "no_field"
   | "retargeted"
@@ -117,7 +118,9 @@ export const REMEDIES: Record<Problem["reason"], string> = {
   rejecting: "See why with `spoolbox inspect --parked`.",
   held: "See it with `spoolbox inspect --parked`; `spoolbox resolve` lets the rest go.",
   refused:
-    "Mend the call. The next drain that runs ends this, as does `spoolbox recover --acknowledge`.",
+    "Mend the call, or the file that it names. The next pass that runs ends this, as does `spoolbox recover --acknowledge`.",
+  removed:
+    "If that was meant, start it again: a new route sends the whole spool, unless it has --from end.",
   past_gaps: "Once you have taken note, run `spoolbox recover --acknowledge`.",
   no_field: "Check its spelling; write a nested field as a.b.c.",
   retargeted: "If that was not meant, pass the option again.",

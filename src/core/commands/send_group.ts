@@ -50,9 +50,9 @@ export class SendGroup {
 }
 
 /** Why `add` refused a text, in the words that a file's line would get. */
-export async function invalidRecord(text: string, line: number): Promise<SpoolboxError> {
+export async function invalidRecord(text: string, which: string): Promise<SpoolboxError> {
   const { value: piece } = await splitRecords([encode(`${text}\n`)]).next();
   // In a file, a NUL ends a line.
   const detail = piece?.fault?.detail ?? "It is not one JSON object or array.";
-  return new SpoolboxError("invalid", `Line ${line}: ${detail}`);
+  return new SpoolboxError("invalid", `${which}: ${detail}`);
 }

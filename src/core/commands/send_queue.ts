@@ -48,7 +48,7 @@ export class SendQueue {
     if (open?.group.isFull) open = null;
     const group = open?.group ?? new SendGroup();
     const index = group.count;
-    if (!group.add(text, id)) throw sendFailure(await invalidRecord(text, 1), 0);
+    if (!group.add(text, id)) throw sendFailure(await invalidRecord(text, "The record"), 0);
     if (!open) {
       const shared = { ...options, id: undefined, attach: attach && [...attach] };
       const commit = this.turn(spool, shared, () => this.#commit(spool, shared, group, access));

@@ -78,8 +78,11 @@ export function refusalProblems(route: Route): Problem[] {
   return refusalPaths(route).flatMap((path) => {
     const refusal = readIfThere(route, path, Refusal);
     if (!refusal) return [];
-    const cause = `A drain exited 2 (${refusal.code}) at ${refusal.since}, and none has run since`;
-    return [problem(dirname(path), "refused", `${cause}; run it by hand to see why`)];
+    const cause =
+      `A drain was refused (${refusal.code}) at ${refusal.since}, and no pass has run since`;
+    return [
+      problem(dirname(path), "refused", `${cause}; to see why, read its log or run it by hand`),
+    ];
   });
 }
 

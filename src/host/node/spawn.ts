@@ -1,10 +1,11 @@
 /** The `Spawn` seam, on Node and Bun. */
-import { spawn as spawnChild, type SpawnOptions } from "node:child_process";
+import { type ChildProcess, spawn as spawnChild, type SpawnOptions } from "node:child_process";
 import fs from "node:fs";
 import { constants } from "node:os";
 import process from "node:process";
 import { unless } from "../../core/base/errors.ts";
 import type { Child, Spawn } from "../../core/base/seams.ts";
+import { decode } from "../../core/base/text.ts";
 import { Pipe } from "./pipe.ts";
 
 type Use = "piped" | "inherit" | "ignore";
@@ -29,7 +30,7 @@ function start(program: string, args: string[], outputs: [Use, Use], how: SpawnO
       use === "piped" ? (pipes[fd] = new Pipe(fd === 0 ? "read" : "write")).theirs : use
     );
     const child = spawnChild(program, args, { ...how, stdio }).on("error", () => {});
-    if (child.pid === undefined) throw notStarted(program);
+    if (child.pid === undefined) throw notStarted(program, child);
     return {
       pid: child.pid,
       status: new Promise((resolve) => {
@@ -51,16 +52,45 @@ function start(program: string, args: string[], outputs: [Use, Use], how: SpawnO
   }
 }
 
+const CAUSES = {
+  ENOENT: "No such file or directory",
+  EACCES: "Permission denied",
+  EMFILE: "Too many open files",
+  // A program whose loader is missing cannot be told from this.
+  EAGAIN: "Too many processes, or it is built for another system",
+};
+
 /** Node gives the errno only in a later event, so it is worked out again. */
-function notStarted(program: string): Error {
+function notStarted(program: string, child: ChildProcess): Error {
   const paths = program.includes("/")
     ? [program]
     : (process.env.PATH ?? "").split(":").map((directory) => `${directory}/${program}`);
-  const cannotRun = (path: string): boolean =>
-    !fs.statSync(path).isFile() ||
-    !unless("EACCES", () => (fs.accessSync(path, fs.constants.X_OK), true));
-  const [code, words] = paths.filter((path) => fs.existsSync(path)).some(cannotRun)
-    ? ["EACCES", "Permission denied"]
-    : ["ENOENT", "No such file or directory"];
-  return Object.assign(new Error(`Failed to spawn '${program}': ${words}`), { code });
+  // Only when descriptors have run out does Node give the child no `stdio`.
+  const code = child.stdio === undefined ? "EMFILE" : faultOf(paths) ?? faultOfScript(paths);
+  return Object.assign(new Error(`Failed to spawn '${program}': ${CAUSES[code]}`), { code });
+}
+
+function canRun(path: string): boolean {
+  return fs.existsSync(path) && fs.statSync(path).isFile() &&
+    unless("EACCES", () => fs.accessSync(path, fs.constants.X_OK)) !== null;
+}
+
+function faultOf(paths: string[]): "EACCES" | "ENOENT" | null {
+  if (paths.some(canRun)) return null;
+  return paths.some((path) => fs.existsSync(path)) ? "EACCES" : "ENOENT";
+}
+
+/** One of the paths can be run, but the program in its #! line may not. */
+function faultOfScript(paths: string[]): keyof typeof CAUSES {
+  const head = new Uint8Array(256);
+  unless("EACCES", () => {
+    const fd = fs.openSync(paths.find(canRun)!, "r");
+    try {
+      fs.readSync(fd, head);
+    } finally {
+      fs.closeSync(fd);
+    }
+  });
+  const interpreter = /^#![ \t]*([^ \t\n\0]+)/.exec(decode(head))?.[1];
+  return (interpreter === undefined ? null : faultOf([interpreter])) ?? "EAGAIN";
 }

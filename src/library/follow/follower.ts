@@ -7,7 +7,7 @@ import {
   RESTS_PER_LOOK,
   STALLED_PAUSE_MS,
 } from "../../core/base/limits.ts";
-import { asSpoolboxError, type Problem } from "../../core/base/problems.ts";
+import { asSpoolboxError, type Problem, ProblemError } from "../../core/base/problems.ts";
 import type { Seams } from "../../core/base/seams.ts";
 import type { DrainSettings } from "../../core/commands/drain/drain.ts";
 import type { PassReport } from "../../core/protocol/tally.ts";
@@ -15,6 +15,7 @@ import type { Target } from "../../destinations/mod.ts";
 import { Alarm } from "./alarm.ts";
 import { KeptDestination } from "./kept_destination.ts";
 import { News } from "./news.ts";
+import { OwnRoute } from "./own_route.ts";
 import { Watches } from "./watches.ts";
 
 /** All that was done between the start of a run and its end. */
@@ -32,13 +33,24 @@ export interface RunReport {
 /** What one pass of a follower has, in place of the options that it was started with. */
 export interface PassChanges {
   signal: { readonly aborted: boolean };
-  ignoreBackoff: boolean | undefined;
+  ignoreBackoff?: undefined;
+  retarget?: undefined;
 }
+
+/**
+ * These hold until a pass has run. Were they kept, a destination that is down would be tried at every
+ * write, and a later tick's new destination or `--drop-key` would be undone.
+ */
+const SPENT = { ignoreBackoff: undefined, retarget: undefined };
 
 export interface Following {
   signal: AbortSignal;
   /** One pass. `keep` is given the way to open the destination, and may give one that is open. */
-  pass(changes: PassChanges, keep: (open: () => Destination) => Destination): Promise<PassReport>;
+  pass(
+    seams: Seams,
+    changes: PassChanges,
+    keep: (open: () => Destination) => Destination,
+  ): Promise<PassReport>;
   /** After each pass, with those of its problems that the passes before did not have. */
   tell(report: PassReport, news: Problem[]): void | Promise<void>;
   /** A first pass that is refused is one more problem, as a later one is, and does not throw. */
@@ -55,6 +67,8 @@ export function checkMayFollow({ dryRun }: Options): void {
 }
 
 export class Follower {
+  /** Why it has stopped, if its route was removed. */
+  removal: Problem | undefined;
   readonly #seams: Seams;
   readonly #spool: string;
   readonly #options: Options;
@@ -62,8 +76,9 @@ export class Follower {
   readonly #alarm: Alarm;
   readonly #watches: Watches;
   readonly #kept: KeptDestination;
+  readonly #route: OwnRoute;
   #hasRun = false;
-  #ignoreBackoff: boolean | undefined;
+  #spent: Partial<typeof SPENT> = {};
   /** How long the last two passes that found nothing took. One alone may have been held up. */
   #lookMs: [number, number] = [0, 0];
   /** Passes in a row that left work undone, and did none. */
@@ -75,7 +90,7 @@ export class Follower {
     this.#spool = spool;
     this.#options = options;
     this.#how = how;
-    this.#ignoreBackoff = options.ignoreBackoff;
+    this.#route = new OwnRoute(seams, spool, options);
     this.#alarm = new Alarm(how.signal);
     this.#watches = new Watches(seams, spool, options, this.#alarm.ring);
     this.#kept = new KeptDestination(seams, options);
@@ -103,7 +118,9 @@ export class Follower {
         for (const count of ["delivered", "parked", "duplicates", "skipped"] as const) {
           total[count] += report[count] ?? 0;
         }
+        this.removal = report.problems.find(({ reason }) => reason === "removed");
         await this.#how.tell(report, news.among(report));
+        if (this.removal) break;
         // A pipe whose reader has gone never mends, and each later record would be parked.
         if (this.#options.to === "-" && report.problems.some(isBrokenPipe)) break;
         cause = await this.#rest(report);
@@ -127,13 +144,19 @@ export class Follower {
     await this.#kept.closeIfStale();
     let report: PassReport;
     try {
-      const changes = { signal, ignoreBackoff: this.#ignoreBackoff };
-      report = await this.#how.pass(changes, (open) => this.#kept.take(open));
+      const seams = this.#route.seamsForPass();
+      report = await this.#how.pass(
+        seams,
+        { signal, ...this.#spent },
+        (open) => this.#kept.take(open),
+      );
     } catch (error) {
       // A token's file may be empty for a moment while it is rotated, or the spool's disk away.
       if (!this.#hasRun && !outlivesRefusal) throw error;
-      const { message } = asSpoolboxError(error);
-      const problems: Problem[] = [{ path: this.#spool, reason: "refused", message }];
+      const { code, message } = asSpoolboxError(error);
+      const problems: Problem[] = error instanceof ProblemError && code === "removed"
+        ? [error.problem]
+        : [{ path: this.#spool, reason: "refused", message }];
       await this.#kept.close();
       return {
         status: "attention",
@@ -145,8 +168,7 @@ export class Follower {
       };
     }
     this.#hasRun = true;
-    // Were it kept, a destination that is down would be tried at every write.
-    if (report.status !== "busy") this.#ignoreBackoff = undefined;
+    if (report.status !== "busy") this.#spent = SPENT;
     await this.#kept.afterPass(report);
     return report;
   }

@@ -11,6 +11,10 @@ import { repeatsAreSafe, type SendingOptions } from "../../core/delivery/options
 import type { PassReport } from "../../core/protocol/tally.ts";
 import { DESTINATION_RULES, type Target } from "../../destinations/mod.ts";
 
+/** The options that name a file of headers, secrets, keys or certificates. */
+export const DESTINATION_FILES: readonly string[] = Object.entries(DESTINATION_RULES)
+  .flatMap(([key, { type }]) => type === "path" ? key : []);
+
 interface Kept {
   destination: Destination;
   openedMs: number;
@@ -29,8 +33,7 @@ export class KeptDestination {
   constructor(seams: Seams, options: SendingOptions & { to?: Target | undefined }) {
     this.#seams = seams;
     this.#options = options;
-    this.#paths = Object.entries(DESTINATION_RULES)
-      .flatMap(([key, { type }]) => type === "path" ? Reflect.get(options, key) ?? [] : []);
+    this.#paths = DESTINATION_FILES.flatMap((key) => Reflect.get(options, key) ?? []);
   }
 
   /** Until `closeIfStale` would close it. */

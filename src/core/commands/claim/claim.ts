@@ -11,6 +11,7 @@ import { Tally } from "../../protocol/tally.ts";
 import { nameRoute, type RouteOptions } from "../../store/open.ts";
 import type { Route } from "../../store/route/route.ts";
 import { PageList, roomIn } from "../common/budget.ts";
+import { problemsOfScope } from "../inspect/scoped.ts";
 import { type ClaimedRecord, lend, type Lent } from "./lend.ts";
 import { Search } from "./search.ts";
 
@@ -100,6 +101,7 @@ async function claimFrom(route: Route, options: ClaimSettings): Promise<Lease> {
     ...lent ?? {},
     parked,
     ...skipped ? { skipped } : {},
-    problems: problems.filter((found) => page.addWhole(found)),
+    problems: (scope === undefined ? problems : problemsOfScope(route.state, scope, problems))
+      .filter((found) => page.addWhole(found)),
   };
 }
