@@ -86,10 +86,9 @@ export class BatchMaker {
   #byPartition(read: Read): Read {
     const { sources, count, notes } = read;
     if (this.#partitioning.field === undefined) return read;
-    const order = sources.flatMap(({ first }, i) => {
-      const length = (sources[i + 1]?.first ?? count) - first;
-      return this.#partitioning.grouped(read, Array.from({ length }, (_, at) => first + at));
-    });
+    const order = sources.flatMap(({ first }, i) =>
+      this.#partitioning.grouped(read, { from: first, to: sources[i + 1]?.first ?? count })
+    );
     const lines = linesAt(read.lines, order);
     return {
       ...read,

@@ -118,9 +118,10 @@ export class Dispatch {
       }
     }
     const runs = this.#runsThatMayGo(open);
-    const going = new Set(runs.map(({ partition }) => partition));
-    for (const { partition } of queue.waitingRuns(open)) {
-      if (!going.has(partition)) turn.left.add(partition);
+    let going = 0;
+    for (const { partition, from } of queue.waitingRuns(open)) {
+      if (runs[going]?.from === from) going++;
+      else turn.left.add(partition);
     }
     this.#rota.add(turn, runs);
     this.#sender.windows.restart();
@@ -153,6 +154,7 @@ export class Dispatch {
     if (ended.length === 0 && this.partitions.areMany && !hand.hasRoom && this.#wantsBatch()) {
       ended.push(...this.#turns().filter((turn) => this.#isIdle(turn)).slice(-1));
     }
+    if (isLast) this.#rota.letIn(Infinity);
     for (const turn of ended) {
       if (turn.queued > 0) { for (const partition of this.partitions.live) partition.leave(turn); }
     }

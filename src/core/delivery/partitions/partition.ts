@@ -44,10 +44,18 @@ export class Partition {
 
   readonly #sending: Sending;
   readonly #holdsOnPark: boolean;
+  readonly #leftBehind: Set<PartitionId>;
   /** One for each of its runs, in order. */
   readonly #queue: Planner[] = [];
 
-  constructor(sending: Sending, id: PartitionId, terms: Terms, backoff: Backoff | undefined) {
+  constructor(
+    sending: Sending,
+    id: PartitionId,
+    terms: Terms,
+    backoff: Backoff | undefined,
+    leftBehind: Set<PartitionId>,
+  ) {
+    this.#leftBehind = leftBehind;
     const { seams: { clock }, destination, options, budget } = sending;
     const { scope, value } = partsOf(id);
     this.#sending = sending;
@@ -128,6 +136,7 @@ export class Partition {
   #end(planner: Planner): boolean {
     const hasLeftSome = planner.end();
     if (hasLeftSome) planner.turn.left.add(this.id);
+    if (hasLeftSome && this.isOrdered) this.#leftBehind.add(this.id);
     planner.turn.queued--;
     return hasLeftSome;
   }

@@ -21,6 +21,8 @@ export class Partitions {
   readonly ordering: Ordering;
   /** Those that have failed in this pass, and have not succeeded since. */
   readonly failed = new Map<PartitionId, Halt>();
+  /** Those that have left records waiting since the last batch was claimed. None of its runs may pass those. */
+  readonly leftBehind = new Set<PartitionId>();
   /** Set when one that the pass is to come back for has nothing left in hand. */
   hasNews = false;
   /** Whether `--rate` has left one with no time before the deadline. */
@@ -54,7 +56,13 @@ export class Partitions {
   get(id: PartitionId): Partition {
     let partition = this.#live.get(id);
     if (partition) return partition;
-    partition = new Partition(this.#sending, id, termsOf(this.ordering, id), this.backoffOf(id));
+    partition = new Partition(
+      this.#sending,
+      id,
+      termsOf(this.ordering, id),
+      this.backoffOf(id),
+      this.leftBehind,
+    );
     const rest = partition.isWhole ? undefined : this.#rests.get(id);
     if (rest) {
       partition.pace.resumeRate(rest.nextSendAt ?? 0);
@@ -115,6 +123,7 @@ export class Partitions {
     this.hasNews ||= isAwaited;
     partition.isAwaited = false;
     if (partition.isWhole) return;
+    if (partition.isStopped) this.leftBehind.add(id);
     const { halt } = policy;
     const backoff = halt
       ? this.#nextBackoff(partition, halt)

@@ -1,4 +1,5 @@
 /** Whose request goes next: each partition that has one takes its turn. */
+import { READY_PARTITIONS } from "../../base/limits.ts";
 import type { Run } from "../../store/batches/partitions.ts";
 import type { Sending } from "../sending.ts";
 import type { Turn } from "../turn.ts";
@@ -15,6 +16,8 @@ export class Rota {
   /** From `#head` on. To shift a long array would copy it each time. */
   #ready: Partition[] = [];
   #head = 0;
+  /** The runs of the newest batch that are in no queue yet, last first. */
+  #coming: { turn: Turn; runs: Run[] } | null = null;
   /** Those that a rate or a hold keeps back, the first to wake last. */
   readonly #paused: { partition: Partition; untilMs: number }[] = [];
 
@@ -33,14 +36,30 @@ export class Rota {
     return this.#paused.at(-1)?.untilMs ?? null;
   }
 
-  /** Puts each run at the end of its partition's queue. */
+  /** Each run goes to the end of its partition's queue, as there is room for it. */
   add(turn: Turn, runs: readonly Run[]): void {
-    for (const run of runs) {
+    this.letIn(Infinity);
+    this.#partitions.leftBehind.clear();
+    this.#coming = { turn, runs: runs.toReversed() };
+    turn.queued += runs.length;
+    this.letIn(READY_PARTITIONS);
+    this.outage.gotPartitions();
+  }
+
+  /** Until so many partitions are ready. If none is, no run is left out. */
+  letIn(most: number): void {
+    if (!this.#coming) return;
+    const { turn, runs } = this.#coming;
+    for (let run; this.readyCount < most && (run = runs.pop()); turn.queued--) {
+      if (this.#partitions.leftBehind.has(run.partition)) {
+        turn.left.add(run.partition);
+        continue;
+      }
       const partition = this.#partitions.get(run.partition);
       partition.add(turn, run);
       this.#offer(partition);
     }
-    this.outage.gotPartitions();
+    if (runs.length === 0) this.#coming = null;
   }
 
   #offer(partition: Partition): void {
@@ -99,6 +118,8 @@ export class Rota {
   }
 
   #shift(): Partition | undefined {
+    // One more than are to be left, since this takes one.
+    this.letIn(this.outage.isSuspected ? Infinity : READY_PARTITIONS + 1);
     if (this.#head === this.#ready.length) return undefined;
     if (this.outage.isSuspected) {
       if (this.#head > 0) this.#ready = this.#ready.slice(this.#head);

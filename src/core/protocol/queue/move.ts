@@ -4,7 +4,7 @@
  */
 import { concat } from "@std/bytes";
 import { groupBy } from "../../base/group_by.ts";
-import { indexLines, linesBetween } from "../../base/lines_buffer.ts";
+import { indexLines, linesAt, linesBetween } from "../../base/lines_buffer.ts";
 import type { Note, Place } from "../../records/record.ts";
 import { addedIn, keyOf, newBatchId, NO_FACTS, queuedTimes } from "../../store/batches/batch.ts";
 import {
@@ -68,6 +68,9 @@ function itemsOf(route: LockedRoute, partitioning: Partitioning, { open, spans }
   const mixed = mixedKeys(route.seams.hash, batch, ledger);
   const addedTo = addedIn(batch);
   const times = queuedTimes(batch, ledger);
+  // The rest of a large batch need not stay in memory.
+  const copy = linesAt(batch.lines, spans.flatMap((span) => ledger.unsettled(span)));
+  let copied = 0;
   return spans.map((span) => {
     const { from } = span;
     const members = ledger.unsettled(span);
@@ -84,8 +87,7 @@ function itemsOf(route: LockedRoute, partitioning: Partitioning, { open, spans }
     if (isBound && ledger.keepsWhole) {
       notes[0]!.origin = { ...originOf(batch, ledger, from, count), count };
     }
-    // A copy, so that the rest of a large batch need not stay in memory.
-    const bytes = concat(members.map((at) => linesBetween(batch.lines, at, at + 1)));
+    const bytes = linesBetween(copy, copied, copied += count);
     return { partition: partitioning.ofRecord(batch, from), notes, bytes, doubt, isBound };
   });
 }

@@ -1,5 +1,4 @@
 /** Which partition each record is in. That follows from its scope and its bytes alone. */
-import { groupBy } from "../../base/group_by.ts";
 import { Field } from "../../base/json/field.ts";
 import { JsonScanner } from "../../base/json/scanner.ts";
 import { DEFAULT_READ_LIMITS, MAX_ID_BYTES } from "../../base/limits.ts";
@@ -63,8 +62,16 @@ export class Partitioning {
   }
 
   /** These records with each partition's side by side, and otherwise in the same order. */
-  grouped(records: Records, indexes: readonly number[]): number[] {
-    return [...groupBy(indexes, (index) => this.ofRecord(records, index)).values()].flat();
+  grouped(records: Records, { from, to }: Span): number[] {
+    // A list for each of thousands of partitions would take far more memory.
+    const firsts = new Map<PartitionId, number>();
+    const keys = new Float64Array(to - from);
+    for (let at = from; at < to; at++) {
+      const partition = this.ofRecord(records, at);
+      if (!firsts.has(partition)) firsts.set(partition, at);
+      keys[at - from] = firsts.get(partition)! * to + at;
+    }
+    return Array.from(keys.sort(), (key) => key % to);
   }
 
   /** For the header of a batch's marks. */
