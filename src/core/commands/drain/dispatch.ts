@@ -139,7 +139,6 @@ export class Dispatch {
         this.#sending.budget.hasDoneEnough = true;
       }
     }
-    lanes.throwIfFailed();
     const { outage, readyCount } = this.#rota;
     const isStalled = !lanes.isBusy && !lanes.isStopped && readyCount > 0;
     if (isStalled && !(outage.goFurther() && this.#feed.hasMore)) outage.declare();
@@ -148,6 +147,7 @@ export class Dispatch {
   /** The turns that are to be settled now. No partition has a run in them any more. */
   takeEnded(): Turn[] {
     const { lanes, hand } = this;
+    lanes.throwIfFailed();
     const isLast = !lanes.isBusy && (lanes.isStopped || this.#isDry && !this.partitions.hasNews);
     const ended = this.#turns().filter((turn) => isLast || this.#isOver(turn));
     // All that is left in such a batch is behind a slow request or a pause.
