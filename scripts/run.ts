@@ -23,7 +23,7 @@ export async function run(
 export const DENO_FLAGS: string[] = [
   "-A",
   "--no-config",
-  "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=30,--no-incremental-marking-task",
+  "--v8-flags=--max-semi-space-size=2,--heap-growing-percent=30,--no-incremental-marking-task",
 ];
 
 // Otherwise `deno run` looks for a newer Deno after half a second, which the executable never does.

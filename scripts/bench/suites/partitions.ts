@@ -1,6 +1,6 @@
 /**
  * Many partitions side by side, and some of them dead. The sizes can be set: BENCH_SLOW_RECORDS and
- * BENCH_SLOW_PARTITIONS for the slow receiver; BENCH_RECORDS, BENCH_PARTITIONS and BENCH_DEAD for the rest.
+ * BENCH_SLOW_PARTITIONS for the slow receiver; BENCH_RECORDS, BENCH_PARTITIONS, BENCH_DEAD and BENCH_REPLY_MS for the rest.
  */
 import { walkSync } from "@std/fs";
 import { SPOOLBOX } from "../../run.ts";
@@ -130,10 +130,18 @@ async function slowReceiver(): Promise<void> {
 }
 
 async function deadPartitions(): Promise<void> {
-  const job = { records: size("RECORDS", 1e6), partitions: size("PARTITIONS", 10_000), replyMs: 0 };
+  const job = {
+    records: size("RECORDS", 1e6),
+    partitions: size("PARTITIONS", 10_000),
+    replyMs: size("REPLY_MS", REPLY_MS),
+  };
   const dead = size("DEAD", 100);
   const runs = {
-    "None dead": await drainOnce("partitions", { ...job, dead: 0 }),
+    "None dead, a fifth of the records": await drainOnce("partitions", {
+      ...job,
+      records: job.records / 5,
+      dead: 0,
+    }),
     [`${dead} dead`]: await drainOnce("partitions-dead", { ...job, dead }),
   };
   const rateOf = ({ receiver, seconds }: Drained): number => receiver.counts.arrived / seconds;
@@ -149,7 +157,7 @@ async function deadPartitions(): Promise<void> {
     row(
       name,
       perSecond(run.receiver.counts.arrived, run),
-      percent(rateOf(run) / rateOf(runs["None dead"])),
+      percent(rateOf(run) / rateOf(Object.values(runs)[0]!)),
       run.receiver.counts.refused,
       run.peakMiB.toFixed(0),
       run.stateMiB.toFixed(1),

@@ -86,7 +86,7 @@ async function stream(): Promise<void> {
   const runtimes = {
     ...RUNTIMES,
     "Deno with the executable's heap": SPOOLBOX.slice(0, -1),
-    "Node with the same": ["node", "--max-semi-space-size=4"],
+    "Node with the same": ["node", "--max-semi-space-size=2"],
   };
   for (const [on, runtime] of Object.entries(runtimes)) {
     const library = `${BUILDS}/${on.split(" ")[0]}/mod.js`;

@@ -481,3 +481,36 @@ scenario("resolve says so if the drain that parked a record still has its batch"
   assertEquals((await drain(box.spool, { to, ...BY_CHAT })).delivered, 1);
   assertEquals((await retry()).resolved, 1);
 });
+
+scenario(
+  "a partition that stops lets none of its later runs in, however many partitions lie between",
+  async (box) => {
+    // A batch has one run for each partition of each file.
+    box.write("a.jsonl", spread(0, 500, 500));
+    box.write("b.jsonl", spread(500, 1000, 500));
+    for (const options of [{ route: "halts" }, { route: "holds", holdOnPark: true }]) {
+      const failure = options.holdOnPark
+        ? "rejected"
+        : { kind: "unavailable", detail: "Now", retryAfterSeconds: 0 };
+      const { got, to } = taking((request) => numbersIn(request)[0] === 0 ? failure : undefined);
+      await drain(box.spool, { to, from: "start", ...BY_CHAT, ...options });
+      assertEquals([got.length, got.includes(500)], [998, false]);
+    }
+  },
+);
+
+scenario(
+  "a plain route that waits for its rate reads no more than one batch ahead",
+  async (box) => {
+    const time = timeline(box.spool);
+    box.write("a.jsonl", spread(0, 40, 1, "x".repeat(1_000_000)));
+    for (const _ of range(0, 2)) {
+      await time.tick(() => sleep(0), {
+        batch: 2,
+        rate: 2,
+        maxSeconds: 2.5,
+      });
+    }
+    assertEquals(box.files(`${box.route}/batches`).length <= 4, true);
+  },
+);
