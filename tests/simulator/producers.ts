@@ -115,7 +115,9 @@ export class Producers {
   /** A power cut may take a line that nobody has synced. Then it is not owed, though a batch may have it. */
   acrossPowerCut(cut) {
     const before = this.notice();
+    const { length } = this.disk.find(LIVE)?.data ?? [];
     cut();
+    this.#noticeShrinking(length);
     const after = this.notice();
     this.#noticeUndoneTruncation();
     for (const n of before) {
@@ -138,6 +140,15 @@ export class Producers {
     const once = lines.filter((line) => lines.indexOf(line) === lines.lastIndexOf(line));
     if (once.length >= PROOF_LINES || !decode(live.data).startsWith(copied)) return;
     for (const line of lines) this.doubtful.add(line);
+  }
+
+  /** A log that has shrunk needs proof that it is the same, and a small read may have had too few lines. */
+  #noticeShrinking(lengthBefore) {
+    const data = this.disk.find(LIVE)?.data;
+    if (!this.world.hasSmallReads || !data || data.length >= lengthBefore) return;
+    for (const line of decode(data).split(/[\n\0]/).slice(0, 2 * PROOF_LINES)) {
+      this.doubtful.add(line);
+    }
   }
 
   isDoubtful(n) {

@@ -49,7 +49,8 @@ export async function simulate(seed, mutant = {}) {
   const [leaning, knows] = [LEANINGS, KNOWS].map((list) => list[seed % list.length]);
   const world = new World(seeded(seed), mutant, leaning, knows, seed % 5 < 2);
   // With reads of a few records, a pass has many batches in hand, and must put some down.
-  if (seed % 7 < 2) DEFAULT_READ_LIMITS.maxReadBytes = world.random.pick([80, 240]);
+  world.hasSmallReads = seed % 7 < 2;
+  if (world.hasSmallReads) DEFAULT_READ_LIMITS.maxReadBytes = world.random.pick([80, 240]);
   await world.machine.run(world.play()).finally(() =>
     DEFAULT_READ_LIMITS.maxReadBytes = maxReadBytes
   );

@@ -263,7 +263,7 @@ export const SCENARIOS = {
   "the same, and the log then gets other lines":
     `${JOB}; cp a.log a.log.1; > a.log 1..12; tick sends 11 12 parks 1..10; + a.log 13; cp a.log a.log.1; > a.log 21; tick sends 13 21`,
   "the same, when a budget had stopped the pass within the first copy":
-    `${JOB}; cp a.log a.log.1; > a.log 1..12; tick 3 parks 1..3; cp a.log a.log.1; > a.log 21; tick sends 11 12 21`,
+    `${JOB}; cp a.log a.log.1; > a.log 1..12; tick 3 parks 1..3; cp a.log a.log.1; > a.log 21; tick sends 11 12 21 says gap`,
   "the same, with passes before it is truncated":
     `${JOB}; cp a.log a.log.1; > a.log 1..12; tick sends 11 12 parks 1..10; cp a.log a.log.1; tick; + a.log 13; tick sends 13; > a.log 21; tick sends 21`,
   "text with no times is truncated, and gets other lines":

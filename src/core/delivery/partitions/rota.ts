@@ -104,8 +104,12 @@ export class Rota {
     const isAlone = requests === 1 || !first.isOrdered || this.outage.isSuspected;
     if (isAlone) return [first.next()!.plan(first.isOrdered ? 1 : requests)!];
     const working = atWork.filter((each) => each !== null);
-    const share = Math.ceil(requests / (working.length + this.readyCount));
-    const soon = [first, ...this.#ready.slice(this.#head, this.#head + requests), ...working];
+    // If an answer left a part of request 1 waiting and a power cut then parked request 2, the
+    // retry of 2 would go first. So under a hold, 2 is reserved only once 1 is settled.
+    const isOneAhead = this.#partitions.ordering.holdOnPark && this.#sending.batchSize > 1;
+    const share = isOneAhead ? 1 : Math.ceil(requests / (working.length + this.readyCount));
+    const next = this.#ready.slice(this.#head, this.#head + requests);
+    const soon = [first, ...next, ...isOneAhead ? [] : working];
     const planned: Planned[] = [];
     let left = requests;
     for (const partition of soon) {
