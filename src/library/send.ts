@@ -1,7 +1,7 @@
 /** `send` and `sendAll`, on the real machine. */
 import { SpoolboxError, usageError } from "../core/base/errors.ts";
 import { plural } from "../core/base/text.ts";
-import { FUNCTION, hasMethod } from "../core/commands/common/option_rules.ts";
+import { FUNCTION, hasMethod, type Rule } from "../core/commands/common/option_rules.ts";
 import { checkId, Sender, sendFailure, type SendOptions } from "../core/commands/send.ts";
 import { invalidRecord, SendGroup } from "../core/commands/send_group.ts";
 import { SendQueue } from "../core/commands/send_queue.ts";
@@ -67,7 +67,9 @@ export async function sendAll<T extends Sendable>(
   records: Iterable<T> | AsyncIterable<T>,
   options: SendAllOptions<T> = {},
 ): Promise<string[] | number> {
-  const idRule = typeof options?.id === "function" ? { id: { type: FUNCTION } } : {};
+  const idRule: Record<string, Rule> = typeof options?.id === "function"
+    ? { id: { type: FUNCTION } }
+    : {};
   checkCall("send", { spool }, options, { keys: { type: "flag" }, ...idRule }, "sendAll");
   const isAsync = hasMethod(records, Symbol.asyncIterator);
   const isList = isAsync || hasMethod(records, Symbol.iterator);
