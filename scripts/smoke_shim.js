@@ -37,3 +37,4 @@ Deno.FsFile.prototype.tryLockSync = function (exclusive) {
   this.lockSync(exclusive);
   return true;
 };
+Deno.errors.NotCapable = class extends Error {};
