@@ -93,8 +93,19 @@ export function withoutSync(site, shapes, isControl = false) {
     machine(machine) {
       const { disk, random } = machine;
       let syncsToCut = Infinity;
-      machine.skipsSync = (path, { faults }) => {
-        if (!shapes.has(shapeOf(path)) || syncSite() !== site) {
+      machine.skipsSync = (path, process) => {
+        const { faults } = process;
+        const here = shapes.has(shapeOf(path)) ? syncSite() : null;
+        // Recovery's syncs are for a process that died between a rename and its own sync.
+        const isRecovery = site.startsWith("protocol/recover.ts");
+        if (
+          isRecovery && here && !here.startsWith("protocol/recover.ts") &&
+          faults.kill !== undefined && random.chance(here.includes("marks_file") ? 0.7 : 0.1)
+        ) {
+          machine.end(process);
+          throw KILLED;
+        }
+        if (here !== site) {
           // Once the faults have stopped, a process has none.
           if (syncsToCut-- !== 0 || faults.powerCut === undefined) return false;
           machine.cutPower();
