@@ -115,9 +115,10 @@ export class Producers {
   /** A power cut may take a line that nobody has synced. Then it is not owed, though a batch may have it. */
   acrossPowerCut(cut) {
     const before = this.notice();
-    const { length } = this.disk.find(LIVE)?.data ?? [];
+    const logs = [...this.disk.find(SPOOL)?.entries.values() ?? []].filter(({ data }) => data);
+    const texts = new Map(logs.map((node) => [node, decode(node.data)]));
     cut();
-    this.#noticeShrinking(length);
+    this.#noticeChanges(texts);
     const after = this.notice();
     this.#noticeUndoneTruncation();
     for (const n of before) {
@@ -142,12 +143,11 @@ export class Producers {
     for (const line of lines) this.doubtful.add(line);
   }
 
-  /** A log that has shrunk needs proof that it is the same, and a small read may have had too few lines. */
-  #noticeShrinking(lengthBefore) {
-    const data = this.disk.find(LIVE)?.data;
-    if (!this.world.hasSmallReads || !data || data.length >= lengthBefore) return;
-    for (const line of decode(data).split(/[\n\0]/).slice(0, 2 * PROOF_LINES)) {
-      this.doubtful.add(line);
+  /** A log that has changed needs proof that it is the same, and a small read may have had too few lines. */
+  #noticeChanges(textsBefore) {
+    for (const [node, text] of this.world.hasSmallReads ? textsBefore : []) {
+      if (decode(node.data) === text) continue;
+      for (const line of text.split(/[\n\0]+/).slice(0, 2 * PROOF_LINES)) this.doubtful.add(line);
     }
   }
 

@@ -308,7 +308,8 @@ class World {
       this.command(({ seams }) => inspect(seams, SPOOL, { route, ttlSeconds: TTL }));
     let report;
     for (let tries = 0, holds = 0; tries < 4; tries++) {
-      machine.monotonicMs += 3 * 3_600_000;
+      // In all, less than the week for which a discard is remembered.
+      machine.monotonicMs += holds > 4 ? 900_000 : 3 * 3_600_000;
       await this.#act("drain", route);
       report = await look();
       if (this.#failure) throw this.#failure;

@@ -148,13 +148,13 @@ export const ROUNDS_BEFORE_EXHAUSTED = 2;
 
 // Partitions.
 /** Several such batches are in hand at once, and each has a queue for each of its partitions. */
-export const PARTITIONED_READ_LINES = 2048;
+export const PARTITIONED_READ_LINES = 1024;
 /** A partition at work takes a KiB, so those of a batch are let in only while fewer than this are ready. */
 export const READY_PARTITIONS = 128;
 /** A pass takes no further batch while it holds this many, or a whole read's bytes of them. */
 export const MAX_BATCHES_IN_HAND = 64;
 /** Batches of records that were left waiting are merged up to these sizes. */
-export const MAX_GATHERED_RECORDS = 2048;
+export const MAX_GATHERED_RECORDS = 1024;
 export const MAX_GATHERED_BYTES = 2 * MiB;
 /** After so many partitions fail in a row, as many again are tried at random. */
 export const FAILURES_BEFORE_SAMPLING = 8;
