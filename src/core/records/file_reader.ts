@@ -125,11 +125,13 @@ export class FileReader {
     bytes[needed - 1] = 0;
 
     // The head is read after the chunk, so a truncation in between cannot go unnoticed.
-    const head = cachedHead ?? await readHead(content);
+    // A first chunk that is too short to be checked is its own head: the file may be empty by now.
+    const isUnchecked = entry.offset === 0 && length < entry.print.bytes;
+    const head = isUnchecked ? read : cachedHead ?? await readHead(content);
     const printAt = (at: number) =>
       fingerprint(hash, entry.offset - start + at, head, bytes.subarray(0, at));
     const isSame = read.length === needed - 1 &&
-      (entry.offset === 0 && length < entry.print.bytes ||
+      (isUnchecked ||
         printAt(start || entry.print.bytes).hash === entry.print.hash) &&
       await this.#trackers.isAsCompared(tracked, content);
     if (!isSame) {

@@ -51,3 +51,28 @@ scenario("readSpool keeps to maxBytes, unless one line is longer", async (box) =
     records(5, 6),
   ]);
 });
+
+scenario(
+  "a log that is truncated just after a short first read is known by its copy",
+  async (box) => {
+    box.write("a.jsonl", lines(0, 20));
+    const open = (path, mode) => {
+      const file = host.files.open(path, mode);
+      const read = (into, position) => {
+        const count = file.read(into, position);
+        if (into.length === 30) {
+          Deno.copyFileSync(box.at("a.jsonl"), box.at("a.jsonl.1"));
+          Deno.truncateSync(box.at("a.jsonl"));
+        }
+        return count;
+      };
+      return { ...file, read };
+    };
+    const first = await readSpool({ ...host, files: { ...host.files, open } }, box.spool, null, {
+      maxBytes: 30,
+    });
+    const rest = await readSpool(host, box.spool, first.cursor);
+    assertEquals([first.records.length, rest.records.length, box.read("a.jsonl")], [3, 17, ""]);
+    assertEquals([rest.badLines, rest.problems], [[], []]);
+  },
+);
