@@ -249,6 +249,15 @@ export async function runResolve(world, { seams }, route) {
   if (as !== "retry") { for (const key of keys) oracle.resolved.add(key); }
 }
 
+/** A line in doubt holds its partition as any parked record does. It stands for its record from now on. */
+export async function discardAmbiguous(world, { seams }, route) {
+  const parked = (await allParked(seams, route)).filter(({ reason }) => reason === "ambiguous");
+  if (parked.length === 0) return;
+  const keys = parked.map(({ key }) => key);
+  await resolve(seams, SPOOL, { route, keys, as: "discarded", ttlSeconds: TTL });
+  world.oracles[route].discardedInDoubt.push(...parked);
+}
+
 export async function runRelease(world, { seams }, route) {
   const { claims } = await inspect(seams, SPOOL, { route, ttlSeconds: TTL });
   for (const { instance } of claims.filter((found) => !found.reclaimable)) {

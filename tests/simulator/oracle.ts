@@ -14,6 +14,8 @@ export class Oracle {
   permits = new Map();
   /** Parked entries that a finished `resolve` took away. */
   resolved = new Set();
+  /** Lines that were parked as `ambiguous`, and were discarded to end a hold. */
+  discardedInDoubt = [];
   /** Records that a person has tried to discard. */
   discards = new Map();
   /** Decisions that the audit log must hold. */

@@ -143,10 +143,14 @@ export class Producers {
     for (const line of lines) this.doubtful.add(line);
   }
 
-  /** A log that has changed needs proof that it is the same, and a small read may have had too few lines. */
+  /**
+   * A log that has changed needs proof that it is the same, and a small read may have had too few lines.
+   * So may a log of four lines and a hole that a pass has read through, if a power cut leaves it ending in that hole.
+   */
   #noticeChanges(textsBefore) {
-    for (const [node, text] of this.world.hasSmallReads ? textsBefore : []) {
-      if (decode(node.data) === text) continue;
+    for (const [node, text] of textsBefore) {
+      const mayLackProof = this.world.hasSmallReads || text.includes("\0");
+      if (!mayLackProof || decode(node.data) === text) continue;
       for (const line of text.split(/[\n\0]+/).slice(0, 2 * PROOF_LINES)) this.doubtful.add(line);
     }
   }

@@ -13,6 +13,7 @@ import { seeded } from "../support/random.ts";
 import {
   allParked,
   damageClaim,
+  discardAmbiguous,
   outputOf,
   parkedRecords,
   runAgent,
@@ -138,7 +139,7 @@ class World {
       disk.create(path, "directory");
     }
     for (const path of ["/", "/srv"]) disk.sync(disk.find(path));
-    // A rotation may leave an `ambiguous` line, which nobody here resolves.
+    // A rotation may leave an `ambiguous` line, which nobody resolves until the end.
     const rotates = random.chance(0.4) && !this.order?.holdOnPark;
     machine.onCall = () => {
       if (!this.isFaulty || !random.chance(0.002)) return;
@@ -222,7 +223,10 @@ class World {
           (EXPECTED.test(error.code) ||
             /There is no process|has been dropping/.test(error.message));
       if (error === KILLED) this.counts.kills++;
-      else if (!isRefusal || !this.isFaulty) this.#failure ??= error;
+      // This answer to `resolve` needs no fault, only a drain that runs beside it.
+      else if (!(isRefusal && this.isFaulty) && !/still sending/.test(error.message)) {
+        this.#failure ??= error;
+      }
     } finally {
       this.#running.delete(process);
       this.machine.end(process);
@@ -315,6 +319,9 @@ class World {
       if (this.#failure) throw this.#failure;
       if (this.order?.holdOnPark && report.pending > 0 && report.parked > 0 && holds++ < 500) {
         await this.#act("resolve", route);
+        if (report.parkedByReason.ambiguous) {
+          await this.command((process) => discardAmbiguous(this, process, route));
+        }
         tries--;
       }
       // A pass may learn only as it reads that a power cut took lines. The next one records the gap.
@@ -335,7 +342,8 @@ class World {
     demand(!staging?.entries.size, "Stuck: bytes of a dead request were not swept");
 
     await this.command(async ({ seams }) => {
-      const ambiguous = (await allParked(seams, route)).filter((r) => r.reason === "ambiguous");
+      const ambiguous = (await allParked(seams, route)).filter((r) => r.reason === "ambiguous")
+        .concat(oracle.discardedInDoubt);
       for (const { body } of ambiguous) {
         demand(
           producers.isDoubtful(numberOf(body)),

@@ -125,14 +125,13 @@ export class FileReader {
     bytes[needed - 1] = 0;
 
     // The head is read after the chunk, so a truncation in between cannot go unnoticed.
-    // A first chunk that is too short to be checked is its own head: the file may be empty by now.
-    const isUnchecked = entry.offset === 0 && length < entry.print.bytes;
-    const head = isUnchecked ? read : cachedHead ?? await readHead(content);
-    const printAt = (at: number) =>
-      fingerprint(hash, entry.offset - start + at, head, bytes.subarray(0, at));
+    const head = cachedHead ?? await readHead(content);
+    const printAt = (at: number, from: Uint8Array = bytes) =>
+      fingerprint(hash, entry.offset - start + at, head, from.subarray(0, at));
+    // A first chunk of 30 bytes is too short for a print of 150, so the head stands in for it.
+    const isShort = entry.offset === 0 && length < entry.print.bytes;
     const isSame = read.length === needed - 1 &&
-      (isUnchecked ||
-        printAt(start || entry.print.bytes).hash === entry.print.hash) &&
+      printAt(start || entry.print.bytes, isShort ? head : bytes).hash === entry.print.hash &&
       await this.#trackers.isAsCompared(tracked, content);
     if (!isSame) {
       // The next survey must look at it, even if its size and mtime say that it is as it was.

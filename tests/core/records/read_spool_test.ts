@@ -52,27 +52,33 @@ scenario("readSpool keeps to maxBytes, unless one line is longer", async (box) =
   ]);
 });
 
-scenario(
-  "a log that is truncated just after a short first read is known by its copy",
-  async (box) => {
-    box.write("a.jsonl", lines(0, 20));
-    const open = (path, mode) => {
-      const file = host.files.open(path, mode);
-      const read = (into, position) => {
-        const count = file.read(into, position);
-        if (into.length === 30) {
-          Deno.copyFileSync(box.at("a.jsonl"), box.at("a.jsonl.1"));
-          Deno.truncateSync(box.at("a.jsonl"));
-        }
-        return count;
+for (const when of ["before", "after"]) {
+  scenario(
+    `a log that is copied and begun again just ${when} a short first read keeps its order`,
+    async (box) => {
+      box.write("a.jsonl", lines(0, 20));
+      let rotations = 0;
+      const rotate = () => {
+        if (rotations++ > 0) return;
+        Deno.copyFileSync(box.at("a.jsonl"), box.at("a.jsonl.1"));
+        box.write("a.jsonl", lines(20, 50));
       };
-      return { ...file, read };
-    };
-    const first = await readSpool({ ...host, files: { ...host.files, open } }, box.spool, null, {
-      maxBytes: 30,
-    });
-    const rest = await readSpool(host, box.spool, first.cursor);
-    assertEquals([first.records.length, rest.records.length, box.read("a.jsonl")], [3, 17, ""]);
-    assertEquals([rest.badLines, rest.problems], [[], []]);
-  },
-);
+      const open = (path, mode) => {
+        const file = host.files.open(path, mode);
+        const read = (into, position) => {
+          if (into.length === 30 && when === "before") rotate();
+          const count = file.read(into, position);
+          if (into.length === 30 && when === "after") rotate();
+          return count;
+        };
+        return { ...file, read };
+      };
+      const first = await readSpool({ ...host, files: { ...host.files, open } }, box.spool, null, {
+        maxBytes: 30,
+      });
+      const rest = await readSpool(host, box.spool, first.cursor);
+      assertEquals([...first.records, ...rest.records].map(({ body }) => body), records(0, 50));
+      assertEquals([rest.badLines, rest.problems], [[], []]);
+    },
+  );
+}
