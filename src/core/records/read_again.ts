@@ -1,3 +1,4 @@
+import { FINGERPRINT_BYTES } from "../base/limits.ts";
 import type { KnownSpool } from "../identity/lines/memory.ts";
 import { Examiner } from "../identity/observe/examiner.ts";
 import { surveyAll } from "../identity/survey/survey.ts";
@@ -19,8 +20,10 @@ export async function readAgain(
   const tracked: LogFile[] = [];
   for (const { id, file: name, from, to, streams, reach } of partsOf(sources)) {
     const found = byId.get(id) ?? byName.get(name);
-    const print = found &&
-      (from === 0 ? found.entry.print : await examiner.print(found.file, from));
+    if (!found) continue;
+    // A read from 0 checks the head alone, but the entry of a copy has a print of all of it.
+    const printBytes = from || Math.min(found.entry.print.bytes, FINGERPRINT_BYTES);
+    const print = await examiner.print(found.file, printBytes);
     if (!print) continue;
     tracked.push({
       ...found,
