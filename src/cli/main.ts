@@ -1,7 +1,8 @@
 /** From the arguments to a command's result, and from that to the output and the exit status. */
 import { resolve } from "@std/path";
 import manifest from "../../deno.json" with { type: "json" };
-import { suggestion, unless, usageError } from "../core/base/errors.ts";
+import { unless, usageError } from "../core/base/errors.ts";
+import { suggestion } from "../core/base/suggestion.ts";
 import { asSpoolboxError } from "../core/base/problems.ts";
 import { escapeControls, toJson } from "../core/base/text.ts";
 import { files } from "../host/files.ts";

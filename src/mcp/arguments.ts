@@ -1,6 +1,7 @@
 /** The tools' arguments: the options that are safe for an agent, by the rules of their commands. */
 import type { Tool } from "@modelcontextprotocol/server";
-import { suggestion, usageError } from "../core/base/errors.ts";
+import { usageError } from "../core/base/errors.ts";
+import { suggestion } from "../core/base/suggestion.ts";
 import { DEFAULT_READ_LIMITS, KiB } from "../core/base/limits.ts";
 import { checkRules, type Kind, nameOf, type Rule } from "../core/commands/common/option_rules.ts";
 import { OPTIONS, type OptionsOf, optionsOf, SCHEMAS } from "../library/options.ts";

@@ -375,15 +375,21 @@ scenario("the shortcut for an idle tick is taken, and misses no change", async (
       [() => box.write("sub/b.jsonl", lines(2, 3)), "done"],
       [() => box.write("new/a.jsonl", lines(3, 4)), "done"],
       [() => box.write(note, box.read(note).slice(0, 99)), "idle"],
+      [() => box.write(".spoolbox/bundles/staging/left", ""), "idle"],
       [() => Deno.chmodSync(box.at("sub/a.jsonl"), 0o666), "attention"],
     ]
   ) {
     box.append("sub/a.jsonl", lines(0, 1));
     await sleep(30);
-    await tick();
-    // Only the shortcut can print this.
-    box.write(note, box.read(note).replace("idle", "noted"));
-    assertEquals([(await tick()).status, (await tick("--batch", 2)).status], ["noted", "idle"]);
+    const mark = async () => {
+      await tick();
+      // Only the shortcut can print this.
+      box.write(note, box.read(note).replace("idle", "noted"));
+      assertEquals((await tick()).status, "noted");
+    };
+    await mark();
+    assertEquals((await tick("--batch", 2)).status, "idle");
+    await mark();
     change();
     assertEquals((await tick()).status, expected);
   }

@@ -39,12 +39,24 @@ export async function cacheIfQuiet(
       text: jsonGoesTo ? `${toJson(report)}\n` : "",
       exitStatus,
     };
+    forgetUnlisted(seen);
     const bytes = encode(
       toJson({ salt, hash, output, waits, ...seen } satisfies QuietCache) + "\n",
     );
     withFile(files, path, "create", (file) => writeFully(file, bytes, null));
   } catch (error) {
     if (error !== NOT_QUIET && errnoOf(error) === null) throw error;
+  }
+}
+
+/** A stat of a missing file throws, which is slow. If `a` is listed without `b`, `a/b/c` needs none. */
+function forgetUnlisted({ stats, listings }: Seen): void {
+  const missing = Object.keys(stats).filter((path) => stats[path] === "");
+  for (const [directory, names] of Object.entries(listings)) {
+    for (const path of missing.filter((path) => path.startsWith(`${directory}/`))) {
+      const [name = ""] = path.slice(directory.length + 1).split("/");
+      if (!["", ".", "..", ...names].includes(name)) delete stats[path];
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 /** From the words after the command's name to operands and values. */
 import { parseArgs } from "@std/cli/parse-args";
-import { suggestion, usageError } from "../../core/base/errors.ts";
+import { usageError } from "../../core/base/errors.ts";
+import { suggestion } from "../../core/base/suggestion.ts";
 import { commaList } from "../../core/commands/common/option_rules.ts";
 import { belongsTo, type Option, optionsOf } from "../../library/options.ts";
 import type { Command, Values } from "./command.ts";

@@ -1,6 +1,7 @@
 /** `--config FILE`: the options' own names as JSON, at the top or under `routes`. */
 import { dirname, resolve } from "@std/path";
-import { messageOf, SpoolboxError, suggestion } from "../../core/base/errors.ts";
+import { messageOf, SpoolboxError } from "../../core/base/errors.ts";
+import { suggestion } from "../../core/base/suggestion.ts";
 import { readOptionFile } from "../../host/option_files.ts";
 import { type CommandName, type Option, OPTIONS } from "../../library/options.ts";
 import type { Values } from "./command.ts";

@@ -1,6 +1,7 @@
 /** Scopes: a task's own part of the spool, and what may be read on its behalf. */
 import * as z from "zod/mini";
-import { SpoolboxError, suggestion, unless, usageError } from "../base/errors.ts";
+import { SpoolboxError, unless, usageError } from "../base/errors.ts";
+import { suggestion } from "../base/suggestion.ts";
 import { ensureDirectory, removeIfThere, syncPath, writeDurably } from "../base/io.ts";
 import { Count, readSealed, seal } from "../base/sealed.ts";
 import type { Seams } from "../base/seams.ts";

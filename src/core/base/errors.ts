@@ -1,5 +1,3 @@
-import { levenshteinDistance } from "@std/text/levenshtein-distance";
-
 /** A refusal that the caller can act on. Its message ends in what to do. */
 export class SpoolboxError extends Error {
   /** Always `SpoolboxError`. */
@@ -48,14 +46,4 @@ export function unless<T>(errnos: string | readonly string[], action: () => T): 
     if ([errnos].flat().includes(errnoOf(error) ?? "")) return null;
     throw error;
   }
-}
-
-/** " Did you mean X?", or nothing: a wild guess is worse than none. */
-export function suggestion(word: string, candidates: readonly string[], prefix = ""): string {
-  let best = { candidate: "", distance: Math.max(2, word.length / 3) + 1 };
-  for (const candidate of candidates) {
-    const distance = levenshteinDistance(word.toLowerCase(), candidate.toLowerCase());
-    if (distance + 1 <= best.distance) best = { candidate, distance };
-  }
-  return best.candidate && ` Did you mean ${prefix}${best.candidate}?`;
 }

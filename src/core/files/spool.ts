@@ -1,7 +1,8 @@
 /** A spool, and the rules by which it is read. */
 import { basename, dirname } from "@std/path";
 import * as z from "zod/mini";
-import { SpoolboxError, suggestion, unless, usageError } from "../base/errors.ts";
+import { SpoolboxError, unless, usageError } from "../base/errors.ts";
+import { suggestion } from "../base/suggestion.ts";
 import { DEFAULT_READ_LIMITS, type ReadLimits, STRICT_READ_LIMITS } from "../base/limits.ts";
 import { Names, type Stored } from "../base/sealed.ts";
 import type { Files, Seams } from "../base/seams.ts";

@@ -1,5 +1,6 @@
 /** Finding a route, and making one. */
-import { SpoolboxError, suggestion, usageError } from "../base/errors.ts";
+import { SpoolboxError, usageError } from "../base/errors.ts";
+import { suggestion } from "../base/suggestion.ts";
 import { ensureDirectory, removeTree, syncPath, writeSynced } from "../base/io.ts";
 import { seal } from "../base/sealed.ts";
 import type { Files, Seams } from "../base/seams.ts";

@@ -1,5 +1,6 @@
 /** What an option's value may be. JavaScript callers have no types, and a typo must not be ignored. */
-import { suggestion, usageError } from "../../base/errors.ts";
+import { usageError } from "../../base/errors.ts";
+import { suggestion } from "../../base/suggestion.ts";
 import { fieldFault } from "../../base/json/field.ts";
 
 /** A kind of value that only a program can give, such as a function. */

@@ -1,5 +1,6 @@
 /** Reads the `--add` options. */
-import { suggestion, usageError } from "../../base/errors.ts";
+import { usageError } from "../../base/errors.ts";
+import { suggestion } from "../../base/suggestion.ts";
 import { dropsField } from "../../base/json/dropper.ts";
 import { fieldFault } from "../../base/json/field.ts";
 
